@@ -1,0 +1,1 @@
+"""tf-crossarch: big-endian continuous integration for TensorFlow."""

@@ -1,0 +1,1 @@
+"""Runs scenarios: starts endpoints, draws cases, and takes a cell from batch to verdict."""

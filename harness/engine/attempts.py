@@ -1,0 +1,71 @@
+"""Runs a scenario's body on some cases, and judges each."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.engine.client import RecentWrites, TensorFlowError
+from harness.engine.lab import Lab
+from harness.engine.scenario import Scenario
+from harness.engine.trial import StopBeforeReader, Trial
+from harness.errors import CouldNotRunError
+from harness.formats.schema import MalformedError
+from harness.judging.judge import Judgement, judge
+from harness.judging.ledger import Ledger
+from harness.judging.observations import Check, Trouble
+from harness.values.cases import Case
+from harness.values.cells import Cell, Side
+from harness.workers.python.frames import Message
+
+
+@dataclass(frozen=True)
+class Attempt:
+    cases: Sequence[Case]
+    judgements: Sequence[Judgement]
+    troubles: Sequence[Check]
+    """Trouble with a request that all the cases shared. Each case's judgement includes it."""
+    requests: Sequence[tuple[Side, Message]]
+
+    def failure(self, side: Side | None = None) -> Check | None:
+        failed = (check for judgement in self.judgements for check in judgement.failed)
+        return next((check for check in failed if side in (None, check.side)), None)
+
+
+class Bench:
+    """One cell of one scenario, ready to run."""
+
+    def __init__(self, lab: Lab, ledger: Ledger, scenario: Scenario, cell: Cell) -> None:
+        self.lab = lab
+        self.ledger = ledger
+        self.scenario = scenario
+        self.cell = cell
+        self._predictions = ledger.predictions_for(cell, lab.version_of)
+
+    def attempt(
+        self,
+        cases: Sequence[Case],
+        recent_writes: RecentWrites | None = None,
+        writer_only: bool = False,
+    ) -> Attempt:
+        trial = Trial(self.lab, self.cell, len(cases), recent_writes, writer_only)
+        try:
+            with contextlib.suppress(StopBeforeReader):
+                self.scenario.body(trial, list(cases))
+        except TensorFlowError as error:
+            trial.troubled(error.trouble)
+        except MalformedError as error:
+            trial.troubled(Trouble("malformed", str(error)))
+        if not trial.troubles and not writer_only:
+            self._require_evidence(trial)
+        judgements = [
+            judge(case, [*checks, *trial.troubles], self._predictions)
+            for case, checks in zip(cases, trial.checks, strict=True)
+        ]
+        return Attempt(cases, judgements, trial.troubles, trial.requests)
+
+    def _require_evidence(self, trial: Trial) -> None:
+        asked = {self.cell.endpoint(side) for side, _ in trial.requests}
+        if idle := {self.cell.writer, self.cell.reader} - asked:
+            raise CouldNotRunError(f"{self.scenario.name} asked nothing of {', '.join(idle)}")
+        if not all(trial.checks):
+            raise CouldNotRunError(f"{self.scenario.name} recorded nothing to judge")

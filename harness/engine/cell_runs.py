@@ -1,0 +1,177 @@
+"""Takes one cell from its cases to its verdict."""
+
+import traceback
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+
+from harness.engine.attempts import Attempt, Bench
+from harness.engine.client import RecentWrites
+from harness.engine.generation import draw_cases
+from harness.engine.investigation import Evidence, confirm_and_shrink, run_control
+from harness.engine.lab import Lab
+from harness.engine.scenario import Scenario
+from harness.engine.settings import Profile
+from harness.errors import BadInputError, HarnessError, SetupError
+from harness.judging.diagnosis import diagnose
+from harness.judging.judge import Judgement
+from harness.judging.ledger import Ledger
+from harness.judging.observations import Check, Trouble
+from harness.judging.results import CellResult, Control, Problem
+from harness.judging.shrinking import complexity, is_blind
+from harness.values.cases import Case
+from harness.values.cells import Cell, Verdict
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: CellResult
+    evidence: Sequence[Case] = ()
+    """The cases that a replay file needs."""
+    fatal: HarnessError | None = None
+    """Set if the error would meet every other cell too."""
+
+
+@dataclass
+class _Tally:
+    judged: int = 0
+    seen: dict[str, Evidence] = field(default_factory=dict)
+    missed: set[str] = field(default_factory=set)
+    limit: str | None = None
+
+    def add(self, judgement: Judgement) -> None:
+        self.judged += judgement.limit is None
+        self.limit = self.limit or judgement.limit
+        self.missed |= judgement.missed
+        for finding, check in judgement.seen.items():
+            best = self.seen.get(finding)
+            if best is None or complexity(judgement.case) < complexity(best.cases[0]):
+                self.seen[finding] = Evidence([judgement.case], check)
+
+
+class CellRunner:
+    def __init__(
+        self, lab: Lab, ledger: Ledger, profile: Profile, seed: int, use_control: bool = True
+    ) -> None:
+        self.lab = lab
+        self._ledger = ledger
+        self._profile = profile
+        self._seed = seed
+        self._use_control = use_control
+        self._recent_writes = RecentWrites()
+        self._drawn: tuple[tuple[Scenario, str] | None, list[Case]] = (None, [])
+
+    def run(self, scenario: Scenario, cell: Cell, first: Sequence[Case] = ()) -> Outcome:
+        """Run the cases in `first`, and then the cell's own."""
+        return self._guarded(scenario, cell, first, generate=True)
+
+    def replay(self, scenario: Scenario, cell: Cell, cases: Sequence[Case]) -> Outcome:
+        """Run just these cases, as they are."""
+        return self._guarded(scenario, cell, cases, generate=False)
+
+    def _guarded(self, scenario: Scenario, cell: Cell, given: Sequence[Case], generate: bool) -> Outcome:
+        tally = _Tally()
+        try:
+            bench = Bench(self.lab, self._ledger, scenario, cell)
+            own = self._cases(scenario, cell) if generate else []
+            if generate and (not own or is_blind(own)):
+                lack = "no case that would show a wrong swap" if own else "no cases"
+                return Outcome(_result(cell, tally, Verdict.FAIL, reason=f"The cell has {lack}."))
+            size = scenario.batch_size
+            batches = [given, *(own[at : at + size] for at in range(0, len(own), size))]
+            for batch in filter(None, batches):
+                if failure := self._first_failure(bench, batch, tally):
+                    evidence = confirm_and_shrink(bench, batch, *failure, may_shrink=generate)
+                    return self._failed(bench, tally, evidence)
+            return self._conclude(cell, tally)
+        except HarnessError as error:
+            fatal = error if isinstance(error, SetupError | BadInputError) else None
+            return Outcome(_result(cell, tally, Verdict.ERROR, reason=str(error)), fatal=fatal)
+        except Exception:
+            reason = f"the scenario or the harness has a bug:\n{traceback.format_exc()}"
+            return Outcome(_result(cell, tally, Verdict.ERROR, reason=reason))
+
+    def _cases(self, scenario: Scenario, cell: Cell) -> list[Case]:
+        if self._drawn[0] != (scenario, cell.topic):
+            seed = f"{self._seed} {cell.topic}"
+            self._drawn = (scenario, cell.topic), draw_cases(scenario.cases(cell), self._profile, seed)
+        return self._drawn[1]
+
+    def _first_failure(
+        self, bench: Bench, batch: Sequence[Case], tally: _Tally
+    ) -> tuple[Case, Check] | None:
+        """The simplest case of the batch that the ledger does not explain."""
+        together = bench.attempt(batch, self._recent_writes)
+        stopped_by_limit = all(judgement.limit for judgement in together.judgements)
+        apart = together.troubles and len(batch) > 1 and not stopped_by_limit
+        troubles_alone: set[str] = set()
+        for attempt in self._one_by_one(bench, batch) if apart else [together]:
+            troubles_alone.update(map(_trouble_key, attempt.troubles))
+            for judgement in attempt.judgements:
+                tally.add(judgement)
+            if failed := [judgement for judgement in attempt.judgements if judgement.failed]:
+                simplest = min(failed, key=lambda judgement: complexity(judgement.case))
+                return simplest.case, simplest.failed[0]
+        only_together = (c for c in together.troubles if _trouble_key(c) not in troubles_alone)
+        return next(((batch[0], check) for check in only_together), None)
+
+    def _one_by_one(self, bench: Bench, batch: Sequence[Case]) -> Iterator[Attempt]:
+        for case in sorted(batch, key=complexity):
+            yield bench.attempt([case], self._recent_writes)
+
+    def _failed(self, bench: Bench, tally: _Tally, evidence: Evidence) -> Outcome:
+        if self._use_control:
+            control = run_control(bench, evidence)
+        else:
+            control = Control(outcome="not run", reason="controls are turned off")
+        result = _result(bench.cell, tally, Verdict.FAIL, reason=evidence.remark)
+        return _with_evidence(result, evidence, control)
+
+    def _conclude(self, cell: Cell, tally: _Tally) -> Outcome:
+        if partly := sorted(tally.missed & set(tally.seen)):
+            reason = f"The known fault {partly[0]} showed in only some of the cases that it covers."
+            return _with_evidence(_result(cell, tally, Verdict.FAIL, reason=reason), tally.seen[partly[0]])
+        if tally.missed:
+            finding = min(tally.missed)
+            reason = f"The known fault {finding} no longer shows. If it is mended, update the ledger."
+            return Outcome(_result(cell, tally, Verdict.FIXED, finding, reason))
+        if tally.seen:
+            # The ledger's order is that of importance.
+            finding = next(name for name in self._ledger.findings if name in tally.seen)
+            return _with_evidence(_result(cell, tally, Verdict.KNOWN, finding), tally.seen[finding])
+        if tally.judged:
+            return Outcome(_result(cell, tally, Verdict.PASS))
+        if tally.limit:
+            reason = self._ledger.findings[tally.limit].title
+            return Outcome(_result(cell, tally, Verdict.UNSUPPORTED, tally.limit, reason))
+        return Outcome(_result(cell, tally, Verdict.FAIL, reason="The cell has no cases."))
+
+
+def _trouble_key(check: Check) -> str:
+    assert isinstance(check.observed, Trouble)
+    return f"{check.side} {check.observed.kind}"
+
+
+def _result(
+    cell: Cell, tally: _Tally, verdict: Verdict, finding: str | None = None, reason: str | None = None
+) -> CellResult:
+    return CellResult(
+        id=cell.id,
+        **asdict(cell),
+        cases=tally.judged,
+        verdict=verdict,
+        finding=finding,
+        known_faults=tuple(sorted(tally.seen)),
+        reason=reason,
+    )
+
+
+def _with_evidence(result: CellResult, evidence: Evidence, control: Control | None = None) -> Outcome:
+    side = evidence.check.side
+    problem = Problem(
+        side=side,
+        endpoint=result.cell.endpoint(side),
+        case=" and ".join(map(repr, evidence.cases))[:1000],
+        difference=diagnose(evidence.check),
+        control=control,
+    )
+    return Outcome(replace(result, problem=problem), evidence.cases)

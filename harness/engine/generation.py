@@ -1,0 +1,34 @@
+"""Draws a cell's cases before any is run, so that one model can carry many."""
+
+import math
+
+import hypothesis
+
+from harness.engine.scenario import Cases
+from harness.engine.settings import Profile
+from harness.values.cases import Case
+
+
+def draw_cases(cases: Cases, profile: Profile, seed: str) -> list[Case]:
+    """The explicit examples, then drawn ones. The same seed gives the same cases."""
+    drawn: list[Case] = []
+    count = math.floor(profile.generated * cases.share)
+    if cases.strategy is not None and count:
+        # Spelled out, because on a CI machine Hypothesis's default is to repeat its cases.
+        @hypothesis.seed(seed)
+        @hypothesis.settings(
+            max_examples=count + 1,
+            phases=[hypothesis.Phase.generate],
+            database=None,
+            deadline=None,
+            derandomize=False,
+            suppress_health_check=list(hypothesis.HealthCheck),
+            verbosity=hypothesis.Verbosity.quiet,
+        )
+        @hypothesis.given(cases.strategy)
+        def keep(case: Case) -> None:
+            drawn.append(case)
+
+        keep()
+    # Hypothesis always begins with its simplest case, which would be the same for every seed.
+    return list(dict.fromkeys(map(cases.fit, [*cases.examples, *drawn[-count:]])))

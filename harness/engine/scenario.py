@@ -1,0 +1,155 @@
+"""A scenario: a promise about TensorFlow, the cells in which it is tested, and their cases."""
+
+import importlib.util
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hypothesis import strategies as st
+
+from harness import strategies
+from harness.bundled import bundled_folder
+from harness.engine.trial import Trial
+from harness.values.cases import Case
+from harness.values.cells import Cell, cpu_of, subject_of
+from harness.values.dtypes import DType
+from harness.values.encodings import fit_encoding
+from harness.values.tensor import Tensor
+
+Body = Callable[[Trial, list[Any]], None]
+
+
+@dataclass(frozen=True)
+class Cases:
+    examples: Sequence[Case] = ()
+    strategy: st.SearchStrategy[Any] | None = None
+    fit: Callable[[Any], Case] = lambda case: case
+    """Turns any example, drawn or shrunk case into the nearest one that the scenario can run."""
+    share: float = 1.0
+    """How many cases to draw, as a multiple of the profile's number."""
+
+
+def standard_examples(dtype: str) -> list[Tensor]:
+    """One of each kind of tensor that a fault could be limited to."""
+    return [
+        Tensor.telling(dtype),
+        Tensor.telling(dtype, []),
+        Tensor.telling(dtype, [1]),
+        strategies.edge_values(dtype),
+        Tensor.seeded(dtype, [2, 1, 3, 1, 1, 2, 1, 2], 1),
+        Tensor.seeded(dtype, [3, 91], 2),
+        Tensor.telling(dtype, [0]),
+        Tensor.telling(dtype, [2, 0]),
+    ]
+
+
+def tensor_cases(
+    *examples: Tensor, fit: Callable[[Tensor, Cell], Tensor] | None = None, share: float = 1.0
+) -> Callable[[Cell], Cases]:
+    """Tensors of the cell's dtype that its encoding can hold: these, the standard, and drawn."""
+
+    def cases(cell: Cell) -> Cases:
+        def fitted(tensor: Tensor) -> Tensor:
+            tensor = fit_encoding(tensor, cell.encoding)
+            return fit(tensor, cell) if fit else tensor
+
+        assert cell.dtype is not None, f"{cell.scenario} needs `dtypes` or `cases` of its own"
+        own = [example for example in examples if example.dtype.name == cell.dtype]
+        return Cases([*standard_examples(cell.dtype), *own], strategies.tensors(cell.dtype), fitted, share)
+
+    return cases
+
+
+@dataclass(frozen=True)
+class Scenario:
+    body: Body
+    writers: Sequence[str]
+    readers: Sequence[str] | None
+    dtypes: Sequence[DType]
+    encodings: Sequence[str]
+    placements: Sequence[str]
+    variants: Sequence[str]
+    cases: Callable[[Cell], Cases]
+    where: Callable[[Cell], bool]
+    batch_size: int
+
+    @property
+    def name(self) -> str:
+        return self.body.__name__
+
+    @property
+    def file(self) -> Path:
+        return Path(self.body.__code__.co_filename)
+
+    def cells(self, endpoints: Sequence[str]) -> Iterator[Cell]:
+        """Cells with one topic come together, so that a written file can go to every reader."""
+        axes: list[Sequence[str | None]] = [
+            [dtype.name for dtype in self.dtypes] or [None],
+            *(values or [None] for values in (self.encodings, self.placements, self.variants)),
+        ]
+        for dtype, encoding, placement, variant in itertools.product(*axes):
+            for writer, reader in self._routes(endpoints):
+                cell = Cell(
+                    scenario=self.name,
+                    dtype=dtype,
+                    encoding=encoding,
+                    placement=placement,
+                    variant=variant,
+                    writer=writer,
+                    reader=reader,
+                )
+                if (dtype, encoding) != ("string", "tensor_content") and self.where(cell):
+                    yield cell
+
+    def _routes(self, endpoints: Sequence[str]) -> Iterator[tuple[str, str]]:
+        for writer in (name for name in endpoints if subject_of(name) in self.writers):
+            others = [name for name in endpoints if subject_of(name) in (self.readers or ())]
+            for reader in [writer] if self.readers is None else others:
+                if "s390x" in (cpu_of(writer), cpu_of(reader)):
+                    yield writer, reader
+
+
+def scenario(
+    *,
+    writers: str,
+    readers: str | None = None,
+    dtypes: Sequence[DType] = (),
+    encodings: Sequence[str] = (),
+    placements: Sequence[str] = (),
+    variants: Sequence[str] = (),
+    cases: Callable[[Cell], Cases] | None = None,
+    where: Callable[[Cell], bool] = lambda _cell: True,
+    batch_size: int = 32,
+) -> Callable[[Body], Scenario]:
+    """Make a function of a `Trial` and a list of cases into one test for each cell.
+
+    `writers` and `readers` name subjects, such as "full py". Every pair of their endpoints with
+    s390x on at least one side is tested. With no `readers`, an endpoint is both.
+    """
+    return lambda body: Scenario(
+        body,
+        writers.split(),
+        readers.split() if readers else None,
+        dtypes,
+        encodings,
+        placements,
+        variants,
+        cases or tensor_cases(),
+        where,
+        batch_size,
+    )
+
+
+def scenarios_in(file: Path) -> dict[str, Scenario]:
+    spec = importlib.util.spec_from_file_location(f"xarch_scenarios_{file.stem}", file)
+    assert spec is not None and spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return {value.name: value for value in vars(module).values() if isinstance(value, Scenario)}
+
+
+def bundled_scenarios() -> dict[str, Scenario]:
+    files = sorted(bundled_folder("scenarios").glob("test_*.py"))
+    return {name: found for file in files for name, found in scenarios_in(file).items()}

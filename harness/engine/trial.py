@@ -1,0 +1,140 @@
+"""What a scenario is given: its cell, its two endpoints, and the means to record what it saw."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+from harness.engine.client import Client, RecentWrites, TensorFlowError
+from harness.engine.lab import Lab
+from harness.formats.schema import MalformedError
+from harness.judging.observations import Check, Trouble, Value, trouble_check
+from harness.values.cells import Cell, Side
+from harness.values.dtypes import DType, as_dtype
+from harness.workers.python.frames import Message
+
+V = TypeVar("V", bound=Value)
+REFUSED = "an error"
+
+
+class StopBeforeReader(Exception):  # noqa: N818 - no error: the writer was all that was wanted
+    pass
+
+
+class Trial:
+    """One run of a scenario on a batch of cases. It records; it never asserts."""
+
+    def __init__(
+        self,
+        lab: Lab,
+        cell: Cell,
+        size: int,
+        recent_writes: RecentWrites | None = None,
+        writer_only: bool = False,
+    ) -> None:
+        self.cell = cell
+        self.writer: Client = _SideClient(self, Side.WRITER, lab, recent_writes)
+        self.reader: Client = _SideClient(self, Side.READER, lab, None)
+        self.checks: list[list[Check]] = [[] for _ in range(size)]
+        self.troubles: list[Check] = []
+        """Checks that concern the whole batch, because its cases shared one request."""
+        self.requests: list[tuple[Side, Message]] = []
+        self.writer_only = writer_only
+
+    @property
+    def dtype(self) -> DType:
+        return as_dtype(self._axis("dtype"))
+
+    @property
+    def encoding(self) -> str:
+        return self._axis("encoding")
+
+    @property
+    def placement(self) -> str:
+        return self._axis("placement")
+
+    @property
+    def variant(self) -> str:
+        return self._axis("variant")
+
+    def _axis(self, name: str) -> str:
+        value: str | None = getattr(self.cell, name)
+        if value is None:
+            raise ValueError(f"{self.cell.scenario} declares no {name}s")
+        return value
+
+    def wrote(
+        self, observed: Sequence[V], expected: Sequence[Value], what: str = "stored value"
+    ) -> Sequence[V]:
+        """Record what the writer made of each case, and return it.
+
+        Hold the reader to what this returns. Then two wrong swaps show as two faults, and a
+        reader is not blamed for the writer's.
+        """
+        self._record(Side.WRITER, what, observed, expected, None)
+        return observed
+
+    def read(
+        self,
+        observed: Sequence[V],
+        expected: Sequence[Value],
+        what: str = "loaded value",
+        if_distorted: Sequence[Mapping[str, Value]] | None = None,
+    ) -> Sequence[V]:
+        """Record what the reader made of each case, and return it."""
+        self._record(Side.READER, what, observed, expected, if_distorted)
+        return observed
+
+    def both_give(self, ask: Callable[[Client], Sequence[Value]], expected: Sequence[Value]) -> None:
+        """Record that writer and reader each compute the expected results."""
+        self.wrote(ask(self.writer), expected, "result")
+        self.read(ask(self.reader), expected, "result")
+
+    def both_refuse(self, ask: Callable[[Client], object]) -> None:
+        """Record that writer and reader each answer one malformed input with an error."""
+        self.wrote([kind_of_answer(ask, self.writer)], [REFUSED], "kind of answer")
+        self.read([kind_of_answer(ask, self.reader)], [REFUSED], "kind of answer")
+
+    def troubled(self, trouble: Trouble) -> None:
+        """Blame the side that was asked last."""
+        self.troubles.append(trouble_check(self.requests[-1][0], trouble))
+
+    def _record(
+        self,
+        side: Side,
+        what: str,
+        observed: Sequence[Value],
+        expected: Sequence[Value],
+        if_distorted: Sequence[Mapping[str, Value]] | None,
+    ) -> None:
+        if len(observed) != len(expected):
+            raise MalformedError(f"{len(observed)} values came back for {len(expected)}")
+        others = if_distorted or [{}] * len(expected)
+        for checks, *values in zip(self.checks, expected, observed, others, strict=True):
+            checks.append(Check(side, what, *values))
+
+
+def kind_of_answer(ask: Callable[[Client], object], client: Client) -> str:
+    """`REFUSED` if TensorFlow reports an error. A crash is no such answer, and propagates."""
+    try:
+        return f"no error, but {ask(client)!r}"
+    except TensorFlowError as error:
+        if error.trouble.kind != "refusal":
+            raise
+        return REFUSED
+
+
+class _SideClient(Client):
+    def __init__(
+        self, trial: Trial, side: Side, lab: Lab, recent_writes: RecentWrites | None
+    ) -> None:
+        super().__init__(lab, trial.cell.endpoint(side), recent_writes)
+        self._trial = trial
+        self._side = side
+
+    def asking(self, request: Message) -> None:
+        if self._trial.writer_only and self._side is Side.READER:
+            raise StopBeforeReader
+        self._trial.requests.append((self._side, request))
+
+    def overran(self, trouble: Trouble) -> None:
+        # The values came all the same, and a second fault may show in them.
+        self._trial.troubled(trouble)

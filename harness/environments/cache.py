@@ -1,0 +1,141 @@
+"""The cache: one folder for each step of set-up, named by a digest of the step's inputs.
+
+A folder counts only once its inventory is written, and only while its files still match the
+inventory. Anything else is built again, so an interruption or damage mends itself.
+"""
+
+import contextlib
+import functools
+import hashlib
+import json
+import logging
+import os
+import shutil
+import tempfile
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+import platformdirs
+
+from harness.errors import SetupError
+
+progress = logging.getLogger("harness.progress")
+INVENTORY = ".inventory.json"
+
+
+def digest_of(inputs: object) -> str:
+    def plain(value: "Step | bytes") -> str:
+        return value.folder_name if isinstance(value, Step) else hashlib.sha256(value).hexdigest()
+
+    text = json.dumps(inputs, default=plain, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    name: str
+    inputs: object
+    """All that decides the result: JSON values, bytes and other steps."""
+    build: "Callable[[Cache, Path], None]"
+    takes: str = "a few seconds"
+
+    @functools.cached_property
+    def folder_name(self) -> str:
+        return f"{self.name}-{digest_of(self.inputs)}"
+
+
+class Cache:
+    def __init__(self, root: Path | None = None) -> None:
+        chosen = root or os.environ.get("TF_CROSSARCH_CACHE")
+        self.root = Path(chosen or platformdirs.user_cache_dir("tf-crossarch")).absolute()
+        self._checked: set[str] = set()
+
+    def has(self, step: Step) -> bool:
+        if step.folder_name not in self._checked and is_intact(self.root / step.folder_name):
+            self._checked.add(step.folder_name)
+        return step.folder_name in self._checked
+
+    def get(self, step: Step) -> Path:
+        """The step's folder, built first if need be."""
+        folder = self.root / step.folder_name
+        if self.has(step):
+            return folder
+        with self.locked(step.folder_name):
+            if not self.has(step):
+                self._build(step, folder)
+        return folder
+
+    @contextlib.contextmanager
+    def locked(self, name: str) -> Iterator[None]:
+        """Exclude other runs, and explain any failure to write while doing so."""
+        try:
+            (self.root / "locks").mkdir(parents=True, exist_ok=True)
+            lock = filelock.FileLock(self.root / "locks" / name)
+            try:
+                lock.acquire(timeout=2)
+            except filelock.Timeout:
+                progress.info("waiting for another process to finish %s", name)
+                lock.acquire()
+            try:
+                yield
+            finally:
+                lock.release()
+        except OSError as error:
+            raise SetupError(
+                f"could not set up {name} in {self.root}: {error}. Make room or mend the "
+                "permissions there, or set TF_CROSSARCH_CACHE to another folder."
+            ) from error
+
+    def _build(self, step: Step, folder: Path) -> None:
+        progress.info("setting up %s (%s)", step.name, step.takes)
+        started = time.monotonic()
+        if folder.exists():
+            shutil.rmtree(folder)
+        folder.mkdir()
+        try:
+            step.build(self, folder)
+            _write_inventory(folder)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        self._checked.add(step.folder_name)
+        progress.info("%s is ready after %.0f s", step.name, time.monotonic() - started)
+
+
+@contextlib.contextmanager
+def scratch_in(folder: Path) -> Iterator[Path]:
+    """Temporary space inside a step's folder, so that a killed run leaves nothing elsewhere."""
+    with tempfile.TemporaryDirectory(prefix=".scratch-", dir=folder) as scratch:
+        yield Path(scratch)
+
+
+def checksum(path: Path | str) -> int:
+    with open(path, "rb") as file:
+        return zlib.crc32(file.read())
+
+
+def is_intact(folder: Path) -> bool:
+    try:
+        for name, size, modified, crc in json.loads((folder / INVENTORY).read_bytes()):
+            path = f"{folder}/{name}"
+            status = os.lstat(path)
+            if status.st_size != size:
+                return False
+            if crc is not None and status.st_mtime_ns != modified and checksum(path) != crc:
+                return False
+    except (OSError, ValueError, TypeError):
+        return False
+    return True
+
+
+def _write_inventory(folder: Path) -> None:
+    entries = []
+    for path in folder.rglob("*"):
+        if path.is_symlink() or path.is_file():
+            status, crc = path.lstat(), None if path.is_symlink() else checksum(path)
+            entries.append((str(path.relative_to(folder)), status.st_size, status.st_mtime_ns, crc))
+    (folder / INVENTORY).write_text(json.dumps(entries))

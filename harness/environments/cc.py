@@ -1,0 +1,99 @@
+"""The `cc` subject: TensorFlow's C++ runtime and our worker, linked into one program."""
+
+import json
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from harness.environments.architectures import Architecture
+from harness.environments.cache import Cache, Step, scratch_in
+from harness.environments.cc_compiler import ObjectStore, compiler_inputs, worker_files
+from harness.environments.commands import DISK_FULL, CommandError, run
+from harness.environments.debian import debian_root
+from harness.environments.programs import Program, on_own_loader
+from harness.environments.toolchain import compiler
+from harness.errors import BadInputError
+
+BUILT_FROM = "built-from.json"
+_MANIFEST = tomllib.loads(Path(__file__).with_name("cc_sources.toml").read_text())
+_LINK_FLAGS = """
+    -no-pie -s -Wl,--gc-sections,--wrap=_ZN3tsl4port6MallocEm,--wrap=_ZN3tsl4port4FreeEPv
+    -l:libprotobuf.a -l:libfarmhash.a -l:libhighwayhash.a -l:libdouble-conversion.a
+    -l:libsnappy.a -l:libz.a -lnsync_cpp -ljsoncpp
+""".split()
+
+
+def _listed(table: str) -> list[str]:
+    folders = _MANIFEST[table].items()
+    return [f"{folder}/{name}.cc" for folder, names in folders for name in names.split()]
+
+
+def _linked() -> list[str]:
+    return [*_listed("linked"), *worker_files("*.cc")]
+
+
+def runtime_root(architecture: Architecture) -> Step:
+    packages = "libc6 libgcc-s1 libjsoncpp25 libnsync-cpp1 libstdc++6"
+    return debian_root(f"cc-root-{architecture.name}", architecture, packages)
+
+
+def program(cache: Cache, architecture: Architecture, changed: Mapping[str, bytes]) -> Program:
+    worker = patched_worker(architecture, changed) if changed else stock_worker(architecture)
+    folders = {"root": cache.get(runtime_root(architecture)), "worker": cache.get(worker)}
+    command = (*on_own_loader(architecture, f"lib/{architecture.triple}"), "@worker@/worker")
+    return Program("cc", architecture, command, folders, {"TF_CPP_MIN_LOG_LEVEL": "2"})
+
+
+def stock_worker(architecture: Architecture) -> Step:
+    def build(cache: Cache, folder: Path) -> None:
+        store = ObjectStore(cache, architecture)
+        _link(cache, architecture, store.compile(_linked()).values(), [], folder)
+        (folder / BUILT_FROM).write_text(json.dumps(sorted(store.files_read(_linked()))))
+
+    own_code = worker_files("*.h") | worker_files("*.cc")
+    inputs = [compiler_inputs(architecture), _MANIFEST, _LINK_FLAGS, own_code]
+    return Step(f"cc-{architecture.name}", inputs, build, "about 18 minutes of CPU time, once")
+
+
+def patched_worker(architecture: Architecture, changed: Mapping[str, bytes]) -> Step:
+    """The worker with these files of TensorFlow's tree replaced or added."""
+
+    def build(cache: Cache, folder: Path) -> None:
+        store = ObjectStore(cache, architecture)
+        with scratch_in(folder) as scratch:
+            for name, content in changed.items():
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                (scratch / name).write_bytes(content)
+
+            def objects(sources: list[str], new: Iterable[str] = ()) -> Iterable[Path]:
+                stock = store.compile(sources)
+                stale = [s for s in sources if not store.files_read([s]).isdisjoint(changed)]
+                return (stock | store.compile_patched([*stale, *new], scratch)).values()
+
+            listed = {*_linked(), *_listed("spare")}
+            new = [name for name in changed if name.endswith(".cc") and name not in listed]
+            try:
+                linked = objects(_linked(), new)
+                try:
+                    _link(cache, architecture, linked, [], folder)
+                except CommandError:
+                    _link(cache, architecture, linked, objects(_listed("spare")), folder)
+            except CommandError as error:
+                if DISK_FULL in error.output:
+                    raise
+                raise BadInputError(f"the patch does not compile: {error}") from error
+
+    inputs = [stock_worker(architecture), dict(changed)]
+    return Step(f"cc-{architecture.name}-patched", inputs, build, "seconds for each file it touches")
+
+
+def _link(
+    cache: Cache,
+    architecture: Architecture,
+    whole: Iterable[Path],
+    if_needed: Iterable[Path],
+    folder: Path,
+) -> None:
+    objects = [*whole, "-Wl,--start-lib", *if_needed, "-Wl,--end-lib"]
+    command = [*compiler(cache, architecture), *map(str, objects), *_LINK_FLAGS]
+    run([*command, "-o", folder / "worker"], doing=f"link the cc-{architecture.name} worker")

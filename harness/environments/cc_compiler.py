@@ -1,0 +1,161 @@
+"""Compiles the `cc` subject's files, keeping each object so that no work is done twice.
+
+An object is stored with the list of files that it was compiled from. That makes an interrupted
+build resume, and tells exactly which objects a patch makes stale.
+"""
+
+import json
+import os
+import re
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from harness.bundled import PACKAGE
+from harness.environments.architectures import Architecture
+from harness.environments.cache import Cache, checksum, digest_of, progress
+from harness.environments.cc_source import tensorflow_source, third_party
+from harness.environments.commands import run
+from harness.environments.toolchain import TOOLS, compiler, sysroot
+
+WORKER_SOURCE = PACKAGE / "workers" / "cc"
+# NDEBUG chooses a branch in the Const swap, and releases have it. The mobile flag leaves out
+# Grappler, and the flag after it keeps every dtype.
+FLAGS = """
+    -std=c++17 -O1 -DNDEBUG -DIS_MOBILE_PLATFORM -DSUPPORT_SELECTIVE_REGISTRATION
+    -DEIGEN_USE_THREADS -DEIGEN_MAX_ALIGN_BYTES=64 -DTF_USE_SNAPPY
+    -ffunction-sections -fdata-sections -fno-pic
+""".split()
+_PRECOMPILED = "worker/shims/precompiled.h"
+_USES_PRECOMPILED = re.compile(r"worker/|tensorflow/(c|cc|compiler|core|tools)/")
+_WITHOUT_GATHER_AND_SCATTER = "tensorflow/core/kernels/resource_variable_ops.cc"
+_SECONDS_BETWEEN_NEWS = 30
+
+
+def worker_files(pattern: str) -> dict[str, bytes]:
+    paths = sorted(WORKER_SOURCE.glob(pattern))
+    return {f"worker/{path.relative_to(WORKER_SOURCE)}": path.read_bytes() for path in paths}
+
+
+def compiler_inputs(architecture: Architecture) -> list[object]:
+    return [FLAGS, TOOLS, sysroot(architecture), third_party(), worker_files("shims/**/*.h")]
+
+
+class ObjectStore:
+    """The objects for one architecture. Sources are named as in `cc_sources.toml`."""
+
+    def __init__(self, cache: Cache, architecture: Architecture) -> None:
+        self._cache = cache
+        self._name = f"objects-{architecture.name}-{digest_of(compiler_inputs(architecture))}"
+        self._folder = cache.root / self._name
+        self._source = cache.get(tensorflow_source())
+        self._third_party = cache.get(third_party())
+        self._worker_digest = digest_of(worker_files("*.h") | worker_files("*.cc"))
+        system = cache.get(sysroot(architecture)) / "usr/include"
+        self._compiler = compiler(cache, architecture)
+        self._includes = [
+            self._source,
+            *(self._third_party / name for name in ("generated", "eigen", "abseil", "re2")),
+            system / "jsoncpp",
+            system / "gemmlowp",
+        ]
+
+    def compile(self, sources: Sequence[str]) -> dict[str, Path]:
+        with self._cache.locked(self._name):
+            missing = [source for source in sources if self._inputs_of(source) is None]
+            if missing:
+                self._compile_all(missing, self._folder, self._stock_header())
+        return {source: self._object(self._folder, source) for source in sources}
+
+    def files_read(self, sources: Sequence[str]) -> set[str]:
+        """The files of TensorFlow's tree that these compiled sources were made from."""
+        return {name for source in sources for name in self._inputs_of(source) or ()}
+
+    def compile_patched(self, sources: Sequence[str], overlay: Path) -> dict[str, Path]:
+        """Compile against `overlay`, whose files hide the pristine ones."""
+        into = overlay / "objects"
+        with self._cache.locked(self._name):
+            header = self._stock_header()
+        if any((overlay / name).exists() for name in _recorded_inputs(header) or ()):
+            self._compile_one(_PRECOMPILED, into, None, overlay)
+            header = self._object(into, _PRECOMPILED)
+        self._compile_all(sources, into, header, overlay)
+        return {source: self._object(into, source) for source in sources}
+
+    def _stock_header(self) -> Path:
+        # A precompiled header names its inputs by absolute path, so it cannot be moved.
+        place = self._folder / digest_of([str(self._cache.root), str(WORKER_SOURCE)])
+        header = self._object(place, _PRECOMPILED)
+        if _recorded_inputs(header) is None:
+            self._compile_one(_PRECOMPILED, place, None, None)
+        return header
+
+    def _object(self, folder: Path, source: str) -> Path:
+        versioned = source.startswith("worker/") and source != _PRECOMPILED
+        return folder / (f"{source}.{self._worker_digest}.o" if versioned else f"{source}.o")
+
+    def _inputs_of(self, source: str) -> list[str] | None:
+        """The TensorFlow files that an object was made from; None if it is absent or damaged."""
+        return _recorded_inputs(self._object(self._folder, source))
+
+    def _compile_all(
+        self, sources: Sequence[str], into: Path, header: Path, overlay: Path | None = None
+    ) -> None:
+        started = told = time.monotonic()
+        pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+        try:
+            # A fixed shuffle spreads the slow files, which makes the estimate steady.
+            jobs = [
+                pool.submit(self._compile_one, source, into, header, overlay)
+                for source in sorted(sources, key=digest_of)
+            ]
+            for done, job in enumerate(as_completed(jobs), 1):
+                job.result()
+                if (now := time.monotonic()) - told > _SECONDS_BETWEEN_NEWS:
+                    told, minutes = now, (now - started) / done * (len(jobs) - done) / 60
+                    progress.info("compiled %d of %d files; %.0f min left", done, len(jobs), minutes)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _compile_one(
+        self, source: str, into: Path, header: Path | None, overlay: Path | None
+    ) -> None:
+        target = self._object(into, source)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        depfile = target.with_suffix(".d")
+        includes = [WORKER_SOURCE / "shims", *([overlay] if overlay else []), *self._includes]
+        options = [*FLAGS, *(f"-I{folder}" for folder in includes), "-MMD", f"-MF{depfile}"]
+        inputs: set[str] = set()
+        if source == _PRECOMPILED:
+            options += ["-xc++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
+        elif source == _WITHOUT_GATHER_AND_SCATTER:
+            options.append("-DSELECTIVE_REGISTRATION")
+        elif header and _USES_PRECOMPILED.match(source):
+            options += ["-include-pch", str(header)]
+            inputs.update(_recorded_inputs(header) or ())
+        command = [*self._compiler, *options, "-c", str(self._path(source, overlay)), f"-o{target}"]
+        run(command, doing=f"compile {source}")
+        # Make escapes a space in a path with a backslash.
+        for escaped in re.findall(r"(?:\\ |\S)+", depfile.read_text()):
+            path = Path(os.path.normpath(escaped.replace("\\ ", " ")))
+            if path.is_relative_to(self._source):
+                inputs.add(str(path.relative_to(self._source)))
+        depfile.unlink()
+        record = {"checksum": checksum(target), "inputs": sorted(inputs)}
+        target.with_suffix(".json").write_text(json.dumps(record))
+
+    def _path(self, source: str, overlay: Path | None) -> Path:
+        if overlay and (overlay / source).exists():
+            return overlay / source
+        if source.startswith("worker/"):
+            return WORKER_SOURCE / source.removeprefix("worker/")
+        return (self._source if source.startswith("tensorflow/") else self._third_party) / source
+
+
+def _recorded_inputs(target: Path) -> list[str] | None:
+    try:
+        record = json.loads(target.with_suffix(".json").read_bytes())
+        return list(record["inputs"]) if checksum(target) == record["checksum"] else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

@@ -1,0 +1,65 @@
+"""Runs the programs that set-up needs, and turns their failures into errors with a remedy."""
+
+import functools
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from harness.errors import SetupError
+
+_LINES_SHOWN = 25
+DISK_FULL = "No space left on device"
+
+
+class CommandError(SetupError):
+    def __init__(self, message: str, output: str) -> None:
+        super().__init__(message)
+        self.output = output
+
+
+@functools.cache
+def dying_with_us() -> tuple[str, ...]:
+    """A prefix that makes a command end when the thread that started it does, even by SIGKILL."""
+    setpriv = shutil.which("setpriv")
+    return (setpriv, "--pdeathsig", "KILL") if setpriv else ()
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    doing: str,
+    remedy: str = "",
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+) -> str:
+    """Return the command's standard output. `doing` completes "could not ..."."""
+    if shutil.which(command[0]) is None:
+        raise SetupError(
+            f"could not {doing}: `{command[0]}` is not installed. Set-up needs Python, git and "
+            "apt on amd64 Linux; on another host, run it in a Debian container."
+        )
+    result = subprocess.run(
+        [*dying_with_us(), *command],
+        cwd=cwd,
+        env={**os.environ, "LC_ALL": "C", **(env or {})},
+        input=stdin,
+        capture_output=True,
+        check=False,
+    )
+    if result.returncode == 0:
+        return os.fsdecode(result.stdout)
+    output = (result.stderr or result.stdout).decode(errors="replace")
+    if DISK_FULL in output:
+        remedy = "The disk is full: free some space, or set TF_CROSSARCH_CACHE to a larger disk."
+    tail = "\n".join(f"    {line[:300]}" for line in output.splitlines()[-_LINES_SHOWN:])
+    message = f"could not {doing} (exit status {result.returncode}):\n{tail}\n{remedy}"
+    raise CommandError(message.strip(), output)
+
+
+def untar(tarball: Path, into: Path) -> None:
+    into.mkdir(exist_ok=True)
+    options = ["--strip-components=1", "--no-same-owner", "--no-same-permissions"]
+    run(["tar", "-xf", tarball, "-C", into, *options], doing=f"unpack {tarball.name}")

@@ -1,0 +1,126 @@
+"""Fetches Debian packages through a private apt configuration, which checks their signatures."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from harness.environments.architectures import Architecture
+from harness.environments.cache import Cache, Step, scratch_in
+from harness.environments.commands import run
+from harness.errors import SetupError
+
+MIRROR_SETTING = "TF_CROSSARCH_DEBIAN_MIRROR"
+KEYRING_SETTING = "TF_CROSSARCH_DEBIAN_KEYRING"
+PACKAGE_LIST = "debian-packages.json"
+_DEBIAN_SUITES = frozenset("bullseye bookworm trixie forky sid oldstable stable testing".split())
+_REMEDY = f"Check the network and try again, or name another mirror in {MIRROR_SETTING}."
+
+
+def mirror() -> str:
+    if chosen := os.environ.get(MIRROR_SETTING):
+        return chosen
+    listing = run(
+        ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"],
+        doing="read the host's apt sources",
+    )
+    sources = (line.rpartition(" ") for line in listing.splitlines())
+    candidates = [uri for uri, _, suite in sources if suite in _DEBIAN_SUITES]
+    if not candidates:
+        raise SetupError(
+            f"the host's apt sources name no Debian mirror. Set {MIRROR_SETTING} to one, "
+            "or run set-up in a Debian container."
+        )
+    # Other vendors' repositories use Debian's suite names too.
+    return min(candidates, key=lambda uri: not uri.rstrip("/").endswith("/debian"))
+
+
+def keyring() -> Path:
+    path = Path(os.environ.get(KEYRING_SETTING, "/usr/share/keyrings/debian-archive-keyring.gpg"))
+    if not path.is_file():
+        raise SetupError(
+            f"Debian's signing keys are not at {path}. Install the package "
+            f"debian-archive-keyring, or set {KEYRING_SETTING} to a copy."
+        )
+    return path
+
+
+@contextlib.contextmanager
+def _apt(cache: Cache, kind: str, suite: str, architecture: str) -> Iterator[list[str | Path]]:
+    """An `apt-get` command whose sources, lists and state are all inside the cache."""
+    name = f"apt-{suite}-{architecture}-{kind}"
+    with cache.locked(name):
+        home = cache.root / "apt" / name
+        for folder in ("lists/partial", "archives/partial", "none"):
+            (home / folder).mkdir(parents=True, exist_ok=True)
+        (home / "status").touch()
+        (home / "sources.list").write_text(
+            f"{kind} [signed-by={keyring()}] {mirror()} {suite} main\n"
+        )
+        # The host's proxy settings stay in force; its hooks, which change the host, do not.
+        (home / "apt.conf").write_text(
+            "#clear APT::Update;\n#clear APT::Architectures;\n#clear APT::Default-Release;\n"
+        )
+        options = {
+            "APT::Architecture": architecture,
+            "APT::Architectures::": architecture,
+            "APT::Sandbox::User": "root",
+            "APT::Get::AllowUnauthenticated": "false",
+            "Acquire::AllowInsecureRepositories": "false",
+            "Acquire::Languages": "none",
+            "Acquire::Retries": "3",
+            "Debug::NoLocking": "true",
+            "Dir::Cache": home,
+            "Dir::Etc::Preferences": home / "status",
+            "Dir::Etc::PreferencesParts": home / "none",
+            "Dir::Etc::SourceList": home / "sources.list",
+            "Dir::Etc::SourceParts": home / "none",
+            "Dir::State": home,
+            "Dir::State::status": home / "status",
+        }
+        apt: list[str | Path] = ["apt-get", "-qq", "-c", home / "apt.conf"]
+        apt += [f"-o{key}={value}" for key, value in options.items()]
+        run([*apt, "update", "--error-on=any"], doing=f"list Debian {suite}", remedy=_REMEDY)
+        yield apt
+
+
+def download_source(cache: Cache, suite: str, package: str, into: Path, remedy: str = "") -> Path:
+    """Download a source package's upstream tarball, without Debian's patches."""
+    with _apt(cache, "deb-src", suite, "amd64") as apt:
+        run(
+            [*apt, "source", "--tar-only", "--download-only", package],
+            cwd=into,
+            doing=f"download the source of {package} from Debian {suite}",
+            remedy=remedy or _REMEDY,
+        )
+    return next(into.glob(f"{package}_*.orig.tar.*z"))
+
+
+def unpack_packages(
+    cache: Cache, architecture: Architecture, packages: Mapping[str, Sequence[str]], root: Path
+) -> None:
+    """Unpack exactly these packages, by suite, as a root file system. Their scripts do not run."""
+    with scratch_in(root) as downloads:
+        for suite, names in packages.items():
+            with _apt(cache, "deb", suite, architecture.name) as apt:
+                doing = f"download {architecture.name} packages from Debian {suite}"
+                run([*apt, "download", *names], cwd=downloads, doing=doing, remedy=_REMEDY)
+        archives = sorted(downloads.glob("*.deb"))
+        for archive in archives:
+            run(["dpkg-deb", "--extract", archive, root], doing=f"unpack {archive.name}")
+    (root / PACKAGE_LIST).write_text(json.dumps([archive.stem for archive in archives]))
+    for link in root.rglob("*"):
+        if link.is_symlink() and link.readlink().is_absolute():
+            target = os.path.relpath(f"{root}{link.readlink()}", link.parent)
+            link.unlink()
+            link.symlink_to(target)
+
+
+def debian_root(name: str, architecture: Architecture, bookworm_packages: str) -> Step:
+    packages = {"bookworm": bookworm_packages.split()}
+    return Step(
+        name,
+        [architecture.name, packages],
+        lambda cache, root: unpack_packages(cache, architecture, packages, root),
+    )

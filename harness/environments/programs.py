@@ -1,0 +1,49 @@
+"""What a runner needs in order to start a worker."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.bundled import PACKAGE
+from harness.environments.architectures import Architecture
+
+WORKERS = PACKAGE / "workers"
+
+
+@dataclass(frozen=True)
+class Program:
+    subject: str
+    architecture: Architecture
+    command: tuple[str, ...]
+    """Here and in `env`, `@name@` stands for wherever the runner puts that folder."""
+    folders: Mapping[str, Path] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    def placed(self, places: Mapping[str, Path | str]) -> tuple[list[str], dict[str, str]]:
+        def fill(text: str) -> str:
+            for name, place in places.items():
+                text = text.replace(f"@{name}@", str(place).rstrip("/"))
+            return text
+
+        return [*map(fill, self.command)], {key: fill(value) for key, value in self.env.items()}
+
+
+def on_own_loader(architecture: Architecture, loader_folder: str, *more: str) -> tuple[str, ...]:
+    """A prefix that runs a program on the libraries in `@root@`, never on the host's."""
+    folders = (loader_folder, f"lib/{architecture.triple}", f"usr/lib/{architecture.triple}", *more)
+    path = ":".join(f"@root@/{folder}" for folder in folders)
+    loader = f"@root@/{loader_folder}/{architecture.loader}"
+    return (loader, "--inhibit-cache", "--library-path", path)
+
+
+# Python's `-c` text: the first thing on standard input is the size and text of the worker.
+READ_WORKER = "import sys; i = sys.stdin.buffer; exec(i.read(int(i.readline())), dict())"
+
+
+def python_worker_text(subject: str, patched_modules: Mapping[str, bytes]) -> bytes:
+    """What `READ_WORKER` expects."""
+    sources = {path.stem: path.read_text("utf-8") for path in (WORKERS / "python").glob("*.py")}
+    settings = {"subject": subject, "patched_modules": dict(patched_modules)}
+    bootstrap = (WORKERS / "bootstrap.py").read_text("utf-8")
+    text = f"{bootstrap}\nstart({sources!r}, {settings!r})\n".encode()
+    return b"%d\n%s" % (len(text), text)

@@ -1,0 +1,21 @@
+"""The two ways in which the harness itself gives up. Neither says anything of TensorFlow."""
+
+
+class HarnessError(Exception):
+    """The message names the cause and, where there is one, the remedy."""
+
+    exit_code = 3
+
+
+class BadInputError(HarnessError):
+    """An option or a file that the user gave cannot be used."""
+
+    exit_code = 2
+
+
+class CouldNotRunError(HarnessError):
+    """A package, the emulator, the engine or a worker let us down."""
+
+
+class SetupError(CouldNotRunError):
+    """An endpoint cannot be built or started, so every cell that needs it would fail alike."""

@@ -1,0 +1,15 @@
+"""The bytes that a TFRecord file must have."""
+
+from collections.abc import Iterable
+
+import google_crc32c
+
+
+def record_file(records: Iterable[bytes]) -> bytes:
+    return b"".join(_sealed(len(record).to_bytes(8, "little")) + _sealed(record) for record in records)
+
+
+def _sealed(data: bytes) -> bytes:
+    crc: int = google_crc32c.value(data)
+    masked = ((crc >> 15 | crc << 17) + 0xA282EAD8) % (1 << 32)
+    return data + masked.to_bytes(4, "little")

@@ -1,0 +1,60 @@
+"""TensorFlow's proto messages, from the wheel's descriptors, without importing TensorFlow."""
+
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+from google.protobuf.message import DecodeError
+
+Proto = Any
+_Field = descriptor_pb2.FieldDescriptorProto
+# The same on the wire. Read as floats, these fields would lose signalling NaNs to Python.
+_AS_BITS = {_Field.TYPE_FLOAT: _Field.TYPE_FIXED32, _Field.TYPE_DOUBLE: _Field.TYPE_FIXED64}
+_HOLDERS_OF_VALUES = ("TensorProto", "LiteralProto", "FloatList")
+
+
+class MalformedError(Exception):
+    """What TensorFlow wrote is not in the format that it should be in."""
+
+
+class Schema:
+    """Messages go by their name in the `tensorflow` package, or by a full name."""
+
+    def __init__(self, descriptor_set: bytes) -> None:
+        self._plain = descriptor_pool.DescriptorPool()
+        self._exact = descriptor_pool.DescriptorPool()
+        # The pools hold classes weakly, and making one takes a millisecond.
+        self._classes: dict[tuple[str, bool], Any] = {}
+        for file in descriptor_pb2.FileDescriptorSet.FromString(descriptor_set).file:
+            self._plain.AddSerializedFile(file.SerializeToString())
+            for message in file.message_type:
+                for field in message.field if message.name in _HOLDERS_OF_VALUES else ():
+                    field.type = _AS_BITS.get(field.type, field.type)
+            self._exact.AddSerializedFile(file.SerializeToString())
+
+    def new(self, kind: str, /, **fields: object) -> Proto:
+        """A message whose floating-point tensor values are integers: their bits."""
+        return self._class(kind, exact=True)(**fields)
+
+    def parse(self, kind: str, data: bytes) -> Proto:
+        try:
+            return self._class(kind, exact=True).FromString(data)
+        except DecodeError as error:
+            raise MalformedError(f"not a binary {kind}: {error}") from error
+
+    def parse_text(self, kind: str, data: bytes) -> Proto:
+        try:
+            plain = text_format.Parse(data, self._class(kind, exact=False)())
+        except (text_format.ParseError, UnicodeDecodeError) as error:
+            raise MalformedError(f"not a text {kind}: {str(error)[:200]}") from error
+        return self.parse(kind, plain.SerializeToString())
+
+    def to_text(self, message: Proto) -> bytes:
+        plain = self._class(message.DESCRIPTOR.full_name, exact=False)
+        return text_format.MessageToBytes(plain.FromString(message.SerializeToString()))
+
+    def _class(self, kind: str, exact: bool) -> Any:
+        if (kind, exact) not in self._classes:
+            pool = self._exact if exact else self._plain
+            descriptor = pool.FindMessageTypeByName(kind if "." in kind else f"tensorflow.{kind}")
+            self._classes[kind, exact] = message_factory.GetMessageClass(descriptor)
+        return self._classes[kind, exact]

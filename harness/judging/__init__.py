@@ -1,0 +1,1 @@
+"""Pure functions from what was observed to a verdict, a cause and a smaller case."""

@@ -1,0 +1,166 @@
+"""Reads `known_faults.toml`, whose header explains the format."""
+
+import fnmatch
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from packaging.specifiers import SpecifierSet
+
+from harness.bundled import PACKAGE
+from harness.errors import BadInputError
+from harness.judging.distortions import DISTORTIONS
+from harness.judging.observations import Trouble, TroubleKind
+from harness.values.cases import Case, tensors_in
+from harness.values.cells import Cell, Side, cpu_of, subject_of
+from harness.values.dtypes import BY_NAME, SWAPPABLE
+from harness.values.tensor import Tensor
+
+STOCK_LEDGER = PACKAGE / "known_faults.toml"
+_CONDITIONS: dict[str, Callable[[Tensor], bool]] = {
+    "always": lambda _tensor: True,
+    "not_empty": lambda tensor: tensor.size > 0,
+    "odd_count": lambda tensor: tensor.size % 2 == 1,
+}
+_FILTERS = ("subject", "cpu", "peer_cpu", "scenario", "dtype", "encoding", "placement", "variant")
+_PREDICTIONS = ("bits", *get_args(TroubleKind))
+_ABOUT = ("id", "title", "function")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What one side of some cells does wrong, exactly."""
+
+    finding: str
+    is_limit: bool
+    side: Side
+    filters: Mapping[str, tuple[str, ...]]
+    versions: SpecifierSet
+    what: str
+    distortion: str | None
+    trouble_kind: str | None
+    trouble_pattern: re.Pattern[str]
+    condition: str
+
+    def covers(self, cell: Cell, version: Callable[[str], str]) -> bool:
+        """`version` gives an endpoint's TensorFlow version."""
+        endpoint = cell.endpoint(self.side)
+        peer = cell.reader if self.side is Side.WRITER else cell.writer
+        facts = {"subject": subject_of(endpoint), "cpu": cpu_of(endpoint), "peer_cpu": cpu_of(peer)}
+        return all(
+            any(fnmatch.fnmatchcase(facts.get(key) or getattr(cell, key) or "-", p) for p in patterns)
+            for key, patterns in self.filters.items()
+        ) and self.versions.contains(version(endpoint), prereleases=True)
+
+    def applies_to(self, case: Case) -> bool:
+        return all(map(_CONDITIONS[self.condition], tensors_in(case)))
+
+    def explains(self, trouble: Trouble) -> bool:
+        return trouble.kind == self.trouble_kind and bool(self.trouble_pattern.search(trouble.text))
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    title: str
+    function: str
+    """Where in TensorFlow it lies."""
+    is_limit: bool
+    """A limit is something that a subject cannot do on any CPU. It makes a cell `unsupported`."""
+    predictions: tuple[Prediction, ...]
+
+
+@dataclass(frozen=True)
+class Ledger:
+    findings: Mapping[str, Finding]
+
+    @classmethod
+    def read(cls, path: Path = STOCK_LEDGER) -> "Ledger":
+        try:
+            return cls.parse(path.read_text("utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise BadInputError(f"cannot use the ledger {path}: {error}") from error
+
+    @classmethod
+    def parse(cls, text: str) -> "Ledger":
+        """Raises ValueError, with the reason, for text that is no ledger."""
+        document = _table(tomllib.loads(text), "the file", (), ("fault", "limit"))
+        findings: dict[str, Finding] = {}
+        for kind, entries in document.items():
+            for entry in _tables(entries, kind):
+                finding = _finding(entry, is_limit=kind == "limit")
+                if findings.setdefault(finding.id, finding) is not finding:
+                    raise ValueError(f"two entries have the id {finding.id}")
+        return cls(findings)
+
+    def predictions_for(self, cell: Cell, version: Callable[[str], str]) -> list[Prediction]:
+        everything = (p for finding in self.findings.values() for p in finding.predictions)
+        return [prediction for prediction in everything if prediction.covers(cell, version)]
+
+
+def _finding(entry: Any, is_limit: bool) -> Finding:
+    where = f"the entry {entry.get('id', 'with no id')}"
+    _table(entry, where, (*_ABOUT, "seen"), ())
+    name, title, function = (_text(entry[key], where) for key in _ABOUT)
+    seen = _tables(entry["seen"], f"`seen` in {where}")
+    return Finding(name, title, function, is_limit, tuple(_prediction(s, name, is_limit) for s in seen))
+
+
+def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
+    where = f"a `seen` of {finding}"
+    required = ("subject", "versions", "side", "scenario")
+    _table(seen, where, required, (*_FILTERS, *_PREDICTIONS, "what", "when"))
+    texts = {key: _text(value, where) for key, value in seen.items()}
+    kinds = [key for key in _PREDICTIONS if key in texts]
+    if len(kinds) != 1 or (is_limit and kinds != ["refusal"]):
+        allowed = "refusal" if is_limit else f"exactly one of {', '.join(_PREDICTIONS)}"
+        raise ValueError(f"{where} must predict {allowed}")
+    swappable = " ".join(dtype.name for dtype in SWAPPABLE)
+    filters = {
+        key: tuple(texts[key].replace("swappable", swappable).split()) for key in _FILTERS if key in texts
+    }
+    for key, choices in ("bits", DISTORTIONS), ("when", _CONDITIONS), ("side", tuple(Side)):
+        if key in texts and texts[key] not in choices:
+            raise ValueError(f"`{key}` in {where} must be one of {', '.join(choices)}")
+    for pattern in filters.get("dtype", ()):
+        if not fnmatch.filter(BY_NAME, pattern):
+            raise ValueError(f"{where} names the unknown dtype {pattern}")
+    try:
+        trouble_pattern = re.compile(texts[kinds[0]], re.DOTALL)
+    except re.error as error:
+        raise ValueError(f"`{kinds[0]}` in {where} is no regular expression: {error}") from error
+    return Prediction(
+        finding=finding,
+        is_limit=is_limit,
+        side=Side(texts["side"]),
+        filters=filters,
+        versions=SpecifierSet(texts["versions"]),
+        what=texts.get("what", "*"),
+        distortion=texts.get("bits"),
+        trouble_kind=None if "bits" in texts else kinds[0],
+        trouble_pattern=trouble_pattern,
+        condition=texts.get("when", "always"),
+    )
+
+
+def _table(table: Any, where: str, required: tuple[str, ...], optional: tuple[str, ...]) -> Any:
+    if missing := [key for key in required if key not in table]:
+        raise ValueError(f"{where} lacks {', '.join(missing)}")
+    if unknown := [key for key in table if key not in required + optional]:
+        raise ValueError(f"{where} has the unknown key {unknown[0]}")
+    return table
+
+
+def _tables(value: Any, where: str) -> list[Any]:
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise ValueError(f"{where} must be a list of tables, written [[like.this]]")
+    return value
+
+
+def _text(value: Any, where: str) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"{where} has {value!r} where text belongs")
+    return value

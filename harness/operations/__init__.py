@@ -1,0 +1,1 @@
+"""What scenarios can ask of an endpoint, in terms of tensors and files."""

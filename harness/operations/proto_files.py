@@ -1,0 +1,51 @@
+"""Whole protos in files, binary or text: `SerializeProto` and `ReadModelProto` on `cc`."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+
+from harness.engine.client import Client
+from harness.formats.const_graphs import const_graph, consts_behind
+from harness.formats.schema import MalformedError, Proto, Schema
+from harness.formats.tensor_protos import tensor_fields, tensor_in
+from harness.values.tensor import Tensor
+
+KINDS = ("TensorProto", "GraphDef", "MetaGraphDef", "SavedModel")
+
+
+def proto_holding(schema: Schema, kind: str, tensors: Sequence[Tensor], encoding: str) -> Proto:
+    (tensor,) = tensors
+    if kind == "TensorProto":
+        return schema.new(kind, **tensor_fields(tensor, encoding))
+    meta_graph = const_graph(schema, tensors, encoding, "function")
+    if kind == "SavedModel":
+        return schema.new(kind, saved_model_schema_version=1, meta_graphs=[meta_graph])
+    return meta_graph if kind == "MetaGraphDef" else meta_graph.graph_def
+
+
+def tensors_held(proto: Proto) -> list[Tensor]:
+    """The tensor that `proto_holding` put in, as a list of one."""
+    if proto.DESCRIPTOR.name == "TensorProto":
+        return [tensor_in(proto)]
+    meta_graph = next(iter(getattr(proto, "meta_graphs", [])), proto)
+    graph = getattr(meta_graph, "graph_def", meta_graph)
+    if not hasattr(graph, "node"):
+        raise MalformedError("the SavedModel has no meta graph")
+    return [tensor_in(c.value) for c in consts_behind(graph, ["call:0"])]
+
+
+def fields_of(proto: Proto) -> str:
+    """Equal exactly when all fields are, whatever their order in a file."""
+    canonical = proto.SerializeToString(deterministic=True)
+    return f"{len(canonical)} bytes, SHA-256 {hashlib.sha256(canonical).hexdigest()}"
+
+
+def write(writer: Client, proto: Proto, path: str) -> bytes:
+    kind, serialized = proto.DESCRIPTOR.name, proto.SerializeToString(deterministic=True)
+    files = writer.ask("write_proto", kind=kind, proto=serialized, path=path)["files"]
+    if path not in files:
+        raise MalformedError(f"{path} was not written")
+    return bytes(files[path])
+
+
+def read(reader: Client, kind: str, path: str, files: Mapping[str, bytes]) -> Proto:
+    return reader.schema.parse(kind, reader.ask("read_proto", kind=kind, path=path, files=files)["proto"])

@@ -1,0 +1,88 @@
+"""The pytest plugin. It loads in every project that installs us, so it imports next to nothing.
+
+The rest loads only when a scenario is collected, a fixture is used or an option is given.
+"""
+
+import re
+import sys
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from harness.plugin.options import add_options, any_option_given
+
+if TYPE_CHECKING:
+    from harness.plugin.fixtures import Endpoints
+    from harness.plugin.recorder import Recorder
+
+CELL_ID_PATTERN = r"::(\w+\[.*\w+-(?:amd64|s390x)-to-\w+-(?:amd64|s390x)\])$"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_options(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "cross_arch: runs TensorFlow on amd64 and on s390x")
+    config.pluginmanager.register(_Starter(config), "xarch-starter")
+
+
+def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> list[pytest.Item] | None:
+    module = sys.modules.get("harness.engine.scenario")
+    if module is None or not isinstance(obj, module.Scenario):
+        return None
+    from harness.plugin.items import items_for
+
+    return items_for(collector, obj)
+
+
+@pytest.fixture(scope="session")
+def xarch(pytestconfig: pytest.Config) -> "Endpoints":
+    """The endpoints by name, such as `xarch["cc-s390x"]`. Each is set up on first use."""
+    from harness.plugin.fixtures import Endpoints
+    from harness.plugin.state import state_of
+
+    return Endpoints(state_of(pytestconfig).lab)
+
+
+class _Starter:
+    """Brings in the recorder once it is known that this session has to do with us."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._is_controller = not hasattr(config, "workerinput")
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        from harness.plugin.plan import plan_of
+
+        node.workerinput["xarch"] = plan_of(self._config)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        if self._is_controller and any_option_given(self._config):
+            self._recorder().check_options()
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        if "harness.plugin.items" in sys.modules:
+            from harness.plugin.items import shard_and_order
+
+            shard_and_order(self._config, items)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if self._is_controller and not self._config.option.collectonly:
+            self._collected([item.nodeid for item in session.items])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._collected(ids)
+
+    def _collected(self, node_ids: list[str]) -> None:
+        if cells := [found[1] for name in node_ids if (found := re.search(CELL_ID_PATTERN, name))]:
+            self._recorder().expect(cells)
+
+    def _recorder(self) -> "Recorder":
+        from harness.plugin.recorder import recorder_of
+
+        return recorder_of(self._config)

@@ -1,0 +1,129 @@
+"""Each cell of a scenario as a pytest item."""
+
+import contextlib
+import json
+import shlex
+from collections.abc import Generator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness.engine.cell_runs import Outcome
+from harness.engine.scenario import Scenario
+from harness.environments.cache import digest_of
+from harness.errors import HarnessError
+from harness.plugin.plan import STORED_FAILURES, plan_of
+from harness.plugin.state import state_of
+from harness.reports.explanation import explain
+from harness.reports.replays import Replay, file_name
+from harness.reports.storage import to_json, write_text
+from harness.reports.terminal import printable
+from harness.values.cases import Case
+from harness.values.cells import Cell, Verdict, subject_of
+
+
+class _RedCellError(Exception):
+    pass
+
+
+class CellItem(pytest.Item):
+    def __init__(self, *, scenario: Scenario, cell: Cell, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.scenario = scenario
+        self.cell = cell
+        self.recorded: dict[str, Any] | None = None
+        """What the recorder needs, in a form that xdist can carry."""
+        self.add_marker("cross_arch")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self.scenario.body.__code__.co_firstlineno - 1, self.name
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, _RedCellError | HarnessError):
+            return printable(str(excinfo.value))
+        return super().repr_failure(excinfo, style)
+
+    def runtest(self) -> None:
+        state = state_of(self.config)
+        stored = state.lab.cache.root / STORED_FAILURES / file_name(self.cell.id)
+        outcome = state.runner.run(self.scenario, self.cell, first=_stored_cases(stored))
+        result, again = outcome.result, None
+        if result.verdict in (Verdict.FAIL, Verdict.KNOWN):
+            result = replace(result, replay=f"replays/{stored.name}")
+            again = self._keep_replay(outcome, stored)
+        if not result.verdict.is_red:
+            stored.unlink(missing_ok=True)
+        recorded = {"result": result, "endpoints": state.lab.facts, "selection": state.selection}
+        self.recorded = json.loads(to_json(recorded))
+        if outcome.fatal:
+            self.recorded["exit_code"] = outcome.fatal.exit_code
+            self.session.shouldfail = "an endpoint cannot be set up"
+        if result.verdict.is_red:
+            raise _RedCellError(f"{result.verdict.upper()} {result.id}\n{explain(result, again)}")
+        if result.verdict is Verdict.UNSUPPORTED:
+            raise pytest.skip.Exception(f"unsupported: {result.reason}", _use_item_location=True)
+
+    def _keep_replay(self, outcome: Outcome, stored: Path) -> str:
+        """Returns the command that runs it."""
+        state, result = state_of(self.config), outcome.result
+        lab, places = state.lab, [stored] if result.verdict is Verdict.FAIL else []
+        if folder := self.config.option.xarch_report:
+            places.append(state.path(folder) / "replays" / stored.name)
+        replay = Replay.of(self.cell, outcome.evidence, lab.settings, lab.wheel_version, result.finding)
+        for place in places:
+            write_text(place, to_json(replay, indent=1))
+        return shlex.join(["tf-crossarch", "replay", *map(str, places[-1:])])
+
+
+def _stored_cases(path: Path) -> list[Case]:
+    # A damaged one is only a lost shortcut, and the cell's next failure replaces it.
+    with contextlib.suppress(HarnessError):
+        return Replay.read(path).decoded_cases()
+    return []
+
+
+def items_for(collector: pytest.Collector, scenario: Scenario) -> list[pytest.Item]:
+    config = collector.config
+    if not config.pluginmanager.has_plugin("xarch-items"):
+        config.pluginmanager.register(_Attacher(), "xarch-items")
+    cells = scenario.cells(state_of(config).lab.endpoints)
+    if config.option.xarch_controls:
+        cells = iter(dict.fromkeys(cell.on_controls() for cell in cells))
+    return [CellItem.from_parent(collector, name=c.id, scenario=scenario, cell=c) for c in cells]
+
+
+def shard_and_order(config: pytest.Config, items: list[pytest.Item]) -> None:
+    cells = [item.cell for item in items if isinstance(item, CellItem)]
+    state_of(config).selection = digest_of(sorted(cell.id for cell in cells))
+    # Whole topics are dealt out, so that a written file still goes to all its readers.
+    index, count = config.option.xarch_shard or (1, 1)
+    mine = set(sorted({cell.topic for cell in cells})[index - 1 :: count])
+    others = {item for item in items if isinstance(item, CellItem) and item.cell.topic not in mine}
+    if others:
+        config.hook.pytest_deselected(items=list(others))
+
+    plan = plan_of(config)
+    stored = set(plan["stored_failures"])
+
+    def urgency(item: pytest.Item) -> int:
+        """Stored failures first. While `cc` is compiling, the cells that need it last."""
+        if not isinstance(item, CellItem):
+            return 1
+        if not plan["cc_is_built"] and "cc" in map(subject_of, (item.cell.writer, item.cell.reader)):
+            return 2
+        return 0 if stored and file_name(item.cell.id) in stored else 1
+
+    items[:] = sorted((item for item in items if item not in others), key=urgency)
+
+
+class _Attacher:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if isinstance(item, CellItem) and report.when == "call" and item.recorded:
+            report.xarch, item.recorded = item.recorded, None  # type: ignore[attr-defined]
+        return report

@@ -1,0 +1,40 @@
+"""The `--xarch-*` options."""
+
+import argparse
+import re
+
+import pytest
+
+RUNNERS = ("auto", "docker", "qemu")
+
+
+def add_options(parser: pytest.Parser) -> None:
+    option = parser.getgroup("tf-crossarch").addoption
+    option("--xarch-profile", choices=("quick", "nightly"), help="how many cases (default: quick)")
+    option("--xarch-runner", choices=RUNNERS, help="where s390x workers run (default: auto)")
+    option("--xarch-report", metavar="DIR", help="write the reports and replay files here")
+    option("--xarch-tf-version", metavar="V", help="the wheel behind full and py (default: newest)")
+    option("--xarch-patch", metavar="FILE", action="append", help="a diff to apply; repeatable")
+    option("--xarch-subject", metavar="URL", help="your own `full` endpoint")
+    option("--xarch-shard", metavar="I/N", type=_shard, help="run one part of the cells, from 1")
+    option("--xarch-ledger", metavar="FILE", help="known faults to use in place of the stock ones")
+    option("--xarch-timeout", metavar="S", type=seconds, help="limit for one request (default: 300)")
+    option("--xarch-controls", action="store_true", help="run the cells on the amd64 controls")
+    option("--xarch-no-control", action="store_true", help="do not run failures again on amd64")
+
+
+def any_option_given(config: pytest.Config) -> bool:
+    return any(value for name, value in vars(config.option).items() if name.startswith("xarch_"))
+
+
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N, such as 1/2")
+    return int(found[1]), int(found[2])
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) < 1e6:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+    return float(text)

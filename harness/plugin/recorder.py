@@ -1,0 +1,193 @@
+"""Gathers every process's results into the report, and keeps that on disk as the run goes."""
+
+import contextlib
+import subprocess
+import sys
+import time
+from collections.abc import Generator
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib import metadata
+from typing import Any
+
+import pytest
+
+from harness.bundled import PACKAGE
+from harness.engine.lab import EndpointFacts
+from harness.environments.commands import dying_with_us
+from harness.errors import HarnessError
+from harness.judging.results import CellResult
+from harness.plugin.plan import plan_of
+from harness.plugin.state import capture_suspended, state_of
+from harness.reports import terminal
+from harness.reports.folder import REPORT_FILE, read_report, write_renderings, write_report
+from harness.reports.model import FindingFacts, PatchFacts, Report, Run
+from harness.reports.storage import adapter
+from harness.values.cells import Verdict
+
+NAME = "xarch-recorder"
+_SECONDS_BETWEEN_SAVES = 3
+
+
+class Recorder:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._state = state_of(config)
+        given = config.option.xarch_report
+        self._folder = self._state.path(given) if given else None
+        self._started = time.monotonic()
+        self._saved = 0.0
+        self._planned: set[str] = set()
+        self._cells: dict[str, CellResult] = {}
+        self._endpoints: dict[str, EndpointFacts] = {}
+        self._troubles: list[str] = []
+        self._run = Run(
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            seed=plan_of(config)["seed"],
+            profile=self._state.profile.name,
+            tf_version=config.option.xarch_tf_version or "newest",
+            runner=config.option.xarch_runner or "auto",
+            subject=config.option.xarch_subject,
+            shard=config.option.xarch_shard or (1, 1),
+            harness=_own_version(),
+        )
+        self.fatal_exit_code: int | None = None
+
+    def check_options(self) -> None:
+        """Refuse what cannot work now, and not after minutes of set-up or in every xdist worker."""
+        try:
+            self._replace_earlier_report()
+            lab, _ = self._state.lab, self._state.ledger
+            if not self._config.option.collectonly:
+                lab.check_settings()
+                facts = (
+                    PatchFacts(name=patch.name, sha256=patch.sha256, taken_by=taken_by)
+                    for patch, taken_by in zip(lab.settings.patches, lab.patched.taken_by, strict=True)
+                )
+                self._run = replace(self._run, patches=tuple(facts))
+        except HarnessError as error:
+            self._give_up(error)
+
+    def expect(self, cell_ids: list[str]) -> None:
+        if self._planned:
+            return
+        self._planned = set(cell_ids)
+        try:
+            self._state.ledger  # noqa: B018 - so that a damaged one is refused once, here
+        except HarnessError as error:
+            self._give_up(error)
+        self._save_now_and_then()
+        if not plan_of(self._config)["cc_is_built"] and any("cc-s390x" in name for name in cell_ids):
+            self._build_cc_meanwhile()
+
+    @property
+    def report(self) -> Report:
+        missing = len(self._planned - set(self._cells))
+        gaps = list(self._troubles)
+        if missing or not self._planned:
+            of_all = f"{missing:,} of {len(self._planned):,} cells" if missing else "No cells"
+            gaps.append(f"{of_all} {'have not' if missing else 'have'} run.")
+        seconds = round(time.monotonic() - self._started, 1)
+        run = replace(self._run, complete=not gaps, planned=len(self._planned), seconds=seconds)
+        cells = tuple(self._cells.values())
+        met = {name for cell in cells for name in (cell.finding, *cell.known_faults)}
+        known = self._state.ledger.findings.values() if cells else ()
+        return Report(
+            complete=run.complete,
+            seed=run.seed,
+            runs=(run,),
+            gaps=tuple(gaps),
+            endpoints=dict(self._endpoints),
+            findings={f.id: FindingFacts(title=f.title, function=f.function) for f in known if f.id in met},
+            cells=cells,
+        )
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if (recorded := vars(report).pop("xarch", None)) is None:
+            return
+        result = adapter(CellResult).validate_python(recorded["result"])
+        self._cells[result.id] = result
+        for name in recorded["endpoints"].keys() - self._endpoints.keys():
+            self._endpoints[name] = adapter(EndpointFacts).validate_python(recorded["endpoints"][name])
+        self._run = replace(self._run, selection=recorded["selection"])
+        self.fatal_exit_code = self.fatal_exit_code or recorded.get("exit_code")
+        self._save_now_and_then()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
+        result = self._cells.get(report.nodeid.rpartition("::")[2])
+        if result and report.when == "call" and result.verdict is Verdict.KNOWN:
+            return "passed", "k", f"KNOWN ({result.finding})"
+        return None
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        try:
+            self._save(with_renderings=True)
+        except HarnessError as error:
+            self._troubles.append(str(error))
+            self.fatal_exit_code = error.exit_code
+            session.exitstatus = session.exitstatus or pytest.ExitCode.INTERNAL_ERROR
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, None, None]:
+        yield
+        if self._planned:
+            terminalreporter.section("tf-crossarch")
+            terminalreporter.line(terminal.render(self.report))
+
+    def _give_up(self, error: HarnessError) -> None:
+        self.fatal_exit_code = error.exit_code
+        self._troubles.append(str(error))
+        with contextlib.suppress(HarnessError):
+            self._save(with_renderings=True)
+        raise pytest.UsageError(terminal.printable(str(error))) from None
+
+    def _replace_earlier_report(self) -> None:
+        """If this run dies, an earlier green report must not be left to speak for it."""
+        if self._folder is None or self._config.option.collectonly:
+            return
+        with contextlib.suppress(HarnessError):
+            earlier = {cell.replay for cell in read_report(self._folder).cells}
+            for file in self._folder.glob("replays/*.json"):
+                if f"replays/{file.name}" in earlier:
+                    file.unlink()
+        self._save(with_renderings=True)
+
+    def _save_now_and_then(self) -> None:
+        if time.monotonic() - self._saved > _SECONDS_BETWEEN_SAVES:
+            with contextlib.suppress(HarnessError):  # The last save reports what is wrong.
+                self._save(with_renderings=False)
+            self._saved = time.monotonic()
+
+    def _save(self, with_renderings: bool) -> None:
+        if self._folder and not self._config.option.collectonly:
+            report = self.report
+            write_report(report, self._folder / REPORT_FILE)
+            if with_renderings:
+                write_renderings(report, self._folder / REPORT_FILE)
+
+    def _build_cc_meanwhile(self) -> None:
+        """If this fails, the first cell that needs `cc` builds it again and reports why."""
+        command = [*dying_with_us(), sys.executable, "-m", "harness", "setup", "cc-s390x"]
+        with capture_suspended(self._config):
+            builder = subprocess.Popen(command, cwd=PACKAGE.parent, stdout=subprocess.DEVNULL)
+
+        def end_it() -> None:
+            builder.kill()
+            builder.wait()
+
+        self._config.add_cleanup(end_it)
+
+
+def recorder_of(config: pytest.Config) -> Recorder:
+    if not config.pluginmanager.has_plugin(NAME):
+        config.pluginmanager.register(Recorder(config), NAME)
+    recorder: Recorder = config.pluginmanager.getplugin(NAME)
+    return recorder
+
+
+def _own_version() -> str:
+    try:
+        return metadata.version("tf-crossarch")
+    except metadata.PackageNotFoundError:
+        return "not installed"

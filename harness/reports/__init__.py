@@ -1,0 +1,1 @@
+"""One report model, its stored forms and its renderings."""

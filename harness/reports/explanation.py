@@ -1,0 +1,53 @@
+"""One cell's result in words: what differed, who did it, why probably, how to see it again."""
+
+import textwrap
+from collections.abc import Sequence
+
+from harness.judging.diagnosis import Difference
+from harness.judging.results import CellResult, Control
+from harness.values.cells import cpu_of
+
+_CONTROL = {
+    "passes": "The same case passes amd64 to amd64, so this is about byte order.",
+    "fails": "The same case fails amd64 to amd64 too: this is NOT a byte-order fault.",
+}
+
+
+def explain(result: CellResult, again: str | None = None) -> str:
+    lines = []
+    if problem := result.problem:
+        difference = problem.difference
+        lines += [f"What:    wrong {difference.what} for {problem.case}"]
+        lines += textwrap.indent("\n".join(_side_by_side(difference)), " " * 9).splitlines()
+        lines += [f"Who:     the {problem.side}, {problem.endpoint}"]
+        lines += [f"Why:     {difference.cause}"]
+        if problem.control:
+            lines += [f"Control: {control_in_words(problem.control, problem.endpoint)}"]
+    if result.reason:
+        lines += [f"Note:    {result.reason}" if problem else result.reason]
+    if again:
+        lines += [f"Again:   {again}"]
+    return "\n".join(lines)
+
+
+def control_in_words(control: Control, endpoint: str) -> str:
+    if control.outcome == "passes" and cpu_of(endpoint) == "amd64":
+        return "The same case passes amd64 to amd64, so this is about reading the other order."
+    return _CONTROL.get(control.outcome, f"Not run: {control.reason}")
+
+
+def _side_by_side(difference: Difference) -> list[str]:
+    if not difference.rows:
+        return [f"expected {difference.expected}", f"observed {difference.observed}"]
+    table = [("element", "expected", "", "observed", "")]
+    table += [
+        (str(row.index), row.expected_hex, row.expected_value, row.observed_hex, row.observed_value)
+        for row in difference.rows
+    ]
+    more = difference.elements_differing - len(difference.rows)
+    return columns(table) + [f"and {more} more"] * bool(more)
+
+
+def columns(table: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]

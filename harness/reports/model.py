@@ -1,0 +1,84 @@
+"""The report. Every output format renders this, and `report.json` is this, field for field."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from harness.engine.lab import EndpointFacts
+from harness.judging.results import CellResult
+from harness.values.cells import Verdict
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatchFacts:
+    name: str
+    sha256: str
+    taken_by: Mapping[str, tuple[str, ...]]
+    """For each file that it touches, the subjects that were built with the change."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """One pytest session."""
+
+    started: str
+    seconds: float = 0.0
+    complete: bool = False
+    planned: int = 0
+    """How many cells it set out to run."""
+    seed: int
+    profile: str
+    tf_version: str
+    """As asked for, such as `newest`. The endpoints say what that was."""
+    runner: str
+    subject: str | None = None
+    patches: tuple[PatchFacts, ...] = ()
+    shard: tuple[int, int] = (1, 1)
+    selection: str = ""
+    """A digest of the ids of the cells of all its shards together."""
+    harness: str = ""
+
+    @property
+    def configuration(self) -> str:
+        """Runs with one configuration are shards of one whole."""
+        return "/".join(filter(None, [self.tf_version, self.runner, self.subject]))
+
+    @property
+    def inherits_ledger(self) -> bool:
+        """The ledger describes stock builds, and this run's is not one."""
+        return bool(self.patches or self.subject)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FindingFacts:
+    title: str
+    function: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    format: Literal[1] = 1
+    complete: bool
+    """False if a run was cut short or a shard is missing."""
+    seed: int
+    runs: tuple[Run, ...] = ()
+    gaps: tuple[str, ...] = ()
+    """Why it is not complete."""
+    endpoints: Mapping[str, EndpointFacts]
+    findings: Mapping[str, FindingFacts] = field(default_factory=dict)
+    cells: tuple[CellResult, ...]
+
+    @property
+    def counts(self) -> Counter[Verdict]:
+        return Counter(cell.verdict for cell in self.cells)
+
+    @property
+    def tensors_judged(self) -> int:
+        return sum(cell.cases for cell in self.cells)
+
+    @property
+    def is_green(self) -> bool:
+        return self.complete and bool(self.cells) and not any(c.verdict.is_red for c in self.cells)

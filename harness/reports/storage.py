@@ -1,0 +1,69 @@
+"""Versioned JSON files: written whole or not at all, and checked when read."""
+
+import dataclasses
+import functools
+import json
+import os
+from pathlib import Path
+from typing import Any, TypeVar
+
+from harness.errors import BadInputError, CouldNotRunError
+
+T = TypeVar("T")
+MAX_FILE_SIZE = 256 << 20
+
+
+def to_json(document: object, indent: int | None = None) -> str:
+    def plain(value: Any) -> dict[str, object]:
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+    return json.dumps(document, default=plain, indent=indent)
+
+
+def write_text(path: Path, text: str) -> None:
+    """A reader sees the old file or the new one, even if we are killed."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_text(text, "utf-8", "backslashreplace")
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise CouldNotRunError(
+            f"cannot write {path}: {error.strerror}. Make room there, or name another place."
+        ) from error
+
+
+@functools.cache
+def adapter(kind: type) -> Any:
+    import pydantic  # Here, because a run that only writes should not pay for the import.
+
+    return pydantic.TypeAdapter(kind)
+
+
+def read_document(path: Path, kind: type[T], newest_format: int) -> T:
+    noun = kind.__name__.lower()
+    try:
+        if path.stat().st_size > MAX_FILE_SIZE:
+            raise BadInputError(f"{path} is over {MAX_FILE_SIZE >> 20} MiB, the limit for a {noun}")
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise BadInputError(f"cannot read the {noun} {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise BadInputError(f"{path} is damaged, or is no {noun}: it is not JSON ({error})") from error
+    if not isinstance(document, dict) or type(document.get("format")) is not int:
+        raise BadInputError(f"{path} is no {noun}: it has no format number")
+    if document["format"] > newest_format:
+        raise BadInputError(
+            f"{path} has the newer format {document['format']}, and this tf-crossarch reads up to "
+            f"{newest_format}. Upgrade tf-crossarch."
+        )
+    try:
+        validated: T = adapter(kind).validate_python(document)
+    except ValueError as error:
+        first = error.errors()[0]  # type: ignore[attr-defined]
+        place = ".".join(map(str, first["loc"]))
+        raise BadInputError(f"{path} is damaged, or is no {noun}: {place}: {first['msg']}") from error
+    return validated

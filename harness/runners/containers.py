@@ -1,0 +1,195 @@
+"""A worker in a container: no network, no privilege, no binfmt, and never a pull."""
+
+import contextlib
+import os
+import socket
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import docker
+import docker.errors
+import requests
+from docker.types import LogConfig, Ulimit
+from docker.utils.socket import STDOUT, frames_iter
+
+from harness.environments.cache import Cache, progress
+from harness.environments.programs import Program
+from harness.errors import SetupError
+from harness.protocol.channel import LogTail
+from harness.runners.images import Image
+
+OWNER_LABEL = "tf-crossarch.owner"
+_ENGINE_ERRORS = (docker.errors.DockerException, requests.RequestException, OSError)
+_SECONDS_TO_END = 15
+_SECONDS_FOR_A_CALL = 300
+_SIGNAL_BASE = 128
+
+
+@contextlib.contextmanager
+def engine_errors(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except _ENGINE_ERRORS as error:
+        raise SetupError(
+            f"could not {doing}: {error}. Start a Docker engine or point DOCKER_HOST at one; "
+            "--xarch-runner qemu needs none."
+        ) from error
+
+
+def connect() -> Any:
+    """The low-level client of the engine that the usual DOCKER_* settings name."""
+    with engine_errors("reach a Docker engine"):
+        api = docker.from_env(timeout=10).api
+        api.timeout = _SECONDS_FOR_A_CALL
+        return api
+
+
+def _pid_space() -> str:
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return f"{boot}/{Path('/proc/self/ns/pid').readlink()}"
+
+
+def remove_orphans(api: Any) -> None:
+    """Remove the containers of runs that were killed while their worker was stuck."""
+    for container in api.containers(all=True, filters={"label": OWNER_LABEL}):
+        space, _, pid = container["Labels"][OWNER_LABEL].rpartition(" ")
+        if space == _pid_space() and not Path("/proc", pid).exists():
+            with contextlib.suppress(docker.errors.APIError):
+                api.remove_container(container["Id"], force=True)
+
+
+class ContainerChannel:
+    def __init__(
+        self,
+        api: Any,
+        image: str,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        entrypoint: Sequence[str] | None = None,
+    ) -> None:
+        self._api = api
+        self._log = LogTail()
+        self._status: int | None = None
+        confinement = api.create_host_config(
+            auto_remove=True,
+            cap_drop=["ALL"],
+            init=True,  # Process 1 ignores the signals by which QEMU passes on a crash.
+            log_config=LogConfig(type="none"),
+            network_mode="none",
+            read_only=True,
+            security_opt=["no-new-privileges"],
+            tmpfs={"/tmp": "mode=1777"},
+            ulimits=[Ulimit(name="core", soft=0, hard=0)],
+        )
+        with engine_errors(f"start a container of {image}"):
+            # Attached and not detached: the worker's input closes when we go, however we go.
+            self._id = api.create_container(
+                image,
+                list(command),
+                entrypoint=entrypoint,
+                environment=dict(env),
+                host_config=confinement,
+                labels={OWNER_LABEL: f"{_pid_space()} {os.getpid()}"},
+                stdin_open=True,
+                use_config_proxy=False,
+            )["Id"]
+            try:
+                self._attach_and_start()
+            except BaseException:
+                self._remove()
+                raise
+
+    def _attach_and_start(self) -> None:
+        streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+        self._stream = self._api.attach_socket(self._id, streams)
+        self._socket = getattr(self._stream, "_sock", self._stream)
+        self._socket.settimeout(None)
+        self._waiter = threading.Thread(target=self._wait, daemon=True)
+        self._waiter.start()
+        self._api.start(self._id)
+        readable, writable = os.pipe()
+        self._output = os.fdopen(readable, "rb")
+        self._splitter = threading.Thread(target=self._split, args=(writable,), daemon=True)
+        self._splitter.start()
+
+    def _wait(self) -> None:
+        with contextlib.suppress(*_ENGINE_ERRORS, ValueError):
+            status = self._api.wait(self._id, condition="removed")["StatusCode"]
+            self._status = _SIGNAL_BASE - status if status > _SIGNAL_BASE else status
+
+    def _split(self, writable: int) -> None:
+        with (
+            contextlib.suppress(docker.utils.socket.SocketError, OSError, ValueError),
+            os.fdopen(writable, "wb") as output,
+        ):
+            for stream, data in frames_iter(self._stream, tty=False):
+                if stream == STDOUT:
+                    output.write(data)
+                    output.flush()
+                else:
+                    self._log.add(data)
+
+    def write(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def read(self, size: int, /) -> bytes:
+        return self._output.read(size)
+
+    def ending(self) -> tuple[int | None, str]:
+        self._waiter.join(_SECONDS_TO_END)
+        self._splitter.join(1)
+        return self._status, str(self._log)
+
+    def kill(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._remove()
+
+    def close(self) -> None:
+        self.kill()
+        self._waiter.join(_SECONDS_TO_END)
+        self._output.close()
+        self._splitter.join(1)
+        self._stream.close()
+        self._socket.close()
+
+    def _remove(self) -> None:
+        with contextlib.suppress(*_ENGINE_ERRORS):
+            self._api.remove_container(self._id, force=True)
+
+
+class DockerRunner:
+    name = "docker"
+
+    def __init__(self, cache: Cache, qemu: Path, api: Any) -> None:
+        self._cache = cache
+        self._qemu = qemu
+        self._api = api
+        with engine_errors("list containers"):
+            remove_orphans(api)
+
+    def start(self, program: Program) -> ContainerChannel:
+        image = self._image(program)
+        with engine_errors(f"load the image {image.tag}"), self._cache.locked("images"):
+            if not self._api.images(image.tag, quiet=True):
+                self._load(image)
+        return ContainerChannel(self._api, image.tag, *program.placed(image.places))
+
+    def describe(self, program: Program) -> dict[str, str]:
+        return {"qemu": (self._qemu / "version").read_text(), "image": self._image(program).tag}
+
+    def _image(self, program: Program) -> Image:
+        return Image.of(program.subject, {**program.folders, "qemu": self._qemu})
+
+    def _load(self, image: Image) -> None:
+        progress.info("loading the image %s", image.tag)
+        with tempfile.TemporaryFile() as archive:
+            image.write_archive(archive)
+            archive.seek(0)
+            with engine_errors(f"load the image {image.tag}"):
+                for event in self._api.load_image(archive):
+                    if "error" in event:
+                        raise docker.errors.DockerException(event["error"])

@@ -1,0 +1,76 @@
+"""A cell is one test: a scenario with its dtype, encoding, placement and two endpoints."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+ENCODINGS = ("tensor_content", "typed", "splat", "short_typed")
+PLACEMENTS = ("function", "nested_function", "top_level", "attribute")
+FAMILIES = ("const", "proto", "checkpoint", "slice", "xla", "op", "tflite")
+STOCK_ENDPOINTS = ("full-amd64", "cc-s390x", "py-s390x")
+
+
+class Verdict(StrEnum):
+    """From the gravest down."""
+
+    FAIL = "fail"
+    ERROR = "error"
+    FIXED = "fixed"
+    KNOWN = "known"
+    PASS = "pass"
+    UNSUPPORTED = "unsupported"
+
+    @property
+    def is_red(self) -> bool:
+        return self in (Verdict.FAIL, Verdict.ERROR, Verdict.FIXED)
+
+    @property
+    def gravity(self) -> int:
+        return -list(Verdict).index(self)
+
+
+class Side(StrEnum):
+    WRITER = "writer"
+    READER = "reader"
+
+
+def subject_of(endpoint: str) -> str:
+    return endpoint.partition("-")[0]
+
+
+def cpu_of(endpoint: str) -> str:
+    return endpoint.partition("-")[2]
+
+
+def control_of(endpoint: str) -> str:
+    return f"{subject_of(endpoint)}-amd64"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    scenario: str
+    dtype: str | None = None
+    encoding: str | None = None
+    placement: str | None = None
+    variant: str | None = None
+    writer: str
+    reader: str
+
+    @property
+    def topic(self) -> str:
+        """What is tested, apart from where. Cells with one topic get the same cases."""
+        axes = (self.dtype, self.encoding, self.placement, self.variant)
+        return f"{self.scenario}[{''.join(f'{axis}-' for axis in axes if axis)}"
+
+    @property
+    def id(self) -> str:
+        return f"{self.topic}{self.writer}-to-{self.reader}]"
+
+    @property
+    def direction(self) -> str:
+        return f"{cpu_of(self.writer)} to {cpu_of(self.reader)}"
+
+    def endpoint(self, side: Side) -> str:
+        return self.writer if side is Side.WRITER else self.reader
+
+    def on_controls(self) -> "Cell":
+        return replace(self, writer=control_of(self.writer), reader=control_of(self.reader))

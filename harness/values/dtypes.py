@@ -1,0 +1,88 @@
+"""The one table of dtypes, by TensorFlow's Python names."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["bool", "signed", "unsigned", "float", "string"]
+
+
+@dataclass(frozen=True, repr=False)
+class DType:
+    name: str
+    enum: int
+    """Its number in `types.proto`."""
+    kind: Kind
+    width: int
+    """Bytes in a word: an element, or one part of a complex one. A swap reverses each word."""
+    typed_field: str
+    """The repeated field of a TensorProto that holds its values."""
+    fraction_bits: int = 0
+    parts: int = 1
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def swappable(self) -> bool:
+        return self.width > 1
+
+    @property
+    def element_size(self) -> int:
+        return self.width * self.parts
+
+    @property
+    def bits(self) -> int:
+        """How many low bits of a word a value may use."""
+        return {"bool": 1, "int4": 4, "uint4": 4}.get(self.name, 8 * self.width)
+
+    @property
+    def exponent_mask(self) -> int:
+        return (1 << (self.bits - 1)) - (1 << self.fraction_bits)
+
+
+_ALL = (
+    DType("float16", 19, "float", 2, "half_val", fraction_bits=10),
+    DType("bfloat16", 14, "float", 2, "half_val", fraction_bits=7),
+    DType("float32", 1, "float", 4, "float_val", fraction_bits=23),
+    DType("float64", 2, "float", 8, "double_val", fraction_bits=52),
+    DType("complex64", 8, "float", 4, "scomplex_val", fraction_bits=23, parts=2),
+    DType("complex128", 18, "float", 8, "dcomplex_val", fraction_bits=52, parts=2),
+    DType("int16", 5, "signed", 2, "int_val"),
+    DType("int32", 3, "signed", 4, "int_val"),
+    DType("int64", 9, "signed", 8, "int64_val"),
+    DType("uint16", 17, "unsigned", 2, "int_val"),
+    DType("uint32", 22, "unsigned", 4, "uint32_val"),
+    DType("uint64", 23, "unsigned", 8, "uint64_val"),
+    DType("qint16", 15, "signed", 2, "int_val"),
+    DType("quint16", 16, "unsigned", 2, "int_val"),
+    DType("qint32", 13, "signed", 4, "int_val"),
+    DType("bool", 10, "bool", 1, "bool_val"),
+    DType("int8", 6, "signed", 1, "int_val"),
+    DType("uint8", 4, "unsigned", 1, "int_val"),
+    DType("qint8", 11, "signed", 1, "int_val"),
+    DType("quint8", 12, "unsigned", 1, "int_val"),
+    DType("string", 7, "string", 0, "string_val"),
+    DType("float8_e5m2", 24, "float", 1, "float8_val", fraction_bits=2),
+    DType("float8_e4m3fn", 25, "float", 1, "float8_val", fraction_bits=3),
+)
+# In TensorFlow 2.14 only XLA has these.
+NIBBLES = (DType("int4", 29, "signed", 1, "int_val"), DType("uint4", 30, "unsigned", 1, "int_val"))
+
+DTYPES = _ALL
+SWAPPABLE = tuple(dtype for dtype in _ALL if dtype.swappable)
+UNSWAPPED = tuple(dtype for dtype in _ALL if not dtype.swappable)
+BY_NAME = {dtype.name: dtype for dtype in (*_ALL, *NIBBLES)}
+BY_ENUM = {dtype.enum: dtype for dtype in BY_NAME.values()}
+STRING = BY_NAME["string"]
+
+
+def as_dtype(dtype: DType | str) -> DType:
+    if isinstance(dtype, DType):
+        return dtype
+    if dtype not in BY_NAME:
+        raise ValueError(f"unknown dtype {dtype!r}; there are: {', '.join(BY_NAME)}")
+    return BY_NAME[dtype]
+
+
+def dtypes_named(names: str) -> tuple[DType, ...]:
+    return tuple(as_dtype(name) for name in names.split())

@@ -1,0 +1,1 @@
+"""Code that runs beside TensorFlow. It imports nothing from the rest of the harness."""

@@ -1,0 +1,1 @@
+// Empty: the real header needs MLIR, and the Const kernel uses nothing from it.

@@ -1,0 +1,43 @@
+// Stands in for the context that XlaCompiler gives a kernel, because XlaCompiler needs MLIR.
+// It only hands values on to TensorFlow's own literal code and XlaBuilder.
+#pragma once
+
+#include "tensorflow/compiler/tf2xla/literal_util.h"
+#include "tensorflow/compiler/xla/client/xla_builder.h"
+#include "tensorflow/core/framework/op_kernel.h"
+
+#define XARCH_XLA_DEVICE "XLA_CPU_JIT"
+
+namespace tensorflow {
+
+class XlaOpKernelContext {
+ public:
+  explicit XlaOpKernelContext(xla::XlaBuilder* builder) : builder_(builder) {}
+
+  xla::XlaBuilder* builder() const { return builder_; }
+  const Status& status() const { return status_; }
+  xla::XlaOp output() const { return output_; }
+
+  void SetOutput(int, xla::XlaOp op) { output_ = op; }
+  void SetConstantOutput(int, const Tensor& tensor) {
+    xla::BorrowingLiteral borrowed;
+    status_.Update(HostTensorToBorrowingLiteral(tensor, &borrowed));
+    if (status_.ok()) output_ = xla::ConstantLiteral(builder_, borrowed);
+  }
+  void CtxFailure(const char*, int, const Status& status) { status_.Update(status); }
+  void CtxFailureWithWarning(const char*, int, const Status& status) { status_.Update(status); }
+
+ private:
+  xla::XlaBuilder* builder_;
+  xla::XlaOp output_;
+  Status status_;
+};
+
+class XlaOpKernel : public OpKernel {
+ public:
+  using OpKernel::OpKernel;
+  virtual void Compile(XlaOpKernelContext* context) = 0;
+  void Compute(OpKernelContext*) final { LOG(FATAL) << "this kernel can only be compiled"; }
+};
+
+}  // namespace tensorflow

@@ -1,0 +1,47 @@
+// The worker's side of the protocol that harness/protocol/frames.py describes.
+#pragma once
+
+#include <json/json.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "tensorflow/core/framework/tensor.h"
+#include "tensorflow/core/platform/status.h"
+
+namespace xarch {
+
+// A JSON document and the byte strings that it points into.
+struct Message {
+  uint32_t number = 0;
+  Json::Value body{Json::objectValue};
+  std::string blob;
+
+  const Json::Value& operator[](const char* key) const { return body[key]; }
+  Json::Value& operator[](const char* key) { return body[key]; }
+
+  std::string_view Bytes(const Json::Value& reference) const;
+  Json::Value AddBytes(std::string_view bytes);
+  // Stores each of the integers in `value` as this CPU holds one.
+  std::string NativeBytes(const Json::Value& value) const;
+  Json::Value AddWords(std::string_view native, int width);
+  tensorflow::Tensor GetTensor(const Json::Value& value) const;
+  Json::Value AddTensor(const tensorflow::Tensor& tensor);
+};
+
+// False at a clean end of input. Throws on a frame that is damaged.
+bool ReadFrame(int descriptor, Message* message);
+void WriteFrame(int descriptor, const Message& message);
+
+// A status that is not OK is TensorFlow's refusal. Our own faults are exceptions.
+using Operation = tensorflow::Status (*)(const Message& request, Message& reply);
+std::map<std::string, Operation>& Operations();
+
+#define XARCH_OPERATION(name)                                                  \
+  tensorflow::Status name(const Message& request, Message& reply);             \
+  const bool name##_registered = Operations().emplace(#name, name).second;     \
+  tensorflow::Status name(const Message& request, Message& reply)
+
+}  // namespace xarch

@@ -1,0 +1,94 @@
+"""The native functions that the `py` subject needs to do something: names, files, counters."""
+
+from __future__ import annotations
+
+import functools
+import io
+import os
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .registry import StandIn, returning
+
+_NOTHING = returning(None)
+_COUNTERS = ("IncrementReadApi", "IncrementWrite", "IncrementWriteApi", "SetWritePath")
+
+
+def behaviour_of(module: str, version: str) -> dict[str, Any]:
+    """What the native module with this last name provides, beyond placeholders."""
+    makers: dict[str, Callable[[], dict[str, Any]]] = {
+        "_dtypes": lambda: {"DType": _DType},
+        "_op_def_registry": lambda: {"get": _NOTHING},
+        "_pywrap_file_io": _file_io,
+        "_pywrap_tf_session": lambda: {"get_version": returning(version)},
+        "_pywrap_utils": _type_tests,
+        "metrics": lambda: dict.fromkeys(_COUNTERS, _NOTHING),
+        "pywrap_ml_dtypes": _narrow_floats,
+    }
+    return makers.get(module, dict)()
+
+
+class _NativeType(type):
+    """TensorFlow mixes this with ABCMeta, which it cannot do with `type` itself."""
+
+
+class _DType(metaclass=_NativeType):
+    def __init__(self, dtype: Any) -> None:
+        self._type_enum = self.as_datatype_enum = int(dtype)
+
+    def __int__(self) -> int:
+        return self._type_enum
+
+    def __hash__(self) -> int:
+        return self._type_enum
+
+    def __repr__(self) -> str:
+        return f"tf.{self.name}"
+
+    @property
+    def name(self) -> str:
+        names = sys.modules["tensorflow.python.framework.dtypes"]._TYPE_TO_STRING
+        return str(names[self._type_enum])
+
+    @property
+    def is_quantized(self) -> bool:
+        return self.name.startswith("q")
+
+
+class _Input(io.FileIO):
+    def __init__(self, path: str, _buffer_size: int) -> None:
+        super().__init__(path)
+
+
+def _file_io() -> dict[str, Any]:
+    def writable_file(path: bytes, mode: bytes) -> StandIn:
+        file = open(path, mode.decode() + "b")  # noqa: SIM115 - TensorFlow closes it
+        return StandIn(append=file.write, flush=file.flush, close=file.close)
+
+    def file_exists(path: bytes) -> None:
+        if not os.path.exists(path):
+            errors = sys.modules["tensorflow.python.framework.errors_impl"]
+            raise errors.NotFoundError(None, None, os.fsdecode(path))
+
+    return {
+        "BufferedInputStream": _Input,
+        "FileExists": file_exists,
+        "HasAtomicMove": returning(False),
+        "RecursivelyCreateDir": functools.partial(os.makedirs, exist_ok=True),
+        "Stat": lambda path: StandIn(length=os.stat(path).st_size),
+        "WritableFile": writable_file,
+    }
+
+
+def _type_tests() -> dict[str, Any]:
+    def flatten(tags: list[str], _expand_composites: bool = False) -> list[str]:
+        return list(tags)
+
+    return {"Flatten": flatten, "IsMapping": lambda value: isinstance(value, Mapping)}
+
+
+def _narrow_floats() -> dict[str, Any]:
+    import ml_dtypes
+
+    return {name: returning(value) for name, value in vars(ml_dtypes).items() if name[0] != "_"}

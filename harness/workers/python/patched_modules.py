@@ -1,0 +1,32 @@
+"""Imports patched copies of TensorFlow's Python files in place of the wheel's."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import CodeType, ModuleType
+
+
+def use_patched_modules(sources: dict[str, bytes]) -> None:
+    """`sources` maps a path such as `tensorflow/python/x.py` to its new text."""
+    by_module = {
+        path.removesuffix(".py").removesuffix("/__init__").replace("/", "."): source
+        for path, source in sources.items()
+    }
+
+    class PatchedLoader(SourceFileLoader):
+        def get_code(self, fullname: str) -> CodeType:
+            return compile(by_module[fullname], f"<patched {fullname}>", "exec", dont_inherit=True)
+
+    class PatchedFinder:
+        def find_spec(
+            self, name: str, path: Sequence[str] | None, _target: ModuleType | None = None, /
+        ) -> ModuleSpec | None:
+            if name not in by_module:
+                return None
+            spec = PathFinder.find_spec(name, path) or ModuleSpec(name, None)
+            spec.loader = PatchedLoader(name, spec.origin or name)
+            return spec
+
+    sys.meta_path.insert(0, PatchedFinder())

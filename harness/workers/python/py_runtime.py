@@ -1,0 +1,57 @@
+"""The `py` subject's loaders: TensorFlow's own, up to where they hand a graph to native code."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+from tensorflow.python.saved_model import load, loader_impl
+
+from .arrays import const_values
+from .frames import Message
+from .registry import StandIn, StandInError, operation, replaced, returning
+from .saving import save_model
+
+_NO_SCOPE = returning(contextlib.nullcontext())
+
+
+class _HandedOver(BaseException):
+    """Carries out the MetaGraphDef that the native runtime would have been given."""
+
+
+def _graph_handed_over(load_it: Callable[[], object]) -> Any:
+    try:
+        load_it()
+    except _HandedOver as handed:
+        return handed.args[0].graph_def
+    raise StandInError("the loader returned without building a graph")
+
+
+@operation
+def save_constants(request: Message) -> Message:
+    """`tf.constant` is `make_tensor_proto`, which `save_model` calls for these values."""
+    return save_model(request)
+
+
+@operation
+def load_saved_model(request: Message) -> Message:
+    def loader(_object_graph: object, saved_model: Any, *_rest: object) -> None:
+        raise _HandedOver(saved_model.meta_graphs[0])
+
+    with replaced(load, Loader=loader, ops=StandIn(init_scope=_NO_SCOPE)):
+        graph = _graph_handed_over(lambda: load.load("model", request["tags"]))
+    return {"tensors": const_values(graph, request["nodes"])}
+
+
+@operation
+def load_graph(request: Message) -> Message:
+    def import_meta_graph(meta_graph: object, **_options: object) -> None:
+        raise _HandedOver(meta_graph)
+
+    loader, target = loader_impl.SavedModelLoader("model"), StandIn(as_default=_NO_SCOPE)
+    saver = StandIn(_import_meta_graph_with_return_elements=import_meta_graph)
+    with replaced(loader_impl, tf_saver=saver):
+        for _ in range(request["times"]):
+            graph = _graph_handed_over(lambda: loader.load_graph(target, request["tags"]))
+    return {"tensors": const_values(graph, request["nodes"])}

@@ -1,0 +1,98 @@
+"""Answers requests until the host closes standard input. Reports what it saw; never judges."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+from .frames import Message, encode_frame, read_frame
+from .patched_modules import use_patched_modules
+from .registry import OPERATIONS, StandInError
+
+
+def main(settings: Message) -> None:
+    # Frames get a descriptor of their own, which TensorFlow's printing cannot reach.
+    frames = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+
+    def send(number: int, message: Message) -> None:
+        frames.write(encode_frame(number, message))
+        frames.flush()
+
+    use_patched_modules(settings["patched_modules"])
+    version = _SUBJECTS[settings["subject"]]()
+    send(0, _hello(settings["subject"], version))
+    while True:
+        try:
+            number, request = read_frame(sys.stdin.buffer.read)
+        except EOFError:
+            os._exit(0)  # TensorFlow's own teardown takes seconds under emulation.
+        send(number, _answer(request))
+
+
+def _import_full() -> str:
+    import tensorflow as tf
+
+    from . import full_runtime, graph_files, saving, tflite  # noqa: F401
+
+    return str(tf.__version__)
+
+
+def _import_py() -> str:
+    from .native_modules import standing_in_for_native_modules
+
+    with standing_in_for_native_modules() as version:
+        from . import graph_files, py_runtime, saving, tflite  # noqa: F401
+    return version
+
+
+_SUBJECTS: dict[str, Callable[[], str]] = {"full": _import_full, "py": _import_py}
+
+
+def _hello(subject: str, version: str) -> Message:
+    return {
+        "subject": subject,
+        "tensorflow": version,
+        "machine": os.uname().machine,
+        "probe": bytes(ctypes.c_uint32(0x01020304)),
+        "operations": sorted(OPERATIONS),
+    }
+
+
+def _answer(request: Message) -> Message:
+    try:
+        # A fresh folder each time, so that no stale file can stand in for a write.
+        with tempfile.TemporaryDirectory(prefix="request-") as folder:
+            os.chdir(folder)
+            given = request.get("files", {})
+            for name, content in given.items():
+                Path(name).parent.mkdir(parents=True, exist_ok=True)
+                Path(name).write_bytes(content)
+            reply = OPERATIONS[request["operation"]](request)
+            made = (p for p in Path().rglob("*") if p.is_file() and str(p) not in given)
+            return {**reply, "files": {str(path): path.read_bytes() for path in made}}
+    except (Exception, StandInError) as error:
+        if _came_from_tensorflow(error):
+            return {"refused": f"{type(error).__name__}: {error}"}
+        return {"broken": traceback.format_exc()}
+    finally:
+        os.chdir("/")
+
+
+def _came_from_tensorflow(error: BaseException) -> bool:
+    from google.protobuf.message import DecodeError
+
+    if isinstance(error, (StandInError, MemoryError)):
+        return False
+    if isinstance(error, DecodeError):
+        return True
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return False
+    modules = (frame.f_globals["__name__"] for frame, _ in traceback.walk_tb(error.__traceback__))
+    return any(module.startswith(("tensorflow.", "google.protobuf.")) for module in modules)

@@ -1,0 +1,163 @@
+"""A Const keeps every bit when one CPU saves it and another loads it."""
+
+from harness import strategies
+from harness.engine.scenario import Cases, scenario, tensor_cases
+from harness.engine.trial import Trial
+from harness.operations import graphs, saved_models
+from harness.values.cells import ENCODINGS, PLACEMENTS, Cell, subject_of
+from harness.values.dtypes import DTYPES, SWAPPABLE, dtypes_named
+from harness.values.encodings import at_least, without_nans
+from harness.values.tensor import Tensor
+
+# From TensorFlow's bug reports 45339 and 50152, 41652, and 123293: [1+2j, 3+4j].
+REPORTED = (
+    Tensor.of_words("int32", [1, 2]),
+    Tensor.of_words("int32", [1, 2048]),
+    Tensor.of_words("complex64", [0x3F800000, 0x40000000, 0x40400000, 0x40800000]),
+)
+NEVER_CONTENT_FROM_TF_CONSTANT = ("uint16", "complex64", "complex128", "bool", "string")
+BOTH_FORMS = ("tensor_content", "typed")
+INSIDE_AND_OUT = ("function", "top_level")
+
+
+@scenario(
+    writers="full py",
+    readers="full cc py",
+    dtypes=DTYPES,
+    encodings=ENCODINGS,
+    placements=PLACEMENTS,
+    cases=tensor_cases(*REPORTED),
+    # A short list is expanded when the tensor is built, wherever its node is.
+    where=lambda cell: cell.encoding in BOTH_FORMS or cell.placement in INSIDE_AND_OUT,
+)
+def const_saved_model(trial: Trial, tensors: list[Tensor]) -> None:
+    """Every encoding in every placement, through `save.py` and `load.py` or `LoadSavedModel`."""
+    model = saved_models.save(trial.writer, tensors, trial.encoding, trial.placement)
+    trial.wrote(model.stored, tensors)
+    trial.read(saved_models.load(trial.reader, model), model.stored)
+
+
+def as_tf_constant_encodes(tensor: Tensor, cell: Cell) -> Tensor:
+    if cell.encoding == "tensor_content":
+        return at_least(tensor, 2)
+    stays_typed = cell.dtype in NEVER_CONTENT_FROM_TF_CONSTANT or tensor.size < 2
+    return tensor if stays_typed else tensor.resized([])
+
+
+@scenario(
+    writers="full py",
+    readers="full cc py",
+    dtypes=DTYPES,
+    encodings=BOTH_FORMS,
+    placements=INSIDE_AND_OUT,
+    cases=tensor_cases(*REPORTED, fit=as_tf_constant_encodes),
+    where=lambda cell: cell.encoding == "typed" or cell.dtype not in NEVER_CONTENT_FROM_TF_CONSTANT,
+)
+def const_public_api(trial: Trial, tensors: list[Tensor]) -> None:
+    """What users write: `tf.constant` in a `tf.function`, or captured by one (`top_level`)."""
+    model = saved_models.save_constants(trial.writer, tensors, trial.encoding, trial.placement)
+    trial.wrote(model.stored, tensors)
+    trial.read(saved_models.load(trial.reader, model), model.stored)
+
+
+LOADERS = {
+    "v2_bundle": ("cc",),
+    "load_graph": ("full", "py"),
+    "load_graph_twice": ("full", "py"),
+    "tag_sets": ("full", "cc", "py"),
+    "pbtxt": ("full", "cc", "py"),
+}
+
+
+@scenario(
+    writers="full py",
+    readers="full cc py",
+    dtypes=SWAPPABLE,
+    encodings=["tensor_content"],
+    placements=INSIDE_AND_OUT,
+    variants=list(LOADERS),
+    cases=tensor_cases(*REPORTED, share=0.5),
+    where=lambda cell: (
+        subject_of(cell.reader) in LOADERS[cell.variant or ""]
+        and (cell.placement == "function" or cell.variant in ("v2_bundle", "load_graph"))
+    ),
+)
+def const_loaders(trial: Trial, tensors: list[Tensor]) -> None:
+    """Every other way into a SavedModel gives the same values."""
+    reader, variant = trial.reader, trial.variant
+    model = saved_models.save(trial.writer, tensors, trial.encoding, trial.placement)
+    trial.wrote(model.stored, tensors)
+    if variant == "pbtxt":
+        loaded = saved_models.load(reader, saved_models.as_text(reader.schema, model))
+    elif variant == "tag_sets":
+        load = saved_models.load if subject_of(reader.endpoint) == "cc" else saved_models.load_graph
+        loaded = load(reader, saved_models.among_other_tag_sets(reader.schema, model))
+    elif variant == "v2_bundle":
+        loaded = saved_models.load_v2_bundle(reader, model)
+    else:
+        loaded = saved_models.load_graph(reader, model, times=1 if variant == "load_graph" else 2)
+    trial.read(loaded, model.stored)
+
+
+def large_cases(cell: Cell) -> Cases:
+    """Past 65,536 elements; past 2 MiB for one dtype. The nightly profile draws more."""
+    dtype = cell.dtype or ""
+    sizes = [65_537, *([262_147] if dtype == "float64" else [])]
+    examples = [Tensor.seeded(dtype, [size], 3) for size in sizes]
+    return Cases(examples, strategies.large_tensors(dtype), share=1 / 30)
+
+
+@scenario(
+    writers="full py",
+    readers="full cc py",
+    dtypes=SWAPPABLE,
+    encodings=["tensor_content"],
+    placements=["function"],
+    cases=large_cases,
+    where=lambda cell: "full" in (subject_of(cell.writer), subject_of(cell.reader)),
+)
+def const_large(trial: Trial, tensors: list[Tensor]) -> None:
+    """Size changes nothing."""
+    const_saved_model.body(trial, tensors)
+
+
+@scenario(
+    writers="full py",
+    readers="full cc",
+    dtypes=SWAPPABLE,
+    encodings=BOTH_FORMS,
+    placements=INSIDE_AND_OUT,
+    cases=tensor_cases(*REPORTED, fit=lambda t, cell: without_nans(t) if cell.encoding == "typed" else t),
+    where=lambda cell: cell.encoding == "tensor_content" or cell.placement == "top_level",
+)
+def const_frozen_graph(trial: Trial, tensors: list[Tensor]) -> None:
+    """A GraphDef from `tf.io.write_graph` runs with the same values."""
+    file = graphs.write_graph(trial.writer, "GraphDef", tensors, trial.encoding, trial.placement)
+    trial.wrote(file.stored, tensors)
+    trial.read(graphs.run_frozen(trial.reader, file), file.stored)
+
+
+def countable(tensor: Tensor, _cell: Cell) -> Tensor:
+    """Positive values at which adding 1 adds exactly 1 to the bits, floats included."""
+    dtype, words = tensor.dtype, tensor.words.tolist()
+    if dtype.kind != "float":
+        return Tensor.of_words(dtype, (word % (1 << (dtype.bits - 2)) for word in words), tensor.shape)
+    one = 1 << dtype.fraction_bits
+    exponent = dtype.exponent_mask // one // 2 + dtype.fraction_bits
+    return Tensor.of_words(dtype, (exponent * one + word % one for word in words), tensor.shape)
+
+
+@scenario(
+    writers="full py",
+    readers="full cc",
+    dtypes=dtypes_named("bfloat16 float16 float32 float64 int32 int64"),
+    encodings=BOTH_FORMS,
+    placements=["function"],
+    cases=tensor_cases(fit=countable),
+)
+def const_plus_one(trial: Trial, tensors: list[Tensor]) -> None:
+    """The reader can compute with what it loaded, so no wire between us can be hiding a swap."""
+    model = saved_models.save(trial.writer, tensors, trial.encoding, trial.placement)
+    trial.wrote(model.stored, tensors)
+    sums = saved_models.load(trial.reader, saved_models.adding_one(trial.reader.schema, model))
+    trial.read(sums, [tensor.with_words(tensor.words + 1) for tensor in model.stored], "x + 1")

@@ -1,0 +1,140 @@
+"""A proto that goes to the other CPU and back has the fields that it began with."""
+
+from harness.engine.scenario import Cases, scenario, tensor_cases
+from harness.engine.trial import REFUSED, Trial, kind_of_answer
+from harness.formats.tensor_protos import tensor_in
+from harness.operations import byte_ops, graphs, proto_files
+from harness.values.cells import Cell
+from harness.values.dtypes import DTYPES, SWAPPABLE, dtypes_named
+from harness.values.encodings import without_nans
+from harness.values.tensor import Tensor
+
+BOTH_FORMS = ("tensor_content", "typed")
+FROM_REPORT_16364 = Tensor.of_words("int32", [0, 1])
+
+
+@scenario(writers="full cc", readers="full cc", dtypes=DTYPES)
+def proto_tensor_round_trip(trial: Trial, tensors: list[Tensor]) -> None:
+    """A TensorProto there and back, judged at each of its four steps."""
+
+    def held_in(protos: list[bytes]) -> list[Tensor]:
+        return [tensor_in(trial.writer.schema.parse("TensorProto", proto)) for proto in protos]
+
+    there = byte_ops.serialize_tensors(trial.writer, tensors)
+    sent = trial.wrote(held_in(there), tensors)
+    arrived = trial.read(byte_ops.parse_tensors(trial.reader, there, trial.dtype), sent)
+    back = byte_ops.serialize_tensors(trial.reader, arrived)
+    returned = trial.read(held_in(back), arrived, "value sent back")
+    trial.wrote(byte_ops.parse_tensors(trial.writer, back, trial.dtype), returned, "value come back")
+
+
+def as_text_allows(tensor: Tensor, cell: Cell) -> Tensor:
+    return without_nans(tensor) if cell.encoding == "typed" else tensor
+
+
+@scenario(
+    writers="full cc",
+    readers="full cc",
+    dtypes=dtypes_named("float16 float32 complex128 int64 string"),
+    encodings=BOTH_FORMS,
+    variants=[f"{kind}.{extension}" for kind in proto_files.KINDS for extension in ("pb", "pbtxt")],
+    cases=tensor_cases(fit=as_text_allows, share=0.5),
+    batch_size=1,
+)
+def proto_model_file(trial: Trial, tensors: list[Tensor]) -> None:
+    """`SerializeProto` and `ReadModelProto` keep every field, in the extension's format."""
+    kind, extension = trial.variant.split(".")
+    schema, path = trial.writer.schema, f"nested/folder/model.{extension}"
+    proto = proto_files.proto_holding(schema, kind, tensors, trial.encoding)
+    content = proto_files.write(trial.writer, proto, path)
+    written = (schema.parse_text if extension == "pbtxt" else schema.parse)(kind, content)
+    stored = trial.wrote(proto_files.tensors_held(written), tensors)
+    trial.wrote([proto_files.fields_of(written)], [proto_files.fields_of(proto)], "fields")
+    loaded = proto_files.read(trial.reader, kind, path, {path: content})
+    trial.read(proto_files.tensors_held(loaded), stored)
+    trial.read([proto_files.fields_of(loaded)], [proto_files.fields_of(written)], "fields")
+
+
+@scenario(
+    writers="cc",
+    variants=proto_files.KINDS,
+    cases=lambda _: Cases([(name, Tensor.telling("int32")) for name in ("model", "model.meta")]),
+    batch_size=1,
+)
+def proto_other_extension(trial: Trial, cases: list[tuple[str, Tensor]]) -> None:
+    """Under any other name a proto is written as binary, and read as either binary or text."""
+    ((path, tensor),) = cases
+    schema, kind = trial.writer.schema, trial.variant
+    proto = proto_files.proto_holding(schema, kind, [tensor], "tensor_content")
+    content = proto_files.write(trial.writer, proto, path)
+    fields = [proto_files.fields_of(proto)]
+    trial.wrote([proto_files.fields_of(schema.parse(kind, content))], fields, "fields")
+    for form, data in ("binary", content), ("text", schema.to_text(proto)):
+        loaded = proto_files.read(trial.reader, kind, path, {path: data})
+        trial.read([proto_files.fields_of(loaded)], fields, f"fields from {form}")
+
+
+DAMAGE = ("empty", "missing", "truncated", "truncated text", "text as .pb", "binary as .pbtxt")
+
+
+@scenario(
+    writers="full",
+    readers="cc",
+    variants=proto_files.KINDS,
+    cases=lambda _: Cases(DAMAGE),
+    batch_size=1,
+)
+def proto_malformed_file(trial: Trial, damages: list[str]) -> None:
+    """Both CPUs refuse a damaged file, and read an empty one as an empty proto."""
+    (damage,) = damages
+    schema, kind = trial.writer.schema, trial.variant
+    proto = proto_files.proto_holding(schema, kind, [Tensor.telling("int32")], "tensor_content")
+    binary, text = proto.SerializeToString(), schema.to_text(proto)
+    path, content = {
+        "empty": ("model.pb", b""),
+        "missing": ("model.pb", None),
+        "truncated": ("model.pb", binary[:-1]),
+        "truncated text": ("model.pbtxt", text[:-3]),
+        "text as .pb": ("model.pb", text),
+        "binary as .pbtxt": ("model.pbtxt", binary),
+    }[damage]
+    files = {} if content is None else {path: content}
+    expected = ["no error, but 0" if damage == "empty" else REFUSED]
+    for client, record in (trial.writer, trial.wrote), (trial.reader, trial.read):
+        answer = kind_of_answer(lambda c: proto_files.read(c, kind, path, files).ByteSize(), client)
+        record([answer], expected, "kind of answer")
+
+
+@scenario(
+    writers="full py",
+    readers="full py",
+    dtypes=SWAPPABLE,
+    encodings=["tensor_content"],
+    placements=["function", "top_level"],
+    variants=["binary", "text"],
+    cases=tensor_cases(FROM_REPORT_16364, share=0.5),
+)
+def proto_meta_graph(trial: Trial, tensors: list[Tensor]) -> None:
+    """`write_graph` then `read_meta_graph_file` keeps values, and leaves the caller's proto alone."""
+    as_text = trial.variant == "text"
+    file = graphs.write_graph(trial.writer, "MetaGraphDef", tensors, trial.encoding, trial.placement, as_text)
+    trial.wrote(file.stored, tensors)
+    trial.wrote(file.after, file.before, "caller's value")
+    trial.read(graphs.read_meta_graph(trial.reader, file), file.stored)
+
+
+@scenario(
+    writers="full py",
+    dtypes=SWAPPABLE,
+    encodings=BOTH_FORMS,
+    placements=["function", "top_level"],
+    variants=["binary", "text"],
+    cases=tensor_cases(fit=as_text_allows, share=0.5),
+    where=lambda cell: cell.encoding == "tensor_content" or cell.placement == "top_level",
+)
+def proto_write_graph(trial: Trial, tensors: list[Tensor]) -> None:
+    """`write_graph` of a GraphDef stores little-endian values, and leaves the caller's proto alone."""
+    as_text = trial.variant == "text"
+    file = graphs.write_graph(trial.writer, "GraphDef", tensors, trial.encoding, trial.placement, as_text)
+    trial.wrote(file.stored, tensors)
+    trial.wrote(file.after, file.before, "caller's value")
