@@ -45,7 +45,9 @@ def checkpoint_large(trial: Trial, tensors: list[Tensor]) -> None:
     checkpoint_tensors.body(trial, tensors)
 
 
-@scenario(writers="full", readers="full cc", dtypes=DTYPES, cases=tensor_cases(*REPORTED, share=0.5))
+@scenario(
+    writers="full", readers="full cc", dtypes=DTYPES, cases=tensor_cases(*REPORTED, share=0.5)
+)
 def checkpoint_variables(trial: Trial, tensors: list[Tensor]) -> None:
     """The `tf.Variable`s of a SavedModel come back when it is loaded."""
     model = saved_models.save_variables(trial.writer, tensors)
@@ -66,14 +68,19 @@ DAMAGE = {
     dtypes=dtypes_named("int32 string"),
     variants=["v1", "v2_index", "v2_data"],
     # A V1 reader does not verify its blocks' checksums, on any CPU.
-    cases=lambda cell: Cases([name for name in DAMAGE if cell.variant != "v1" or "flip" not in name]),
+    cases=lambda cell: Cases(
+        [name for name in DAMAGE if cell.variant != "v1" or "flip" not in name]
+    ),
     batch_size=1,
 )
 def checkpoint_malformed(trial: Trial, damages: list[str]) -> None:
     """Both CPUs refuse a damaged checkpoint, whichever wrote it."""
     version, _, part = trial.variant.partition("_")
     whole = checkpoints.save(trial.writer, version, [Tensor.telling(trial.dtype)])
-    files = {name: DAMAGE[damages[0]](data) if part in name else data for name, data in whole.files.items()}
+    files = {
+        name: DAMAGE[damages[0]](data) if part in name else data
+        for name, data in whole.files.items()
+    }
     trial.both_refuse(lambda client: checkpoints.restore(client, replace(whole, files=files)))
 
 

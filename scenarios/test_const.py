@@ -127,7 +127,9 @@ def const_large(trial: Trial, tensors: list[Tensor]) -> None:
     dtypes=SWAPPABLE,
     encodings=BOTH_FORMS,
     placements=INSIDE_AND_OUT,
-    cases=tensor_cases(*REPORTED, fit=lambda t, cell: without_nans(t) if cell.encoding == "typed" else t),
+    cases=tensor_cases(
+        *REPORTED, fit=lambda t, cell: without_nans(t) if cell.encoding == "typed" else t
+    ),
     where=lambda cell: cell.encoding == "tensor_content" or cell.placement == "top_level",
 )
 def const_frozen_graph(trial: Trial, tensors: list[Tensor]) -> None:
@@ -141,7 +143,9 @@ def countable(tensor: Tensor, _cell: Cell) -> Tensor:
     """Positive values at which adding 1 adds exactly 1 to the bits, floats included."""
     dtype, words = tensor.dtype, tensor.words.tolist()
     if dtype.kind != "float":
-        return Tensor.of_words(dtype, (word % (1 << (dtype.bits - 2)) for word in words), tensor.shape)
+        return Tensor.of_words(
+            dtype, (word % (1 << (dtype.bits - 2)) for word in words), tensor.shape
+        )
     one = 1 << dtype.fraction_bits
     exponent = dtype.exponent_mask // one // 2 + dtype.fraction_bits
     return Tensor.of_words(dtype, (exponent * one + word % one for word in words), tensor.shape)

@@ -70,7 +70,9 @@ def op_parse_malformed_tensor(trial: Trial, faults: list[str]) -> None:
 @scenario(
     writers="full",
     readers="full cc",
-    dtypes=dtypes_named("float16 bfloat16 float32 float64 complex64 complex128 int16 int32 int64 uint16 uint8"),
+    dtypes=dtypes_named(
+        "float16 bfloat16 float32 float64 complex64 complex128 int16 int32 int64 uint16 uint8"
+    ),
     variants=["little_endian", "big_endian"],
     cases=tensor_cases(FROM_REPORT_33496, fit=as_vector),
 )
@@ -79,7 +81,9 @@ def op_decode_raw(trial: Trial, vectors: list[Tensor]) -> None:
     little = trial.variant == "little_endian"
     order = f"{'<' if little else '>'}u{trial.dtype.width}"
     strings = [text(vector.words.astype(order).tobytes()) for vector in vectors]
-    trial.both_give(lambda client: byte_ops.decode_raw(client, strings, trial.dtype, little), vectors)
+    trial.both_give(
+        lambda client: byte_ops.decode_raw(client, strings, trial.dtype, little), vectors
+    )
 
 
 @scenario(
@@ -98,7 +102,9 @@ def op_bitcast(trial: Trial, tensors: list[Tensor]) -> None:
             octets = [Tensor(UINT8, (*t.shape, dtype.element_size), t.data) for t in tensors]
             return byte_ops.bitcast(client, octets, dtype)
         # Compared as the values that these bytes spell, so that a wrong swap is recognised.
-        return [Tensor(dtype, t.shape[:-1], t.data) for t in byte_ops.bitcast(client, tensors, UINT8)]
+        return [
+            Tensor(dtype, t.shape[:-1], t.data) for t in byte_ops.bitcast(client, tensors, UINT8)
+        ]
 
     trial.both_give(cast, tensors)
 
@@ -145,4 +151,6 @@ def op_tfrecord(trial: Trial, cases: list[tuple[bytes, ...]]) -> None:
     trial.wrote([Tensor.of_words(UINT8, file)], [Tensor.of_words(UINT8, right)], "file")
     found = byte_ops.read_records(trial.reader, right)
     trial.read([Tensor.of_strings(found)], [Tensor.of_strings(records)], "records")
-    trial.both_refuse(lambda client: byte_ops.read_records(client, right[:-1] + bytes([right[-1] ^ 1])))
+    trial.both_refuse(
+        lambda client: byte_ops.read_records(client, right[:-1] + bytes([right[-1] ^ 1]))
+    )

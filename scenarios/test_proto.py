@@ -25,7 +25,9 @@ def proto_tensor_round_trip(trial: Trial, tensors: list[Tensor]) -> None:
     arrived = trial.read(byte_ops.parse_tensors(trial.reader, there, trial.dtype), sent)
     back = byte_ops.serialize_tensors(trial.reader, arrived)
     returned = trial.read(held_in(back), arrived, "value sent back")
-    trial.wrote(byte_ops.parse_tensors(trial.writer, back, trial.dtype), returned, "value come back")
+    trial.wrote(
+        byte_ops.parse_tensors(trial.writer, back, trial.dtype), returned, "value come back"
+    )
 
 
 def as_text_allows(tensor: Tensor, cell: Cell) -> Tensor:
@@ -117,7 +119,9 @@ def proto_malformed_file(trial: Trial, damages: list[str]) -> None:
 def proto_meta_graph(trial: Trial, tensors: list[Tensor]) -> None:
     """`write_graph` then `read_meta_graph_file` keeps values, and leaves the caller's proto alone."""
     as_text = trial.variant == "text"
-    file = graphs.write_graph(trial.writer, "MetaGraphDef", tensors, trial.encoding, trial.placement, as_text)
+    file = graphs.write_graph(
+        trial.writer, "MetaGraphDef", tensors, trial.encoding, trial.placement, as_text
+    )
     trial.wrote(file.stored, tensors)
     trial.wrote(file.after, file.before, "caller's value")
     trial.read(graphs.read_meta_graph(trial.reader, file), file.stored)
@@ -135,6 +139,8 @@ def proto_meta_graph(trial: Trial, tensors: list[Tensor]) -> None:
 def proto_write_graph(trial: Trial, tensors: list[Tensor]) -> None:
     """`write_graph` of a GraphDef stores little-endian values, and leaves the caller's proto alone."""
     as_text = trial.variant == "text"
-    file = graphs.write_graph(trial.writer, "GraphDef", tensors, trial.encoding, trial.placement, as_text)
+    file = graphs.write_graph(
+        trial.writer, "GraphDef", tensors, trial.encoding, trial.placement, as_text
+    )
     trial.wrote(file.stored, tensors)
     trial.wrote(file.after, file.before, "caller's value")

@@ -62,7 +62,19 @@ def slice_malformed_keys(trial: Trial, keys: list[Key]) -> None:
 
 
 Sliced = tuple[Tensor, Slice, Slice]
-BAD_SPECS = ("4", "4 -:-", "4 4 -", "4 2,3", "4 5,1", "4 1,0", "4 -1,2", "4 1", "4 1,2,3", "x -", "4 a,b")
+BAD_SPECS = (
+    "4",
+    "4 -:-",
+    "4 4 -",
+    "4 2,3",
+    "4 5,1",
+    "4 1,0",
+    "4 -1,2",
+    "4 1",
+    "4 1,2,3",
+    "x -",
+    "4 a,b",
+)
 
 
 def sliced_cases(cell: Cell) -> Cases:
@@ -93,7 +105,9 @@ def sliced_cases(cell: Cell) -> Cases:
 def slice_specs(trial: Trial, cases: list[Sliced]) -> None:
     """`ParseShapeAndSlice` reads a specification as it was meant."""
     meant = [(tensor.shape, part, slices.shape_of(tensor.shape, part)) for tensor, part, _ in cases]
-    parsed = slicing.parse_specs(trial.reader, [slices.spec(shape, part) for shape, part, _ in meant])
+    parsed = slicing.parse_specs(
+        trial.reader, [slices.spec(shape, part) for shape, part, _ in meant]
+    )
     trial.read([*map(repr, parsed)], [*map(repr, meant)], "parsed specification")
 
 
@@ -102,7 +116,9 @@ def slice_malformed_specs(trial: Trial, specs: list[str]) -> None:
     """Both CPUs refuse to restore by a bad specification."""
     checkpoint = checkpoints.save(trial.writer, "v2", [Tensor.telling("int32", [4])])
     trial.both_refuse(lambda client: checkpoints.restore(client, checkpoint, specs))
-    trial.read([*map(repr, slicing.parse_specs(trial.reader, specs))], ["None"], "parsed specification")
+    trial.read(
+        [*map(repr, slicing.parse_specs(trial.reader, specs))], ["None"], "parsed specification"
+    )
 
 
 @scenario(writers="cc", dtypes=dtypes_named("float16 int16 int32 int64 string"), cases=sliced_cases)
@@ -110,7 +126,10 @@ def slice_copy(trial: Trial, cases: list[Sliced]) -> None:
     """A copy between two slices fills their overlap, as NumPy would, and touches nothing else."""
     copies, expected, overlaps = [], [], []
     for tensor, source, target in cases:
-        values, sentinel = slices.take(tensor, source), Tensor.seeded(tensor.dtype, tensor.shape, 99)
+        values, sentinel = (
+            slices.take(tensor, source),
+            Tensor.seeded(tensor.dtype, tensor.shape, 99),
+        )
         copies.append((tensor.shape, source, values, target, slices.take(sentinel, target)))
         expected.append(slices.take(slices.paste(sentinel, source, values), target))
         overlaps.append(str(slices.overlap(tensor.shape, source, target)))
@@ -119,13 +138,19 @@ def slice_copy(trial: Trial, cases: list[Sliced]) -> None:
     trial.read([*map(str, reported)], overlaps, "overlap")
 
 
-@scenario(writers="full cc", readers="full cc", dtypes=DTYPES, variants=["v1", "v2"], cases=sliced_cases)
+@scenario(
+    writers="full cc", readers="full cc", dtypes=DTYPES, variants=["v1", "v2"], cases=sliced_cases
+)
 def slice_repartition(trial: Trial, cases: list[Sliced]) -> None:
     """Saved in pieces, cut where the first slice starts, and restored as the second slice."""
     tensors = [tensor for tensor, _, _ in cases]
     partitions = [slices.partition(t.shape, [start for start, _ in cut]) for t, cut, _ in cases]
-    checkpoint = checkpoints.save(trial.writer, trial.variant, tensors, partitions=partitions, shards=2)
+    checkpoint = checkpoints.save(
+        trial.writer, trial.variant, tensors, partitions=partitions, shards=2
+    )
     stored = trial.wrote(checkpoint.stored, tensors)
     specs = [slices.spec(tensor.shape, wanted) for tensor, _, wanted in cases]
-    expected = [slices.take(whole, wanted) for whole, (_, _, wanted) in zip(stored, cases, strict=True)]
+    expected = [
+        slices.take(whole, wanted) for whole, (_, _, wanted) in zip(stored, cases, strict=True)
+    ]
     trial.read(checkpoints.restore(trial.reader, checkpoint, specs), expected)

@@ -40,7 +40,9 @@ def xla_malformed_const(trial: Trial, faults: list[str]) -> None:
         case "content too short":
             value.tensor_content = b"\1\2\3"
         case _:
-            node = trial.reader.schema.new("NodeDef", **const_node("value", Tensor.telling("string"), "typed"))
+            node = trial.reader.schema.new(
+                "NodeDef", **const_node("value", Tensor.telling("string"), "typed")
+            )
     answer = kind_of_answer(lambda client: xla.compile_node(client, node), trial.reader)
     trial.read([answer], [REFUSED], "kind of answer")
 

@@ -68,7 +68,9 @@ class CellRunner:
         """Run just these cases, as they are."""
         return self._guarded(scenario, cell, cases, generate=False)
 
-    def _guarded(self, scenario: Scenario, cell: Cell, given: Sequence[Case], generate: bool) -> Outcome:
+    def _guarded(
+        self, scenario: Scenario, cell: Cell, given: Sequence[Case], generate: bool
+    ) -> Outcome:
         tally = _Tally()
         try:
             bench = Bench(self.lab, self._ledger, scenario, cell)
@@ -93,7 +95,10 @@ class CellRunner:
     def _cases(self, scenario: Scenario, cell: Cell) -> list[Case]:
         if self._drawn[0] != (scenario, cell.topic):
             seed = f"{self._seed} {cell.topic}"
-            self._drawn = (scenario, cell.topic), draw_cases(scenario.cases(cell), self._profile, seed)
+            self._drawn = (
+                (scenario, cell.topic),
+                draw_cases(scenario.cases(cell), self._profile, seed),
+            )
         return self._drawn[1]
 
     def _first_failure(
@@ -129,10 +134,14 @@ class CellRunner:
     def _conclude(self, cell: Cell, tally: _Tally) -> Outcome:
         if partly := sorted(tally.missed & set(tally.seen)):
             reason = f"The known fault {partly[0]} showed in only some of the cases that it covers."
-            return _with_evidence(_result(cell, tally, Verdict.FAIL, reason=reason), tally.seen[partly[0]])
+            return _with_evidence(
+                _result(cell, tally, Verdict.FAIL, reason=reason), tally.seen[partly[0]]
+            )
         if tally.missed:
             finding = min(tally.missed)
-            reason = f"The known fault {finding} no longer shows. If it is mended, update the ledger."
+            reason = (
+                f"The known fault {finding} no longer shows. If it is mended, update the ledger."
+            )
             return Outcome(_result(cell, tally, Verdict.FIXED, finding, reason))
         if tally.seen:
             # The ledger's order is that of importance.
@@ -152,7 +161,11 @@ def _trouble_key(check: Check) -> str:
 
 
 def _result(
-    cell: Cell, tally: _Tally, verdict: Verdict, finding: str | None = None, reason: str | None = None
+    cell: Cell,
+    tally: _Tally,
+    verdict: Verdict,
+    finding: str | None = None,
+    reason: str | None = None,
 ) -> CellResult:
     return CellResult(
         id=cell.id,
@@ -165,7 +178,9 @@ def _result(
     )
 
 
-def _with_evidence(result: CellResult, evidence: Evidence, control: Control | None = None) -> Outcome:
+def _with_evidence(
+    result: CellResult, evidence: Evidence, control: Control | None = None
+) -> Outcome:
     side = evidence.check.side
     problem = Problem(
         side=side,

@@ -171,8 +171,12 @@ class Lab:
             patched, build = self.patched.python, {"wheel": f"tensorflow-cpu {self.wheel_version}"}
             opening = python_worker_text(program.subject, patched)
         channel, timeout = runner.start(program), self.settings.timeout
-        connection = Connection(endpoint, channel, opening=opening, emulated=emulated, timeout=timeout)
-        self._admit(endpoint, connection, runner.name, tuple(patched), build | runner.describe(program))
+        connection = Connection(
+            endpoint, channel, opening=opening, emulated=emulated, timeout=timeout
+        )
+        self._admit(
+            endpoint, connection, runner.name, tuple(patched), build | runner.describe(program)
+        )
 
     def _start_own(self, url: str) -> Connection:
         opening, timeout = python_worker_text("full", {}), self.settings.timeout

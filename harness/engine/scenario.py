@@ -57,7 +57,9 @@ def tensor_cases(
 
         assert cell.dtype is not None, f"{cell.scenario} needs `dtypes` or `cases` of its own"
         own = [example for example in examples if example.dtype.name == cell.dtype]
-        return Cases([*standard_examples(cell.dtype), *own], strategies.tensors(cell.dtype), fitted, share)
+        return Cases(
+            [*standard_examples(cell.dtype), *own], strategies.tensors(cell.dtype), fitted, share
+        )
 
     return cases
 

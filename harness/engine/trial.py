@@ -83,7 +83,9 @@ class Trial:
         self._record(Side.READER, what, observed, expected, if_distorted)
         return observed
 
-    def both_give(self, ask: Callable[[Client], Sequence[Value]], expected: Sequence[Value]) -> None:
+    def both_give(
+        self, ask: Callable[[Client], Sequence[Value]], expected: Sequence[Value]
+    ) -> None:
         """Record that writer and reader each compute the expected results."""
         self.wrote(ask(self.writer), expected, "result")
         self.read(ask(self.reader), expected, "result")

@@ -84,7 +84,9 @@ def patched_worker(architecture: Architecture, changed: Mapping[str, bytes]) -> 
                 raise BadInputError(f"the patch does not compile: {error}") from error
 
     inputs = [stock_worker(architecture), dict(changed)]
-    return Step(f"cc-{architecture.name}-patched", inputs, build, "seconds for each file it touches")
+    return Step(
+        f"cc-{architecture.name}-patched", inputs, build, "seconds for each file it touches"
+    )
 
 
 def _link(

@@ -114,7 +114,9 @@ class ObjectStore:
                 job.result()
                 if (now := time.monotonic()) - told > _SECONDS_BETWEEN_NEWS:
                     told, minutes = now, (now - started) / done * (len(jobs) - done) / 60
-                    progress.info("compiled %d of %d files; %.0f min left", done, len(jobs), minutes)
+                    progress.info(
+                        "compiled %d of %d files; %.0f min left", done, len(jobs), minutes
+                    )
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -128,7 +130,12 @@ class ObjectStore:
         options = [*FLAGS, *(f"-I{folder}" for folder in includes), "-MMD", f"-MF{depfile}"]
         inputs: set[str] = set()
         if source == _PRECOMPILED:
-            options += ["-xc++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
+            options += [
+                "-xc++-header",
+                "-fpch-instantiate-templates",
+                "-Xclang",
+                "-fno-pch-timestamp",
+            ]
         elif source == _WITHOUT_GATHER_AND_SCATTER:
             options.append("-DSELECTIVE_REGISTRATION")
         elif header and _USES_PRECOMPILED.match(source):

@@ -65,7 +65,9 @@ def tensorflow_source() -> Step:
                 tarball = local
             untar(tarball, folder)
         if not (folder / "tensorflow/tsl/util/byte_swap_array.cc").exists():
-            raise BadInputError(f"{SOURCE_SETTING} is {local}, which is not TensorFlow 2.14's source")
+            raise BadInputError(
+                f"{SOURCE_SETTING} is {local}, which is not TensorFlow 2.14's source"
+            )
 
     return Step("cc-source", identity, build, "about 20 seconds")
 
@@ -82,7 +84,9 @@ def third_party() -> Step:
             _unpack_eigen(scratch, folder / "eigen")
         _generate_protos(cache, cache.get(source), folder / "generated")
 
-    return Step("cc-third-party", [source, _WHEEL_SHA256, _PROTO_FOLDERS], build, "about 40 seconds")
+    return Step(
+        "cc-third-party", [source, _WHEEL_SHA256, _PROTO_FOLDERS], build, "about 40 seconds"
+    )
 
 
 def _unpack_eigen(scratch: Path, into: Path) -> None:
@@ -94,7 +98,9 @@ def _unpack_eigen(scratch: Path, into: Path) -> None:
     _verify(wheel, _WHEEL_SHA256, "The download is damaged: try again.")
     wanted = tuple(f"tensorflow/include/{name}" for name in _WHEEL_HEADERS)
     with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(scratch, [name for name in archive.namelist() if name.startswith(wanted)])
+        archive.extractall(
+            scratch, [name for name in archive.namelist() if name.startswith(wanted)]
+        )
     shutil.move(scratch / "tensorflow/include", into)
 
 

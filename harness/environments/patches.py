@@ -55,6 +55,13 @@ class PatchedFiles:
     """Such as `{"tensorflow/x.py": ["full 2.22.0", "py 2.22.0"], "tensorflow/BUILD": []}`."""
 
 
+def pristine_tree(cache: Cache, subject: str, version: str) -> Path:
+    """The folder that holds a subject's `tensorflow/`. `version` is that of the wheel."""
+    if subject == "cc":
+        return cache.get(cc_source.tensorflow_source())
+    return cache.get(wheel(version)) / "site"
+
+
 def apply_patches(cache: Cache, patches: Sequence[Patch], version: str) -> PatchedFiles:
     """Apply the patches in order to copies of the files that they touch."""
     taken_by = []
@@ -101,8 +108,12 @@ def _paths_in(patch: Patch, folder: Path) -> tuple[str, list[str]]:
         except CommandError as error:
             if found:
                 break
-            raise BadInputError(f"{patch.name} is no unified diff: {error.output.strip()}") from error
-        found[strip] = [*dict.fromkeys(row.split("\t", 2)[-1] for row in listing.split("\0") if row)]
+            raise BadInputError(
+                f"{patch.name} is no unified diff: {error.output.strip()}"
+            ) from error
+        found[strip] = [
+            *dict.fromkeys(row.split("\t", 2)[-1] for row in listing.split("\0") if row)
+        ]
         if any(path.startswith("tensorflow/") for path in found[strip]):
             return strip, found[strip]
     return "-p1", found["-p1"]
@@ -114,10 +125,10 @@ def _copy_original(cache: Cache, version: str, path: str, copies: Path) -> list[
     if parts[0] != "tensorflow" or ".." in parts or path.endswith(("_test.py", "_test.cc")):
         return []
     if path.endswith(".py"):
-        original = cache.get(wheel(version)) / "site" / path
+        original = pristine_tree(cache, "py", version) / path
         takers = [f"full {version}", f"py {version}"]
     elif path.endswith(_CC_SUFFIXES):
-        original = cache.get(cc_source.tensorflow_source()) / path
+        original = pristine_tree(cache, "cc", version) / path
         takers = [f"cc {cc_source.VERSION}"]
         built_from = json.loads((cache.get(cc.stock_worker(S390X)) / cc.BUILT_FROM).read_bytes())
         if original.exists() and path not in built_from:

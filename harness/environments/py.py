@@ -107,7 +107,10 @@ def _add_protobuf(
     protobuf = next(need for need in needs if need.name == "protobuf")
     if protobuf.specifier.contains(_DEBIAN_PROTOBUF):
         return
-    target = [f"--python-version={suite.python}", f"--platform=manylinux2014_{architecture.machine}"]
+    target = [
+        f"--python-version={suite.python}",
+        f"--platform=manylinux2014_{architecture.machine}",
+    ]
     options = ["--no-deps", "--only-binary=:all:", *target]
     pip("download", *options, "-d", scratch, str(protobuf), doing=f"fetch {protobuf}")
     with zipfile.ZipFile(next(scratch.glob("protobuf-*.whl"))) as archive:
@@ -132,7 +135,9 @@ def _add_ml_dtypes(
     package.mkdir()
     for module in (source / "ml_dtypes").glob("*.py"):
         shutil.copyfile(module, package / module.name)
-    extension = re.findall(r"from ml_dtypes\.(\w+) import bfloat16", (package / "__init__.py").read_text())[0]
+    extension = re.findall(
+        r"from ml_dtypes\.(\w+) import bfloat16", (package / "__init__.py").read_text()
+    )[0]
     numpy_headers = next(root.glob("usr/**/include/numpy/arrayobject.h")).parent.parent
     includes = [source, source / "ml_dtypes", source / "third_party/eigen", numpy_headers]
     includes += [headers / "usr/include", headers / f"usr/include/python{suite.python}"]

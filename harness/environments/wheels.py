@@ -77,7 +77,12 @@ def wheel(version: str) -> Step:
         shutil.rmtree(site / "tensorflow" / "include")
         # This import also writes the byte code that lets workers start quickly.
         run(
-            [*python_with(site), _DESCRIBE.read_text(), folder / DESCRIPTORS, folder / NATIVE_MODULES],
+            [
+                *python_with(site),
+                _DESCRIBE.read_text(),
+                folder / DESCRIPTORS,
+                folder / NATIVE_MODULES,
+            ],
             doing=f"import TensorFlow {version}",
         )
 

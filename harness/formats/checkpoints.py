@@ -6,7 +6,12 @@ from collections.abc import Mapping
 
 from harness.formats.ordered_code import slice_key
 from harness.formats.schema import MalformedError, Proto, Schema
-from harness.formats.tensor_protos import checked_tensor, dtype_numbered, shape_in, tensor_from_values
+from harness.formats.tensor_protos import (
+    checked_tensor,
+    dtype_numbered,
+    shape_in,
+    tensor_from_values,
+)
 from harness.values.dtypes import STRING
 from harness.values.slices import FULL, Slice, paste, shape_of
 from harness.values.tensor import Tensor
@@ -32,7 +37,9 @@ def bundle_tensors(schema: Schema, files: Mapping[str, bytes], prefix: str) -> d
     tensors = {}
     for key in (key for key in table if not key.startswith(b"\0")):
         entry = schema.parse("BundleEntryProto", table[key])
-        parts = {extents: stored(slice_key(key, extents)) for extents in map(_extents, entry.slices)}
+        parts = {
+            extents: stored(slice_key(key, extents)) for extents in map(_extents, entry.slices)
+        }
         whole = _assembled(entry.dtype, entry.shape, parts) if parts else stored(key)
         tensors[key.decode(errors="replace")] = whole
     return tensors
@@ -48,10 +55,14 @@ def v1_tensors(schema: Schema, files: Mapping[str, bytes]) -> dict[str, Tensor]:
             for extents in map(_extents, meta.slice):
                 if (key := slice_key(meta.name.encode(), extents)) not in table:
                     raise MalformedError(f"the file lacks the slice key {key.hex()}")
-                values = getattr(schema.parse("SavedTensorSlices", table[key]).data.data, dtype.typed_field)
+                values = getattr(
+                    schema.parse("SavedTensorSlices", table[key]).data.data, dtype.typed_field
+                )
                 part = tensor_from_values(dtype, shape_of(shape_in(meta.shape), extents), values)
                 parts.setdefault(meta.name, {})[extents] = part
-    return {name: _assembled(meta.type, meta.shape, parts[name]) for name, meta in described.items()}
+    return {
+        name: _assembled(meta.type, meta.shape, parts[name]) for name, meta in described.items()
+    }
 
 
 def _assembled(dtype: int, shape: Proto, parts: Mapping[Slice, Tensor]) -> Tensor:

@@ -26,7 +26,9 @@ def const_node(name: str, tensor: Tensor, encoding: str | None, op: str = "Const
     return {"name": name, "op": op, "attr": {"dtype": {"type": tensor.dtype.enum}, "value": value}}
 
 
-def const_graph(schema: Schema, tensors: Sequence[Tensor], encoding: str | None, placement: str) -> Proto:
+def const_graph(
+    schema: Schema, tensors: Sequence[Tensor], encoding: str | None, placement: str
+) -> Proto:
     """A MetaGraphDef like one from `tf.saved_model.save`, whose signature returns the tensors.
 
     With no encoding the Consts have no values yet, and the writer puts them in.
@@ -41,14 +43,24 @@ def const_graph(schema: Schema, tensors: Sequence[Tensor], encoding: str | None,
         functions = [_function(_SERVE, types, [[] for _ in names], captured, inputs=captured)]
     else:
         holder = _INNER if placement == "nested_function" else _SERVE
-        functions = [_function(holder, types, [[c] for c in consts], [f"{n}:output:0" for n in names])]
+        functions = [
+            _function(holder, types, [[c] for c in consts], [f"{n}:output:0" for n in names])
+        ]
     if placement == "nested_function":
         before = [[_call("call", _INNER, [], types)], *[[] for _ in names[1:]]]
         sources = [f"call:output:{index}" for index in range(len(names))]
         # Neither first nor last in the library, where a loop that stops early would still go.
-        functions = [_function(_SERVE, types, before, sources), *functions, _function("spare", [], [], [])]
+        functions = [
+            _function(_SERVE, types, before, sources),
+            *functions,
+            _function("spare", [], [], []),
+        ]
 
-    top_level = [*_bystanders(), *(consts if captured else []), _call("call", _SERVE, captured, types)]
+    top_level = [
+        *_bystanders(),
+        *(consts if captured else []),
+        _call("call", _SERVE, captured, types),
+    ]
     graph = {
         "node": [{"name": "NoOp", "op": "NoOp"}, *top_level],
         "library": {"function": functions},
@@ -62,7 +74,10 @@ def const_graph(schema: Schema, tensors: Sequence[Tensor], encoding: str | None,
     return schema.new(
         "MetaGraphDef",
         graph_def=graph,
-        signature_def={SIGNATURE: {"outputs": outputs}, init: {"outputs": {init: {"name": "NoOp"}}}},
+        signature_def={
+            SIGNATURE: {"outputs": outputs},
+            init: {"outputs": {init: {"name": "NoOp"}}},
+        },
         saver_def={
             "filename_tensor_name": "text:0",
             "save_tensor_name": "text:0",
@@ -81,7 +96,9 @@ def add_one_to_outputs(function: Proto) -> None:
         one, total = f"one_{output.name}", f"sum_{output.name}"
         function.node_def.add(**const_node(one, Tensor.of_words(dtype, [bits], []), "typed"))
         inputs = [function.ret[output.name], f"{one}:output:0"]
-        function.node_def.add(name=total, op="AddV2", input=inputs, attr={"T": {"type": output.type}})
+        function.node_def.add(
+            name=total, op="AddV2", input=inputs, attr={"T": {"type": output.type}}
+        )
         function.ret[output.name] = f"{total}:z:0"
 
 
@@ -135,7 +152,9 @@ def _object_graph(names: list[str], tensors: Sequence[Tensor], captured: list[st
         {"bare_concrete_function": {"concrete_function_name": _SERVE}},
     ]
     specs = {
-        name: {"tensor_spec_value": {"dtype": tensor.dtype.enum, "shape": shape_fields(tensor.shape)}}
+        name: {
+            "tensor_spec_value": {"dtype": tensor.dtype.enum, "shape": shape_fields(tensor.shape)}
+        }
         for name, tensor in zip(names, tensors, strict=True)
     }
     no_arguments = {"tuple_value": {"values": [{"tuple_value": {}}, {"dict_value": {}}]}}

@@ -6,7 +6,9 @@ import google_crc32c
 
 
 def record_file(records: Iterable[bytes]) -> bytes:
-    return b"".join(_sealed(len(record).to_bytes(8, "little")) + _sealed(record) for record in records)
+    return b"".join(
+        _sealed(len(record).to_bytes(8, "little")) + _sealed(record) for record in records
+    )
 
 
 def _sealed(data: bytes) -> bytes:

@@ -25,7 +25,9 @@ def tensor_fields(tensor: Tensor, encoding: str | None) -> dict[str, Any]:
     if encoding == "tensor_content":
         fields["tensor_content"] = tensor.data
     elif encoding is not None:
-        fields[dtype.typed_field] = typed_values(tensor)[: values_listed(tensor, encoding) * dtype.parts]
+        fields[dtype.typed_field] = typed_values(tensor)[
+            : values_listed(tensor, encoding) * dtype.parts
+        ]
     return fields
 
 

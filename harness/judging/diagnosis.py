@@ -57,7 +57,13 @@ def diagnose(check: Check) -> Difference:
         return Difference(check.what, "wrong dtype or shape", *texts)
     differing = np.flatnonzero(_differs(expected, observed)).tolist()
     rows = tuple(
-        Row(at, expected.hex_at(at), observed.hex_at(at), expected.value_at(at), observed.value_at(at))
+        Row(
+            at,
+            expected.hex_at(at),
+            observed.hex_at(at),
+            expected.value_at(at),
+            observed.value_at(at),
+        )
         for at in differing[:_ROWS_SHOWN]
     )
     computed_unswapped = check.if_distorted.get("unswapped") == observed
@@ -87,7 +93,9 @@ def likely_cause(expected: Tensor, observed: Tensor) -> str:
     if not (wrong & _differs(unswapped(expected), observed)).any():
         return "not swapped, in some elements only"
     if expected.dtype.parts > 1 and expected.dtype.swappable:
-        as_expected = (observed.words == expected.words) | (observed.words == unswapped(expected).words)
+        as_expected = (observed.words == expected.words) | (
+            observed.words == unswapped(expected).words
+        )
         if as_expected.all():
             return "not swapped, in some parts only"
     if set(observed.elements) <= set(expected.elements):
@@ -102,4 +110,6 @@ def _differs(first: Tensor, second: Tensor) -> "np.typing.NDArray[np.bool_]":
 
 
 def _text(value: Value | Trouble) -> str:
-    return (f"{value.kind}: {value.text}" if isinstance(value, Trouble) else str(value))[:_TEXT_SHOWN]
+    return (f"{value.kind}: {value.text}" if isinstance(value, Trouble) else str(value))[
+        :_TEXT_SHOWN
+    ]

@@ -48,7 +48,9 @@ def judge(case: Case, checks: Sequence[Check], predictions: Sequence[Prediction]
             continue
         seen.update({prediction.finding: check for prediction in shown})
         missed.update(p.finding for p in expected_to_show if p not in shown)
-        missed.update(p.finding for p in own if p.trouble_kind and not p.is_limit and _about(p, check))
+        missed.update(
+            p.finding for p in own if p.trouble_kind and not p.is_limit and _about(p, check)
+        )
     troubled = {name for name, check in seen.items() if isinstance(check.observed, Trouble)}
     return Judgement(case, tuple(failed), seen, frozenset(missed - troubled), limit)
 
@@ -73,7 +75,9 @@ def _predicted(check: Check, predictions: Sequence[Prediction]) -> Value:
     return value
 
 
-def _those_that_explain(check: Check, predictions: Sequence[Prediction]) -> Sequence[Prediction] | None:
+def _those_that_explain(
+    check: Check, predictions: Sequence[Prediction]
+) -> Sequence[Prediction] | None:
     """The most faults that together give the observed bits: none, if those are right."""
     for count in range(len(predictions), -1, -1):
         for chosen in itertools.combinations(predictions, count):

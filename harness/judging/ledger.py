@@ -51,7 +51,10 @@ class Prediction:
         peer = cell.reader if self.side is Side.WRITER else cell.writer
         facts = {"subject": subject_of(endpoint), "cpu": cpu_of(endpoint), "peer_cpu": cpu_of(peer)}
         return all(
-            any(fnmatch.fnmatchcase(facts.get(key) or getattr(cell, key) or "-", p) for p in patterns)
+            any(
+                fnmatch.fnmatchcase(facts.get(key) or getattr(cell, key) or "-", p)
+                for p in patterns
+            )
             for key, patterns in self.filters.items()
         ) and self.versions.contains(version(endpoint), prereleases=True)
 
@@ -106,7 +109,9 @@ def _finding(entry: Any, is_limit: bool) -> Finding:
     _table(entry, where, (*_ABOUT, "seen"), ())
     name, title, function = (_text(entry[key], where) for key in _ABOUT)
     seen = _tables(entry["seen"], f"`seen` in {where}")
-    return Finding(name, title, function, is_limit, tuple(_prediction(s, name, is_limit) for s in seen))
+    return Finding(
+        name, title, function, is_limit, tuple(_prediction(s, name, is_limit) for s in seen)
+    )
 
 
 def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
@@ -120,7 +125,9 @@ def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
         raise ValueError(f"{where} must predict {allowed}")
     swappable = " ".join(dtype.name for dtype in SWAPPABLE)
     filters = {
-        key: tuple(texts[key].replace("swappable", swappable).split()) for key in _FILTERS if key in texts
+        key: tuple(texts[key].replace("swappable", swappable).split())
+        for key in _FILTERS
+        if key in texts
     }
     for key, choices in ("bits", DISTORTIONS), ("when", _CONDITIONS), ("side", tuple(Side)):
         if key in texts and texts[key] not in choices:

@@ -24,7 +24,12 @@ def complexity(case: Case) -> tuple[int, ...]:
             unusual = case.size * (case != telling)
         else:
             unusual = sum(a != b for a, b in zip(case.elements, telling.elements, strict=True))
-        return (int(not case.is_telling), abs(case.size - _SMALLEST), abs(len(case.shape) - 1), unusual)
+        return (
+            int(not case.is_telling),
+            abs(case.size - _SMALLEST),
+            abs(len(case.shape) - 1),
+            unusual,
+        )
     if isinstance(case, tuple):
         return tuple(map(sum, zip((0, 0, 0, len(case)), *map(complexity, case), strict=True)))
     return (0, 0, 0, abs(case) if isinstance(case, int) else len(case))

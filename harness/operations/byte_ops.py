@@ -12,7 +12,9 @@ from harness.values.tensor import Tensor
 _FEATURE_LISTS = {"float32": "float_list", "int64": "int64_list", "string": "bytes_list"}
 
 
-def _each(client: Client, op: Callable[[OpGraph, Tensor], str], inputs: Sequence[Tensor]) -> list[Tensor]:
+def _each(
+    client: Client, op: Callable[[OpGraph, Tensor], str], inputs: Sequence[Tensor]
+) -> list[Tensor]:
     graph = OpGraph()
     return fetch(client, graph, [op(graph, tensor) for tensor in inputs])
 
@@ -31,7 +33,9 @@ def decode_raw(
     client: Client, strings: Sequence[Tensor], dtype: DType, little_endian: bool
 ) -> list[Tensor]:
     return _each(
-        client, lambda g, t: g.op("DecodeRaw", t, out_type=dtype, little_endian=little_endian), strings
+        client,
+        lambda g, t: g.op("DecodeRaw", t, out_type=dtype, little_endian=little_endian),
+        strings,
     )
 
 
@@ -40,7 +44,9 @@ def bitcast(client: Client, tensors: Sequence[Tensor], dtype: DType) -> list[Ten
 
 
 def fingerprints(client: Client, tensors: Sequence[Tensor]) -> list[Tensor]:
-    return _each(client, lambda g, t: g.op("Fingerprint", t, text("farmhash64"), T=t.dtype), tensors)
+    return _each(
+        client, lambda g, t: g.op("Fingerprint", t, text("farmhash64"), T=t.dtype), tensors
+    )
 
 
 def parse_examples(client: Client, vectors: Sequence[Tensor], sparse: bool) -> list[Tensor]:
@@ -73,7 +79,9 @@ def _example(schema: Schema, vector: Tensor) -> bytes:
     signed = "<i8" if vector.dtype.kind == "signed" else "<u4"
     values = vector.strings if vector.dtype is STRING else vector.words.view(signed).tolist()
     feature = {_FEATURE_LISTS[vector.dtype.name]: {"value": values}}
-    return bytes(schema.new("Example", features={"feature": {"feature": feature}}).SerializeToString())
+    return bytes(
+        schema.new("Example", features={"feature": {"feature": feature}}).SerializeToString()
+    )
 
 
 def write_records(writer: Client, records: Sequence[bytes]) -> bytes:

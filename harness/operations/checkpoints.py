@@ -41,7 +41,9 @@ def save(
         if partitions is None:
             entries.append((value_name(index), "", tensor))
         for part in partitions[index] if partitions else ():
-            entries.append((value_name(index), slices.spec(tensor.shape, part), slices.take(tensor, part)))
+            entries.append(
+                (value_name(index), slices.spec(tensor.shape, part), slices.take(tensor, part))
+            )
     shards = min(shards, len(entries))
     is_merged = version == "v2" and shards > 1
     is_final = version == "v2" and not is_merged
@@ -78,7 +80,9 @@ def restore(
         outputs = [f"{node}:{index}" for index in range(len(names))]
     else:
         for name, spec, dtype in zip(names, specs, dtypes, strict=True):
-            outputs.append(graph.op("RestoreSlice", text(f"./{PREFIX}-*"), text(name), text(spec), dt=dtype))
+            outputs.append(
+                graph.op("RestoreSlice", text(f"./{PREFIX}-*"), text(name), text(spec), dt=dtype)
+            )
     return fetch(reader, graph, outputs, checkpoint.files)
 
 

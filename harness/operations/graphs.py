@@ -37,11 +37,15 @@ def write_graph(
     nodes = addresses(consts_behind(meta_graph.graph_def, outputs))
     proto = meta_graph if kind == "MetaGraphDef" else meta_graph.graph_def
     serialized = proto.SerializeToString(deterministic=True)
-    reply = writer.ask("write_graph", kind=kind, proto=serialized, nodes=nodes, as_text=as_text, **values)
+    reply = writer.ask(
+        "write_graph", kind=kind, proto=serialized, nodes=nodes, as_text=as_text, **values
+    )
     if (content := reply["files"].get("nested/folder/graph")) is None:
         raise MalformedError("write_graph wrote no file")
     written = (schema.parse_text if as_text else schema.parse)(kind, content)
-    stored = confirmed(consts_behind(getattr(written, "graph_def", written), outputs), encoding, placement)
+    stored = confirmed(
+        consts_behind(getattr(written, "graph_def", written), outputs), encoding, placement
+    )
     before, after = tensors_in_reply(reply, "before"), tensors_in_reply(reply, "after")
     return GraphFile(content, stored, outputs, nodes, before, after)
 
@@ -62,15 +66,21 @@ def fetch(
 ) -> list[Tensor]:
     """An output is a node's name, with `:N` for any but its first."""
     fetches = [name if ":" in name else f"{name}:0" for name in outputs]
-    return tensors_in_reply(client.ask("run_graph", fetches=fetches, **_request(client, graph, files)))
+    return tensors_in_reply(
+        client.ask("run_graph", fetches=fetches, **_request(client, graph, files))
+    )
 
 
-def files_written(client: Client, graph: OpGraph, targets: Sequence[str], files: Mapping[str, bytes] | None = None) -> dict[str, bytes]:
+def files_written(
+    client: Client, graph: OpGraph, targets: Sequence[str], files: Mapping[str, bytes] | None = None
+) -> dict[str, bytes]:
     reply = client.ask("run_graph", fetches=[], targets=targets, **_request(client, graph, files))
     return dict(reply["files"])
 
 
-def _request(client: Client, graph: OpGraph, files: Mapping[str, bytes] | None) -> dict[str, object]:
+def _request(
+    client: Client, graph: OpGraph, files: Mapping[str, bytes] | None
+) -> dict[str, object]:
     proto = client.schema.new("GraphDef", **graph.fields).SerializeToString(deterministic=True)
     feeds = {name: to_wire(tensor) for name, tensor in graph.feeds.items()}
     return {"files": {**(files or {}), "graph.pb": proto}, "feeds": feeds}

@@ -48,4 +48,6 @@ def write(writer: Client, proto: Proto, path: str) -> bytes:
 
 
 def read(reader: Client, kind: str, path: str, files: Mapping[str, bytes]) -> Proto:
-    return reader.schema.parse(kind, reader.ask("read_proto", kind=kind, path=path, files=files)["proto"])
+    return reader.schema.parse(
+        kind, reader.ask("read_proto", kind=kind, path=path, files=files)["proto"]
+    )

@@ -72,7 +72,9 @@ def save_constants(
         "save_constants",
         constants=_by_name(tensors),
         captured=placement == "top_level",
-        proto=const_graph(writer.schema, tensors, None, placement).SerializeToString(deterministic=True),
+        proto=const_graph(writer.schema, tensors, None, placement).SerializeToString(
+            deterministic=True
+        ),
     )
     return _saved(writer.schema, reply["files"], encoding, placement)
 

@@ -34,7 +34,13 @@ def copy(
     Returns each destination afterwards, and whether TensorFlow found that the slices overlap.
     """
     listed = [
-        {"shape": shape, "from": start, "source": to_wire(source), "to": end, "destination": to_wire(target)}
+        {
+            "shape": shape,
+            "from": start,
+            "source": to_wire(source),
+            "to": end,
+            "destination": to_wire(target),
+        }
         for shape, start, source, end, target in copies
     ]
     reply = client.ask("copy_slices", copies=listed)

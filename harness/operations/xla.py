@@ -16,13 +16,22 @@ from harness.values.tensor import Tensor
 from harness.workers.python.frames import Message
 
 
-def compile_consts(client: Client, tensors: Sequence[Tensor], encoding: str) -> list[tuple[Tensor, bool]]:
+def compile_consts(
+    client: Client, tensors: Sequence[Tensor], encoding: str
+) -> list[tuple[Tensor, bool]]:
     """Each Const's value in the compiled module's proto, and whether it took the splat path."""
     is_content = encoding == "tensor_content"
     nodes = []
     for tensor in tensors:
-        node = client.schema.new("NodeDef", **const_node("value", tensor, None if is_content else encoding))
-        nodes.append({"node": node.SerializeToString(), **({"content": to_wire(tensor)} if is_content else {})})
+        node = client.schema.new(
+            "NodeDef", **const_node("value", tensor, None if is_content else encoding)
+        )
+        nodes.append(
+            {
+                "node": node.SerializeToString(),
+                **({"content": to_wire(tensor)} if is_content else {}),
+            }
+        )
     return _compiled(client, nodes)
 
 
@@ -32,12 +41,16 @@ def compile_node(client: Client, node: Proto) -> Tensor:
 
 def _compiled(client: Client, nodes: Sequence[Message]) -> list[tuple[Tensor, bool]]:
     modules = client.ask("compile_xla_consts", nodes=nodes)["modules"]
-    return [constant_of_module(client.schema.parse("xla.HloModuleProto", module)) for module in modules]
+    return [
+        constant_of_module(client.schema.parse("xla.HloModuleProto", module)) for module in modules
+    ]
 
 
 def literals_to_proto(client: Client, tensors: Sequence[Tensor]) -> list[Tensor]:
     """What the host finds in the proto of each literal."""
-    literals = [{**to_wire(tensor), "element_type": element_type(tensor.dtype)} for tensor in tensors]
+    literals = [
+        {**to_wire(tensor), "element_type": element_type(tensor.dtype)} for tensor in tensors
+    ]
     protos = client.ask("write_literals", literals=literals)["protos"]
     return [tensor_in_literal(client.schema.parse("xla.LiteralProto", proto)) for proto in protos]
 

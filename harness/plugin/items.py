@@ -71,7 +71,9 @@ class CellItem(pytest.Item):
         lab, places = state.lab, [stored] if result.verdict is Verdict.FAIL else []
         if folder := self.config.option.xarch_report:
             places.append(state.path(folder) / "replays" / stored.name)
-        replay = Replay.of(self.cell, outcome.evidence, lab.settings, lab.wheel_version, result.finding)
+        replay = Replay.of(
+            self.cell, outcome.evidence, lab.settings, lab.wheel_version, result.finding
+        )
         for place in places:
             write_text(place, to_json(replay, indent=1))
         return shlex.join(["tf-crossarch", "replay", *map(str, places[-1:])])
@@ -111,7 +113,9 @@ def shard_and_order(config: pytest.Config, items: list[pytest.Item]) -> None:
         """Stored failures first. While `cc` is compiling, the cells that need it last."""
         if not isinstance(item, CellItem):
             return 1
-        if not plan["cc_is_built"] and "cc" in map(subject_of, (item.cell.writer, item.cell.reader)):
+        if not plan["cc_is_built"] and "cc" in map(
+            subject_of, (item.cell.writer, item.cell.reader)
+        ):
             return 2
         return 0 if stored and file_name(item.cell.id) in stored else 1
 

@@ -18,7 +18,9 @@ def add_options(parser: pytest.Parser) -> None:
     option("--xarch-subject", metavar="URL", help="your own `full` endpoint")
     option("--xarch-shard", metavar="I/N", type=_shard, help="run one part of the cells, from 1")
     option("--xarch-ledger", metavar="FILE", help="known faults to use in place of the stock ones")
-    option("--xarch-timeout", metavar="S", type=seconds, help="limit for one request (default: 300)")
+    option(
+        "--xarch-timeout", metavar="S", type=seconds, help="limit for one request (default: 300)"
+    )
     option("--xarch-controls", action="store_true", help="run the cells on the amd64 controls")
     option("--xarch-no-control", action="store_true", help="do not run failures again on amd64")
 

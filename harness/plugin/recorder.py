@@ -1,6 +1,7 @@
 """Gathers every process's results into the report, and keeps that on disk as the run goes."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import time
@@ -8,6 +9,7 @@ from collections.abc import Generator
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -26,6 +28,8 @@ from harness.reports.storage import adapter
 from harness.values.cells import Verdict
 
 NAME = "xarch-recorder"
+HAND_BACK_SETTING = "TF_CROSSARCH_HAND_BACK"
+"""A folder in which the command that started this session wants its report and status."""
 _SECONDS_BETWEEN_SAVES = 3
 
 
@@ -51,7 +55,9 @@ class Recorder:
             shard=config.option.xarch_shard or (1, 1),
             harness=_own_version(),
         )
-        self.fatal_exit_code: int | None = None
+        self._fatal_exit_code: int | None = None
+        if hand_back := os.environ.pop(HAND_BACK_SETTING, None):
+            config.add_cleanup(lambda: self._hand_back(Path(hand_back)))
 
     def check_options(self) -> None:
         """Refuse what cannot work now, and not after minutes of set-up or in every xdist worker."""
@@ -62,7 +68,9 @@ class Recorder:
                 lab.check_settings()
                 facts = (
                     PatchFacts(name=patch.name, sha256=patch.sha256, taken_by=taken_by)
-                    for patch, taken_by in zip(lab.settings.patches, lab.patched.taken_by, strict=True)
+                    for patch, taken_by in zip(
+                        lab.settings.patches, lab.patched.taken_by, strict=True
+                    )
                 )
                 self._run = replace(self._run, patches=tuple(facts))
         except HarnessError as error:
@@ -77,7 +85,9 @@ class Recorder:
         except HarnessError as error:
             self._give_up(error)
         self._save_now_and_then()
-        if not plan_of(self._config)["cc_is_built"] and any("cc-s390x" in name for name in cell_ids):
+        if not plan_of(self._config)["cc_is_built"] and any(
+            "cc-s390x" in name for name in cell_ids
+        ):
             self._build_cc_meanwhile()
 
     @property
@@ -98,7 +108,9 @@ class Recorder:
             runs=(run,),
             gaps=tuple(gaps),
             endpoints=dict(self._endpoints),
-            findings={f.id: FindingFacts(title=f.title, function=f.function) for f in known if f.id in met},
+            findings={
+                f.id: FindingFacts(title=f.title, function=f.function) for f in known if f.id in met
+            },
             cells=cells,
         )
 
@@ -108,9 +120,11 @@ class Recorder:
         result = adapter(CellResult).validate_python(recorded["result"])
         self._cells[result.id] = result
         for name in recorded["endpoints"].keys() - self._endpoints.keys():
-            self._endpoints[name] = adapter(EndpointFacts).validate_python(recorded["endpoints"][name])
+            self._endpoints[name] = adapter(EndpointFacts).validate_python(
+                recorded["endpoints"][name]
+            )
         self._run = replace(self._run, selection=recorded["selection"])
-        self.fatal_exit_code = self.fatal_exit_code or recorded.get("exit_code")
+        self._fatal_exit_code = self._fatal_exit_code or recorded.get("exit_code")
         self._save_now_and_then()
 
     @pytest.hookimpl(tryfirst=True)
@@ -125,7 +139,7 @@ class Recorder:
             self._save(with_renderings=True)
         except HarnessError as error:
             self._troubles.append(str(error))
-            self.fatal_exit_code = error.exit_code
+            self._fatal_exit_code = error.exit_code
             session.exitstatus = session.exitstatus or pytest.ExitCode.INTERNAL_ERROR
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -135,8 +149,13 @@ class Recorder:
             terminalreporter.section("tf-crossarch")
             terminalreporter.line(terminal.render(self.report))
 
+    def _hand_back(self, folder: Path) -> None:
+        write_report(self.report, folder / REPORT_FILE)
+        if self._fatal_exit_code:
+            (folder / "status").write_text(str(self._fatal_exit_code))
+
     def _give_up(self, error: HarnessError) -> None:
-        self.fatal_exit_code = error.exit_code
+        self._fatal_exit_code = error.exit_code
         self._troubles.append(str(error))
         with contextlib.suppress(HarnessError):
             self._save(with_renderings=True)
@@ -169,6 +188,7 @@ class Recorder:
     def _build_cc_meanwhile(self) -> None:
         """If this fails, the first cell that needs `cc` builds it again and reports why."""
         command = [*dying_with_us(), sys.executable, "-m", "harness", "setup", "cc-s390x"]
+        command += ["--runner", "qemu"]
         with capture_suspended(self._config):
             builder = subprocess.Popen(command, cwd=PACKAGE.parent, stdout=subprocess.DEVNULL)
 

@@ -67,7 +67,9 @@ class Connection:
             if number != self.requests_made:
                 raise FrameError(f"reply {number} came for request {self.requests_made}")
         if "broken" in reply:
-            raise CouldNotRunError(f"the {self._name} worker could not do its part: {reply['broken']}")
+            raise CouldNotRunError(
+                f"the {self._name} worker could not do its part: {reply['broken']}"
+            )
         return reply
 
     def close(self) -> None:

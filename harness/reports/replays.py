@@ -29,7 +29,12 @@ class Replay:
 
     @classmethod
     def of(
-        cls, cell: Cell, cases: Sequence[Case], settings: Settings, version: str, finding: str | None
+        cls,
+        cell: Cell,
+        cases: Sequence[Case],
+        settings: Settings,
+        version: str,
+        finding: str | None,
     ) -> "Replay":
         return cls(
             cell=cell,
@@ -55,4 +60,6 @@ class Replay:
 
 def file_name(cell_id: str) -> str:
     """Safe in a shell, in a URL and on any file system, and different for every cell."""
-    return f"{re.sub(r'[^A-Za-z0-9_.]+', '-', cell_id).strip('-')[:150]}-{digest_of(cell_id)[:6]}.json"
+    return (
+        f"{re.sub(r'[^A-Za-z0-9_.]+', '-', cell_id).strip('-')[:150]}-{digest_of(cell_id)[:6]}.json"
+    )

@@ -52,7 +52,9 @@ def read_document(path: Path, kind: type[T], newest_format: int) -> T:
     except OSError as error:
         raise BadInputError(f"cannot read the {noun} {path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
-        raise BadInputError(f"{path} is damaged, or is no {noun}: it is not JSON ({error})") from error
+        raise BadInputError(
+            f"{path} is damaged, or is no {noun}: it is not JSON ({error})"
+        ) from error
     if not isinstance(document, dict) or type(document.get("format")) is not int:
         raise BadInputError(f"{path} is no {noun}: it has no format number")
     if document["format"] > newest_format:
@@ -65,5 +67,7 @@ def read_document(path: Path, kind: type[T], newest_format: int) -> T:
     except ValueError as error:
         first = error.errors()[0]  # type: ignore[attr-defined]
         place = ".".join(map(str, first["loc"]))
-        raise BadInputError(f"{path} is damaged, or is no {noun}: {place}: {first['msg']}") from error
+        raise BadInputError(
+            f"{path} is damaged, or is no {noun}: {place}: {first['msg']}"
+        ) from error
     return validated

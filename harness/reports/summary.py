@@ -15,7 +15,9 @@ NO_DTYPE = "(none)"
 _NAMES_SHOWN = 6
 
 
-def grouped(cells: Iterable[CellResult], key: Callable[[CellResult], K]) -> dict[K, list[CellResult]]:
+def grouped(
+    cells: Iterable[CellResult], key: Callable[[CellResult], K]
+) -> dict[K, list[CellResult]]:
     groups = defaultdict(list)
     for cell in cells:
         groups[key(cell)].append(cell)
@@ -29,7 +31,9 @@ def gravest(cells: Iterable[CellResult]) -> Verdict:
 def dtypes_in(cells: Iterable[CellResult]) -> list[str]:
     """In the order of the dtype table."""
     order = {name: position for position, name in enumerate(BY_NAME)}
-    return sorted({cell.dtype or NO_DTYPE for cell in cells}, key=lambda n: (order.get(n, len(order)), n))
+    return sorted(
+        {cell.dtype or NO_DTYPE for cell in cells}, key=lambda n: (order.get(n, len(order)), n)
+    )
 
 
 def counted(count: int, noun: str) -> str:
@@ -80,7 +84,13 @@ def known_faults_met(report: Report) -> list[Cause]:
     return [
         Cause(f"{name}: {facts.title}", cells)
         for name, facts in report.findings.items()
-        if (cells := [c for c in report.cells if name in c.known_faults or (c.verdict, c.finding) == (Verdict.KNOWN, name)])
+        if (
+            cells := [
+                c
+                for c in report.cells
+                if name in c.known_faults or (c.verdict, c.finding) == (Verdict.KNOWN, name)
+            ]
+        )
     ]
 
 
@@ -91,7 +101,9 @@ def with_verdict(report: Report, verdict: Verdict) -> list[CellResult]:
 def headline(report: Report) -> str:
     state = "GREEN" if report.is_green else "RED" if report.complete else "INCOMPLETE"
     counts = ", ".join(f"{report.counts[v]:,} {v}" for v in Verdict if report.counts[v])
-    judged = f"{counted(report.tensors_judged, 'tensor')} judged in {counted(len(report.cells), 'cell')}"
+    judged = (
+        f"{counted(report.tensors_judged, 'tensor')} judged in {counted(len(report.cells), 'cell')}"
+    )
     return f"{state}: {judged}" + f" ({counts})" * bool(counts)
 
 
@@ -99,12 +111,16 @@ def what_ran(report: Report) -> list[str]:
     lines = []
     for run in report.runs:
         shard = " shard {}/{},".format(*run.shard) * (run.shard != (1, 1))
-        lines.append(f"run {run.configuration}:{shard} profile {run.profile}, seed {run.seed}, {run.started}")
+        lines.append(
+            f"run {run.configuration}:{shard} profile {run.profile}, seed {run.seed}, {run.started}"
+        )
     for name, facts in sorted(report.endpoints.items()):
         build = "".join(f"; {key}: {value}" for key, value in facts.build.items())
         patched = f"; patched: {', '.join(facts.patched_files)}" * bool(facts.patched_files)
         memory = f"{facts.machine}, {facts.byteorder}-endian"
-        lines.append(f"{name}: TensorFlow {facts.tensorflow} on {memory}, runner {facts.runner}{patched}{build}")
+        lines.append(
+            f"{name}: TensorFlow {facts.tensorflow} on {memory}, runner {facts.runner}{patched}{build}"
+        )
     for patch in (patch for run in report.runs for patch in run.patches):
         lines += [
             f"patch {patch.name} ({patch.sha256[:12]}): {path}: taken by {', '.join(takers) or 'no subject'}"

@@ -17,9 +17,14 @@ _HEADINGS = {
 
 
 def render(report: Report) -> str:
-    sections = [summary.what_ran(report), section("Known faults met", summary.known_faults_met(report))]
+    sections = [
+        summary.what_ran(report),
+        section("Known faults met", summary.known_faults_met(report)),
+    ]
     for verdict, heading in _HEADINGS.items():
-        sections.append(section(heading, summary.causes(summary.with_verdict(report, verdict), report)))
+        sections.append(
+            section(heading, summary.causes(summary.with_verdict(report, verdict), report))
+        )
     sections += [[summary.headline(report), *report.gaps], grid(report)]
     return printable("\n\n".join("\n".join(lines) for lines in sections if lines))
 
@@ -36,7 +41,11 @@ def printable(text: str) -> str:
 
 def grid(report: Report) -> list[str]:
     table = grid_table(report)
-    return [*columns(table), "Each entry is the gravest verdict, and the tensors judged."] if report.cells else []
+    return (
+        [*columns(table), "Each entry is the gravest verdict, and the tensors judged."]
+        if report.cells
+        else []
+    )
 
 
 def grid_table(report: Report) -> list[list[str]]:
@@ -46,15 +55,26 @@ def grid_table(report: Report) -> list[list[str]]:
         return result.cell.writer, result.cell.reader
 
     cells = summary.grouped(report.cells, lambda c: (c.dtype or summary.NO_DTYPE, route(c)))
-    routes = sorted({key[1] for key in cells}, key=lambda pair: ["s390x" in name for name in pair] + [*pair])
+    routes = sorted(
+        {key[1] for key in cells}, key=lambda pair: ["s390x" in name for name in pair] + [*pair]
+    )
 
     def entry(results: list[CellResult] | None) -> str:
         if not results:
             return "-"
         verdict = summary.gravest(results)
-        word = verdict.upper() if verdict.is_red else "n/a" if verdict is Verdict.UNSUPPORTED else verdict
+        word = (
+            verdict.upper()
+            if verdict.is_red
+            else "n/a"
+            if verdict is Verdict.UNSUPPORTED
+            else verdict
+        )
         return f"{word} {sum(result.cases for result in results)}"
 
     header = [["writer", *(w for w, _ in routes)], ["reader", *(r for _, r in routes)]]
-    rows = [[d, *(entry(cells.get((d, pair))) for pair in routes)] for d in summary.dtypes_in(report.cells)]
+    rows = [
+        [d, *(entry(cells.get((d, pair))) for pair in routes)]
+        for d in summary.dtypes_in(report.cells)
+    ]
     return header + rows

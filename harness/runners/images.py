@@ -43,7 +43,8 @@ class Image:
         """In the format of `docker save`."""
         with tarfile.open(fileobj=file, mode="w") as archive:
             layers = [
-                _add_layer(archive, self.folders[name], place) for name, place in self.places.items()
+                _add_layer(archive, self.folders[name], place)
+                for name, place in self.places.items()
             ]
             os, architecture = self.definition["platform"].split("/")
             configuration = {

@@ -7,6 +7,7 @@ ENCODINGS = ("tensor_content", "typed", "splat", "short_typed")
 PLACEMENTS = ("function", "nested_function", "top_level", "attribute")
 FAMILIES = ("const", "proto", "checkpoint", "slice", "xla", "op", "tflite")
 STOCK_ENDPOINTS = ("full-amd64", "cc-s390x", "py-s390x")
+ALL_ENDPOINTS = (*STOCK_ENDPOINTS, "cc-amd64", "py-amd64")
 
 
 class Verdict(StrEnum):

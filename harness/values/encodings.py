@@ -26,7 +26,9 @@ def at_least(tensor: Tensor, size: int) -> Tensor:
 
 def _repeating_after(tensor: Tensor, count: int) -> Tensor:
     listed = tensor.elements[:count]
-    return Tensor.of_elements(tensor.dtype, listed + listed[-1:] * (tensor.size - count), tensor.shape)
+    return Tensor.of_elements(
+        tensor.dtype, listed + listed[-1:] * (tensor.size - count), tensor.shape
+    )
 
 
 def without_nans(tensor: Tensor) -> Tensor:

@@ -26,10 +26,14 @@ class Tensor:
     """Set if `Tensor.seeded` gives this tensor, which then needs no room in a replay file."""
 
     def __post_init__(self) -> None:
-        wanted = (0, self.size) if self.dtype is STRING else (self.size * self.dtype.element_size, 0)
+        wanted = (
+            (0, self.size) if self.dtype is STRING else (self.size * self.dtype.element_size, 0)
+        )
         if (len(self.data), len(self.strings)) != wanted or min(self.shape, default=0) < 0:
             held = f"{len(self.strings)} strings" if self.strings else f"{len(self.data)} bytes"
-            raise ValueError(f"{held} do not make a {self.dtype} tensor of shape {list(self.shape)}")
+            raise ValueError(
+                f"{held} do not make a {self.dtype} tensor of shape {list(self.shape)}"
+            )
 
     @classmethod
     def of_words(
@@ -111,12 +115,16 @@ class Tensor:
     def __repr__(self) -> str:
         shown = 8
         texts = [self.hex_at(index) for index in range(min(self.size, shown))]
-        return f"{self.dtype}{list(self.shape)} [{', '.join(texts + ['...'] * (self.size > shown))}]"
+        return (
+            f"{self.dtype}{list(self.shape)} [{', '.join(texts + ['...'] * (self.size > shown))}]"
+        )
 
     def hex_at(self, index: int) -> str:
         """An element's bits as numbers, most significant digit first."""
         if self.dtype is STRING:
-            return self.strings[index][:24].hex() + "..." * bool(self.strings[index][24:]) or "(empty)"
+            return (
+                self.strings[index][:24].hex() + "..." * bool(self.strings[index][24:]) or "(empty)"
+            )
         return " ".join(f"0x{word:0{2 * self.dtype.width}x}" for word in self._words_at(index))
 
     def value_at(self, index: int) -> str:

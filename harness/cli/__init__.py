@@ -1,0 +1,66 @@
+"""The `tf-crossarch` command. Exit status: 0 all is well, 1 findings, 2 bad input, 3 could not run.
+
+A command is a module in `commands/` with `add_arguments(parser)` and `execute(arguments) -> int`. Its
+docstring is its help.
+"""
+
+import argparse
+import importlib
+import logging
+import os
+import pkgutil
+import signal
+import sys
+from collections.abc import Sequence
+
+from harness.cli import commands
+from harness.environments.cache import progress
+from harness.errors import CouldNotRunError, HarnessError
+from harness.reports.terminal import printable
+
+_INTERRUPTED = 128 + signal.SIGINT
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="tf-crossarch",
+        description="Big-endian CI for TensorFlow.",
+        epilog="Exit status: 0 all is well, 1 findings, 2 bad usage or input, 3 could not run.",
+    )
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for _, name, _ in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{name}")
+        about = module.__doc__ or ""
+        command = subparsers.add_parser(
+            name, help=about.splitlines()[0], description=about, allow_abbrev=False
+        )
+        command.set_defaults(module=module)
+        module.add_arguments(command)
+    arguments, others = parser.parse_known_args(argv)
+    if others and not getattr(arguments.module, "TAKES_PYTEST_ARGUMENTS", False):
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    arguments.pytest_arguments = others
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("tf-crossarch: %(message)s"))
+    progress.addHandler(handler)
+    progress.setLevel(logging.INFO)
+    try:
+        status: int = arguments.module.execute(arguments)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CouldNotRunError.exit_code
+    except (HarnessError, OSError) as error:
+        print(f"tf-crossarch: {printable(str(error))}", file=sys.stderr)
+        return getattr(error, "exit_code", CouldNotRunError.exit_code)
+    except KeyboardInterrupt:
+        print("tf-crossarch: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except Exception:
+        # Python's own status for this is 1, which would read as a finding.
+        logging.exception("tf-crossarch has a bug; please report this")
+        return CouldNotRunError.exit_code
+    finally:
+        progress.removeHandler(handler)

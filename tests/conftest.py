@@ -1,0 +1,43 @@
+import os
+
+import hypothesis
+import pytest
+
+from harness.engine.lab import Lab
+from harness.engine.settings import Settings
+
+hypothesis.settings.register_profile(
+    "own-tests", derandomize=True, max_examples=60, deadline=None, database=None
+)
+hypothesis.settings.load_profile("own-tests")
+
+
+@pytest.fixture(scope="session")
+def lacking():
+    """Call it with the name of a tool that a test needs and this machine lacks."""
+
+    def stop(tool):
+        if os.environ.get("TF_CROSSARCH_ALL_TOOLS"):
+            pytest.fail(f"this test needs {tool}, and TF_CROSSARCH_ALL_TOOLS forbids a skip")
+        pytest.skip(f"needs {tool}; .ci/run provides it")
+
+    return stop
+
+
+@pytest.fixture(scope="session")
+def lab():
+    """The stock endpoints, for real."""
+    with Lab(Settings(runner="qemu")) as lab:
+        yield lab
+
+
+@pytest.fixture(scope="session")
+def engine(lacking):
+    """The low-level client of a real Docker engine."""
+    from harness.errors import SetupError
+    from harness.runners.containers import connect
+
+    try:
+        return connect()
+    except SetupError:
+        lacking("a Docker engine")
