@@ -15,7 +15,6 @@ REPORTED = (
     Tensor.of_words("int32", [1, 2048]),
     Tensor.of_words("complex64", [0x3F800000, 0x40000000, 0x40400000, 0x40800000]),
 )
-NEVER_CONTENT_FROM_TF_CONSTANT = ("uint16", "complex64", "complex128", "bool", "string")
 BOTH_FORMS = ("tensor_content", "typed")
 INSIDE_AND_OUT = ("function", "top_level")
 
@@ -37,11 +36,18 @@ def const_saved_model(trial: Trial, tensors: list[Tensor]) -> None:
     trial.read(saved_models.load(trial.reader, model), model.stored)
 
 
+def can_be_content(cell: Cell) -> bool:
+    """Whether `tf.constant` stores two or more values as `tensor_content`."""
+    saved_as_uint16 = (cell.dtype, cell.placement) == ("quint16", "top_level")
+    never = ("uint16", "complex64", "complex128", "bool", "string")
+    return cell.dtype not in never and not saved_as_uint16
+
+
 def as_tf_constant_encodes(tensor: Tensor, cell: Cell) -> Tensor:
     if cell.encoding == "tensor_content":
         return at_least(tensor, 2)
-    stays_typed = cell.dtype in NEVER_CONTENT_FROM_TF_CONSTANT or tensor.size < 2
-    return tensor if stays_typed else tensor.resized([])
+    always_typed = cell.dtype != "quint16" and not can_be_content(cell)
+    return tensor if always_typed or tensor.size < 2 else tensor.resized([])
 
 
 @scenario(
@@ -51,7 +57,7 @@ def as_tf_constant_encodes(tensor: Tensor, cell: Cell) -> Tensor:
     encodings=BOTH_FORMS,
     placements=INSIDE_AND_OUT,
     cases=tensor_cases(*REPORTED, fit=as_tf_constant_encodes),
-    where=lambda cell: cell.encoding == "typed" or cell.dtype not in NEVER_CONTENT_FROM_TF_CONSTANT,
+    where=lambda cell: cell.encoding == "typed" or can_be_content(cell),
 )
 def const_public_api(trial: Trial, tensors: list[Tensor]) -> None:
     """What users write: `tf.constant` in a `tf.function`, or captured by one (`top_level`)."""

@@ -117,7 +117,7 @@ def proto_malformed_file(trial: Trial, damages: list[str]) -> None:
     cases=tensor_cases(FROM_REPORT_16364, share=0.5),
 )
 def proto_meta_graph(trial: Trial, tensors: list[Tensor]) -> None:
-    """`write_graph` then `read_meta_graph_file` keeps values, and leaves the caller's proto alone."""
+    """`write_graph` then `read_meta_graph_file` keeps values, the caller's included."""
     as_text = trial.variant == "text"
     file = graphs.write_graph(
         trial.writer, "MetaGraphDef", tensors, trial.encoding, trial.placement, as_text
@@ -137,7 +137,7 @@ def proto_meta_graph(trial: Trial, tensors: list[Tensor]) -> None:
     where=lambda cell: cell.encoding == "tensor_content" or cell.placement == "top_level",
 )
 def proto_write_graph(trial: Trial, tensors: list[Tensor]) -> None:
-    """`write_graph` of a GraphDef stores little-endian values, and leaves the caller's proto alone."""
+    """`write_graph` stores a GraphDef little-endian, and leaves the caller's proto alone."""
     as_text = trial.variant == "text"
     file = graphs.write_graph(
         trial.writer, "GraphDef", tensors, trial.encoding, trial.placement, as_text

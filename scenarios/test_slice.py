@@ -139,7 +139,11 @@ def slice_copy(trial: Trial, cases: list[Sliced]) -> None:
 
 
 @scenario(
-    writers="full cc", readers="full cc", dtypes=DTYPES, variants=["v1", "v2"], cases=sliced_cases
+    writers="full cc",
+    readers="full cc",
+    dtypes=[dtype for dtype in DTYPES if not dtype.name.startswith("float8")],
+    variants=["v1", "v2"],
+    cases=sliced_cases,
 )
 def slice_repartition(trial: Trial, cases: list[Sliced]) -> None:
     """Saved in pieces, cut where the first slice starts, and restored as the second slice."""

@@ -3,23 +3,28 @@
 from harness.engine.scenario import Cases, scenario, tensor_cases
 from harness.engine.trial import REFUSED, Trial, kind_of_answer
 from harness.formats.const_graphs import const_node
-from harness.formats.literals import XLA_DTYPES
+from harness.formats.literals import XLA_DTYPES, literal_proto, tensor_in_literal
+from harness.judging.distortions import equal_values_merged
 from harness.operations import saved_models, xla
-from harness.values.cells import ENCODINGS
-from harness.values.dtypes import NIBBLES
+from harness.values.cells import ENCODINGS, Cell
+from harness.values.dtypes import NIBBLES, as_dtype
 from harness.values.tensor import Tensor
 
 TENSOR_DTYPES = [dtype for dtype in XLA_DTYPES if dtype not in NIBBLES]
 FROM_REPORT_62437 = Tensor.of_words("int4", [-1, 3, 7])
+BOTH_ZEROS = [
+    Tensor.of_words(dtype, [0] * dtype.parts + [1 << (dtype.bits - 1)] * 2 * dtype.parts)
+    for dtype in TENSOR_DTYPES
+    if dtype.kind == "float"
+]
 
 
-@scenario(writers="cc", dtypes=TENSOR_DTYPES, encodings=ENCODINGS)
+@scenario(writers="cc", dtypes=TENSOR_DTYPES, encodings=ENCODINGS, cases=tensor_cases(*BOTH_ZEROS))
 def xla_const_kernel(trial: Trial, tensors: list[Tensor]) -> None:
-    """The kernel broadcasts a splat and copies anything else, as the module's proto shows."""
-    values, broadcast = zip(*xla.compile_consts(trial.writer, tensors, trial.encoding), strict=True)
-    trial.wrote(values, tensors, "compiled value")
-    splat_path = trial.encoding == "splat" and trial.dtype.typed_field != "float8_val"
-    trial.wrote([*map(str, broadcast)], [str(splat_path)] * len(tensors), "took the splat path")
+    """The kernel's splat path and its general path put the right value in the module's proto."""
+    trial.wrote(
+        xla.compile_consts(trial.writer, tensors, trial.encoding), tensors, "compiled value"
+    )
 
 
 @scenario(
@@ -50,15 +55,30 @@ def xla_malformed_const(trial: Trial, faults: list[str]) -> None:
 @scenario(
     writers="cc",
     dtypes=XLA_DTYPES,
-    variants=["to_proto", "from_proto"],
+    variants=["to_proto", "from_proto", "round_trip"],
     cases=tensor_cases(FROM_REPORT_62437),
+    # XLA leaves half of a four-bit value's byte undefined, so such bytes cannot be judged.
+    where=lambda cell: cell.variant != "to_proto" or as_dtype(cell.dtype or "") not in NIBBLES,
 )
 def xla_literal(trial: Trial, tensors: list[Tensor]) -> None:
-    """Each half of a literal's round trip, against the host's own little-endian proto."""
-    if trial.variant == "to_proto":
-        trial.wrote(xla.literals_to_proto(trial.writer, tensors), tensors)
+    """A literal's round trip, and each half of it against the host's little-endian proto."""
+    schema = trial.writer.schema
+    if trial.variant == "from_proto":
+        protos = [literal_proto(schema, tensor).SerializeToString() for tensor in tensors]
     else:
-        trial.read(xla.literals_from_proto(trial.reader, tensors), tensors)
+        protos = xla.literals_to_protos(trial.writer, tensors)
+    if trial.variant == "to_proto":
+        trial.wrote(
+            [tensor_in_literal(schema.parse("xla.LiteralProto", p)) for p in protos], tensors
+        )
+    else:
+        trial.read(xla.literals_from_protos(trial.reader, protos), tensors)
+
+
+def beyond_merging(tensor: Tensor, _cell: Cell) -> Tensor:
+    """Whether XLA merges zeros and NaNs depends on its version, and is not asked here."""
+    mergeable = equal_values_merged(tensor) != tensor
+    return Tensor.telling(tensor.dtype, tensor.shape) if mergeable else tensor
 
 
 @scenario(
@@ -67,7 +87,7 @@ def xla_literal(trial: Trial, tensors: list[Tensor]) -> None:
     dtypes=[dtype for dtype in TENSOR_DTYPES if dtype.swappable],
     encodings=["tensor_content", "splat"],
     placements=["function"],
-    cases=tensor_cases(share=0.5),
+    cases=tensor_cases(fit=beyond_merging, share=0.5),
 )
 def xla_jit_compile(trial: Trial, tensors: list[Tensor]) -> None:
     """Consts written on s390x keep their bits under `jit_compile=True`."""

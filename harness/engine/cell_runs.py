@@ -78,7 +78,7 @@ class CellRunner:
             if generate and (not own or is_blind(own)):
                 lack = "no case that would show a wrong swap" if own else "no cases"
                 return Outcome(_result(cell, tally, Verdict.FAIL, reason=f"The cell has {lack}."))
-            size = scenario.batch_size
+            size, own = scenario.batch_size, [case for case in own if case not in given]
             batches = [given, *(own[at : at + size] for at in range(0, len(own), size))]
             for batch in filter(None, batches):
                 if failure := self._first_failure(bench, batch, tally):

@@ -64,19 +64,17 @@ def tensor_in_literal(proto: Proto) -> Tensor:
         if len(values) % dtype.parts:
             raise MalformedError("a complex literal has an odd count of parts")
         values = Tensor.of_words(dtype, values).data
-    tensor = checked_tensor(dtype, proto.shape.dimensions, values)
-    # XLA leaves the rest of a four-bit value's byte undefined.
-    return tensor.with_words(tensor.words & 0xF) if dtype.name.endswith("int4") else tensor
+    return checked_tensor(dtype, proto.shape.dimensions, values)
 
 
-def constant_of_module(module: Proto) -> tuple[Tensor, bool]:
-    """The value of a computation that is one constant, and whether it is a broadcast scalar."""
+def constant_of_module(module: Proto) -> Tensor:
+    """The value of a computation that is one constant, or one scalar broadcast."""
     instructions = module.computations[0].instructions
     opcodes = [instruction.opcode for instruction in instructions]
     if opcodes not in (["constant"], ["constant", "broadcast"]):
         raise MalformedError(f"the Const compiled to {opcodes}")
     value = tensor_in_literal(instructions[0].literal)
     if opcodes == ["constant"]:
-        return value, False
+        return value
     shape = instructions[1].shape.dimensions
-    return checked_tensor(value.dtype, shape, value.data * math.prod(shape)), True
+    return checked_tensor(value.dtype, shape, value.data * math.prod(shape))

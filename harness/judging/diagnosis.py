@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.judging.distortions import (
+    equal_values_merged,
     halves_exchanged,
     nan_quieted,
     reversed_in_groups,
+    unlisted_zeroed,
     unswapped,
+    zeroed,
 )
 from harness.judging.observations import Check, Trouble, Value
 from harness.values.dtypes import STRING
@@ -79,6 +82,9 @@ def likely_cause(expected: Tensor, observed: Tensor) -> str:
         NOT_SWAPPED: unswapped(expected),
         "halves exchanged: real and imaginary parts changed places": halves_exchanged(expected),
         "NaN quieted": nan_quieted(expected),
+        "all zeros": zeroed(expected),
+        "zeros or NaNs with different bits were taken for equal": equal_values_merged(expected),
+        "zeros where the last listed value should repeat": unlisted_zeroed(expected),
     }
     for width in 2, 4, 8, 16:
         cause = f"wrong width: swapped {width} bytes at a time"

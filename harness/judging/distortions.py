@@ -1,9 +1,12 @@
 """The ways in which bits go wrong. The ledger predicts with these and diagnosis looks for them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from harness.values.dtypes import as_dtype
+from harness.values.encodings import values_listed
 from harness.values.tensor import Tensor
 
 
@@ -33,14 +36,45 @@ def nan_quieted(tensor: Tensor) -> Tensor:
     dtype = tensor.dtype
     if dtype.kind != "float":
         return tensor
-    word = tensor.words.dtype.type
-    is_nan = tensor.words & word((1 << (dtype.bits - 1)) - 1) > word(dtype.exponent_mask)
-    quiet = tensor.words | word(1 << (dtype.fraction_bits - 1))
-    return tensor.with_words(np.where(is_nan, quiet, tensor.words))
+    quiet = tensor.words | tensor.words.dtype.type(1 << (dtype.fraction_bits - 1))
+    return tensor.with_words(np.where(tensor.nans, quiet, tensor.words))
+
+
+def equal_values_merged(tensor: Tensor) -> Tensor:
+    """The first element for all, if they differ only in the signs of zeros or in their NaNs."""
+    if tensor.dtype.kind != "float":
+        return tensor
+    values = np.where(tensor.magnitudes == 0, 0, tensor.words)
+    values[tensor.nans] = tensor.dtype.largest_magnitude + 1
+    if len(np.unique(values.reshape(-1, tensor.dtype.parts), axis=0)) != 1:
+        return tensor
+    return Tensor(tensor.dtype, tensor.shape, tensor.elements[0] * tensor.size)
+
+
+def unlisted_zeroed(tensor: Tensor) -> Tensor:
+    """Zeros where a short typed list should have repeated its last value."""
+    listed = values_listed(tensor, "short_typed") * tensor.dtype.element_size
+    return Tensor(tensor.dtype, tensor.shape, tensor.data[:listed].ljust(len(tensor.data), b"\0"))
+
+
+def zeroed(tensor: Tensor) -> Tensor:
+    return Tensor(tensor.dtype, tensor.shape, bytes(len(tensor.data)))
+
+
+def plain_integers(tensor: Tensor) -> Tensor:
+    """A quantized tensor's bits, under the ordinary integer dtype of the same width."""
+    return replace(tensor, dtype=as_dtype(tensor.dtype.name.removeprefix("q")))
 
 
 DISTORTIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "unswapped": unswapped,
-    "halves_exchanged": halves_exchanged,
-    "nan_quieted": nan_quieted,
+    distortion.__name__: distortion
+    for distortion in (
+        unswapped,
+        halves_exchanged,
+        nan_quieted,
+        equal_values_merged,
+        unlisted_zeroed,
+        zeroed,
+        plain_integers,
+    )
 }

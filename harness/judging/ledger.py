@@ -24,8 +24,19 @@ _CONDITIONS: dict[str, Callable[[Tensor], bool]] = {
     "always": lambda _tensor: True,
     "not_empty": lambda tensor: tensor.size > 0,
     "odd_count": lambda tensor: tensor.size % 2 == 1,
+    "64_or_more": lambda tensor: tensor.size >= 64,
 }
-_FILTERS = ("subject", "cpu", "peer_cpu", "scenario", "dtype", "encoding", "placement", "variant")
+_FILTERS = (
+    "subject",
+    "cpu",
+    "peer_cpu",
+    "peer_subject",
+    "scenario",
+    "dtype",
+    "encoding",
+    "placement",
+    "variant",
+)
 _PREDICTIONS = ("bits", *get_args(TroubleKind))
 _ABOUT = ("id", "title", "function")
 
@@ -49,7 +60,8 @@ class Prediction:
         """`version` gives an endpoint's TensorFlow version."""
         endpoint = cell.endpoint(self.side)
         peer = cell.reader if self.side is Side.WRITER else cell.writer
-        facts = {"subject": subject_of(endpoint), "cpu": cpu_of(endpoint), "peer_cpu": cpu_of(peer)}
+        facts = {"subject": subject_of(endpoint), "cpu": cpu_of(endpoint)}
+        facts |= {"peer_subject": subject_of(peer), "peer_cpu": cpu_of(peer)}
         return all(
             any(
                 fnmatch.fnmatchcase(facts.get(key) or getattr(cell, key) or "-", p)

@@ -12,6 +12,7 @@ from harness.values.tensor import TELLING_SEED, Tensor
 
 T = TypeVar("T")
 MAX_ATTEMPTS = 150
+MAX_ELEMENTS = 400_000  # In all attempts together: emulated Python swaps them one by one.
 _SMALLEST = 2  # One element cannot show a wrong offset.
 _MOST_ELEMENTS_TRIED = 32
 
@@ -37,15 +38,16 @@ def complexity(case: Case) -> tuple[int, ...]:
 
 def shrink(case: Case, fit: Callable[[Case], Case], still_fails: Callable[[Case], bool]) -> Case:
     """`fit` makes any candidate valid for the scenario."""
-    tried = {case}
+    tried, elements_tried = {case}, 0
     while True:
         bound = complexity(case)
         for candidate in map(fit, _simpler(case)):
-            if len(tried) > MAX_ATTEMPTS:
+            if len(tried) > MAX_ATTEMPTS or elements_tried > MAX_ELEMENTS:
                 return case
             if candidate in tried or complexity(candidate) >= bound:
                 continue
             tried.add(candidate)
+            elements_tried += sum(tensor.size for tensor in tensors_in(candidate))
             if still_fails(candidate):
                 case = candidate
                 break

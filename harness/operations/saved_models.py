@@ -45,7 +45,9 @@ def confirmed(consts: Sequence[StoredConst], encoding: str, placement: str) -> l
     """The Consts' values, once the file shows that they are stored as the case says."""
     tensors = [tensor_in(const.value) for const in consts]
     for const in consts:
-        if (const.encoding, const.placement) != (encoding, placement):
+        # tf.saved_model.save wraps the user's function in one of its own.
+        nested_as_usual = (placement, const.placement) == ("function", "nested_function")
+        if const.encoding != encoding or not (const.placement == placement or nested_as_usual):
             raise CouldNotRunError(
                 f"the case would miss the code that it is for: {const.node.name} was to be stored "
                 f"as {encoding} in {placement}, but is {const.encoding} in {const.placement}"

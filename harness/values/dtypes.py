@@ -39,6 +39,11 @@ class DType:
     def exponent_mask(self) -> int:
         return (1 << (self.bits - 1)) - (1 << self.fraction_bits)
 
+    @property
+    def largest_magnitude(self) -> int:
+        """The bits of infinity, or of the largest number if there is none. Above lie the NaNs."""
+        return 0x7E if self.name == "float8_e4m3fn" else self.exponent_mask
+
 
 _ALL = (
     DType("float16", 19, "float", 2, "half_val", fraction_bits=10),

@@ -37,5 +37,5 @@ def without_nans(tensor: Tensor) -> Tensor:
     if dtype.typed_field not in ("float_val", "double_val", "scomplex_val", "dcomplex_val"):
         return tensor
     words, highest_exponent_bit = tensor.words.copy(), 1 << (dtype.bits - 2)
-    words[words % (1 << (dtype.bits - 1)) > dtype.exponent_mask] ^= highest_exponent_bit
+    words[tensor.nans] ^= highest_exponent_bit
     return tensor.with_words(words)

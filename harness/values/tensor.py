@@ -100,6 +100,16 @@ class Tensor:
         starts = range(0, len(self.data), step)
         return any(len(set(self.data[at : at + step])) == step for at in starts)
 
+    @property
+    def magnitudes(self) -> NDArray[Any]:
+        """A floating-point tensor's words without their signs."""
+        return self.words % self.words.dtype.type(1 << (self.dtype.bits - 1))
+
+    @property
+    def nans(self) -> NDArray[np.bool_]:
+        """Which words of a floating-point tensor are NaNs."""
+        return np.asarray(self.magnitudes > self.dtype.largest_magnitude)
+
     def with_words(self, words: NDArray[Any]) -> "Tensor":
         data = words.astype(f"<u{self.dtype.width}").tobytes()
         return self if data == self.data else Tensor(self.dtype, self.shape, data)
@@ -146,11 +156,9 @@ def _number(dtype: DType, word: int) -> str:
     one = 1 << dtype.fraction_bits
     highest = dtype.exponent_mask // one
     exponent, fraction = (word & dtype.exponent_mask) // one, word % one
-    if dtype.name == "float8_e4m3fn":  # It has no infinity, and one NaN.
-        if (exponent, fraction) == (highest, one - 1):
-            return "nan"
-    elif exponent == highest:
-        name = "inf" if not fraction else "nan" if fraction >= one // 2 else "snan"
-        return "-" * negative + name
+    if word % (1 << (dtype.bits - 1)) > dtype.largest_magnitude:
+        return "-" * negative + ("nan" if fraction >= one // 2 else "snan")
+    if word % (1 << (dtype.bits - 1)) == dtype.exponent_mask == dtype.largest_magnitude:
+        return "-" * negative + "inf"
     scale = max(exponent, 1) - highest // 2 - dtype.fraction_bits
     return f"{'-' * negative}{math.ldexp(fraction + one * bool(exponent), scale):.9g}"

@@ -55,6 +55,10 @@ class _DType(metaclass=_NativeType):
     def is_quantized(self) -> bool:
         return self.name.startswith("q")
 
+    @property
+    def is_numpy_compatible(self) -> bool:
+        return self.name not in ("resource", "variant")
+
 
 class _Input(io.FileIO):
     def __init__(self, path: str, _buffer_size: int) -> None:
@@ -63,7 +67,7 @@ class _Input(io.FileIO):
 
 def _file_io() -> dict[str, Any]:
     def writable_file(path: bytes, mode: bytes) -> StandIn:
-        file = open(path, mode.decode() + "b")  # noqa: SIM115 - TensorFlow closes it
+        file = open(path, mode.decode().rstrip("b") + "b")  # noqa: SIM115 - TensorFlow closes it
         return StandIn(append=file.write, flush=file.flush, close=file.close)
 
     def file_exists(path: bytes) -> None:
