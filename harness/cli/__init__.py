@@ -1,7 +1,7 @@
-"""The `tf-crossarch` command. Exit status: 0 all is well, 1 findings, 2 bad input, 3 could not run.
+"""The `tf-crossarch` command.
 
-A command is a module in `commands/` with `add_arguments(parser)` and `execute(arguments) -> int`. Its
-docstring is its help.
+A command is a module in `commands/` with `add_arguments(parser)` and `execute(arguments)`, which
+returns the exit status. Its docstring is its help.
 """
 
 import argparse

@@ -18,9 +18,13 @@ def add_version_option(parser: argparse.ArgumentParser) -> None:
     _option(parser, "tf-version", metavar="V", help="the wheel behind full and py")
 
 
+def add_runner_option(parser: argparse.ArgumentParser) -> None:
+    _option(parser, "runner", choices=RUNNERS, help="where s390x workers run")
+
+
 def add_build_options(parser: argparse.ArgumentParser) -> None:
     add_version_option(parser)
-    _option(parser, "runner", choices=RUNNERS, help="where s390x workers run")
+    add_runner_option(parser)
     _option(parser, "patch", metavar="FILE", type=Path, action="append", help="a diff; repeatable")
     _option(parser, "subject", metavar="URL", help="your own `full` endpoint")
     _option(parser, "timeout", metavar="S", type=seconds, help="limit for one request")

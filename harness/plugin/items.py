@@ -53,7 +53,7 @@ class CellItem(pytest.Item):
         if result.verdict in (Verdict.FAIL, Verdict.KNOWN):
             result = replace(result, replay=f"replays/{stored.name}")
             again = self._keep_replay(outcome, stored)
-        if not result.verdict.is_red:
+        if result.verdict is not Verdict.FAIL and not outcome.fatal:
             stored.unlink(missing_ok=True)
         recorded = {"result": result, "endpoints": state.lab.facts, "selection": state.selection}
         self.recorded = json.loads(to_json(recorded))
@@ -91,12 +91,12 @@ def items_for(collector: pytest.Collector, scenario: Scenario) -> list[pytest.It
     if not config.pluginmanager.has_plugin("xarch-items"):
         config.pluginmanager.register(_Attacher(), "xarch-items")
     cells = scenario.cells(state_of(config).lab.endpoints)
-    if config.option.xarch_controls:
-        cells = iter(dict.fromkeys(cell.on_controls() for cell in cells))
     return [CellItem.from_parent(collector, name=c.id, scenario=scenario, cell=c) for c in cells]
 
 
 def shard_and_order(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if config.option.xarch_controls:
+        items[:] = _on_controls(items)
     cells = [item.cell for item in items if isinstance(item, CellItem)]
     state_of(config).selection = digest_of(sorted(cell.id for cell in cells))
     # Whole topics are dealt out, so that a written file still goes to all its readers.
@@ -120,6 +120,21 @@ def shard_and_order(config: pytest.Config, items: list[pytest.Item]) -> None:
         return 0 if stored and file_name(item.cell.id) in stored else 1
 
     items[:] = sorted((item for item in items if item not in others), key=urgency)
+
+
+def _on_controls(items: list[pytest.Item]) -> list[pytest.Item]:
+    """After -k has chosen, so that one expression selects a cell and its control."""
+    moved: dict[str, pytest.Item] = {}
+    for item in items:
+        if isinstance(item, CellItem) and item.parent:
+            cell = item.cell.on_controls()
+            control = CellItem.from_parent(
+                item.parent, name=cell.id, scenario=item.scenario, cell=cell
+            )
+            moved.setdefault(control.nodeid, control)
+        else:
+            moved[item.nodeid] = item
+    return list(moved.values())
 
 
 class _Attacher:

@@ -35,7 +35,5 @@ def execute(arguments: argparse.Namespace) -> int:
         print(to_json({"format": 1, "cache": str(lab.cache.root), "endpoints": ready}))
     else:
         for name, facts in ready.items():
-            print(
-                f"{name} is ready: TensorFlow {facts.tensorflow}, {facts.byteorder}-endian, {facts.runner}"
-            )
+            print(f"{name} is ready: TensorFlow {facts.tensorflow}, {facts.byteorder}-endian")
     return 0

@@ -1,0 +1,30 @@
+"""Print one of our own fixes or mutants as a diff for --xarch-patch; with no name, list them."""
+
+import argparse
+
+from harness.cli.arguments import add_version_option, settings_from
+from harness.engine.lab import Lab
+from harness.errors import BadInputError
+from harness.patching.edit_rules import FIXES, MUTANTS, originals_of
+from harness.reports.explanation import columns
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?", metavar="NAME")
+    add_version_option(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    changes = {**FIXES, **MUTANTS}
+    if arguments.name is None:
+        rows = [
+            ("fix" if name in FIXES else "mutant", name, each.about)
+            for name, each in changes.items()
+        ]
+        print("\n".join(columns(rows)))
+    elif arguments.name in changes:
+        original = originals_of(Lab(settings_from(arguments)))
+        print(changes[arguments.name].as_patch(original).text, end="")
+    else:
+        raise BadInputError(f"there is no {arguments.name}; `tf-crossarch patch` lists the names")
+    return 0

@@ -1,0 +1,1 @@
+"""Our own changes to TensorFlow, planted faults and fixes, and the judging of any patch."""

@@ -1,0 +1,85 @@
+"""Changes to TensorFlow as short rules, so that none of its code need be stored here.
+
+An entry of `mutants.toml` or `fixes.toml` has `about`, and `edits`: each finds the first match of
+the regular expression `find` in `file` that follows `after`, and replaces it with `put`.
+`includes` names other entries whose edits come first.
+"""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.engine.lab import Lab
+from harness.environments.patches import Patch, pristine_tree
+from harness.errors import BadInputError
+
+
+@dataclass(frozen=True)
+class Edit:
+    file: str
+    """Below `tensorflow/`."""
+    find: str
+    put: str
+    after: str = ""
+
+    def applied_to(self, text: str) -> str:
+        anchor = re.search(self.after, text)
+        found = anchor and re.compile(self.find, re.MULTILINE).search(text, anchor.end())
+        if not found:
+            raise BadInputError(
+                f"this version's {self.file} has no {self.find!r} after {self.after!r}"
+            )
+        return text[: found.start()] + found.expand(self.put) + text[found.end() :]
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    about: str
+    edits: tuple[Edit, ...]
+    try_first: str = ""
+    """For a mutant: the start of the ids of the cells most likely to catch it."""
+
+    def as_patch(self, original: Callable[[str], str]) -> Patch:
+        """`original` gives the text of a file, by its path from the root of the tree."""
+        edited: dict[str, str] = {}
+        for edit in self.edits:
+            path = f"tensorflow/{edit.file}"
+            edited[path] = edit.applied_to(edited.get(path) or original(path))
+        lines = (
+            line
+            for path, text in edited.items()
+            for line in difflib.unified_diff(
+                original(path).splitlines(keepends=True),
+                text.splitlines(keepends=True),
+                f"a/{path}",
+                f"b/{path}",
+            )
+        )
+        return Patch(f"{self.name}.diff", "".join(lines))
+
+
+def originals_of(lab: Lab) -> Callable[[str], str]:
+    def original(path: str) -> str:
+        subject = "py" if path.endswith(".py") else "cc"
+        return (pristine_tree(lab.cache, subject, lab.wheel_version) / path).read_text("utf-8")
+
+    return original
+
+
+def _catalogue(name: str) -> Mapping[str, Change]:
+    document = tomllib.loads(Path(__file__).with_name(name).read_text())
+    files = document.pop("files")
+    changes: dict[str, Change] = {}
+    for key, entry in document.items():
+        included = (edit for other in entry.get("includes", ()) for edit in changes[other].edits)
+        own = (Edit(**edit | {"file": files[edit["file"]]}) for edit in entry.get("edits", ()))
+        changes[key] = Change(key, entry["about"], (*included, *own), entry.get("try_first", ""))
+    return changes
+
+
+MUTANTS = _catalogue("mutants.toml")
+FIXES = _catalogue("fixes.toml")

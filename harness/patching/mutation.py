@@ -1,0 +1,64 @@
+"""Plants one fault and looks for a cell of the `quick` profile that fails because of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from harness.engine.cell_runs import CellRunner
+from harness.engine.lab import Lab
+from harness.engine.scenario import bundled_scenarios
+from harness.engine.settings import PROFILES
+from harness.errors import CouldNotRunError
+from harness.judging.ledger import Ledger
+from harness.judging.results import CellResult
+from harness.patching.edit_rules import Change, originals_of
+from harness.values.cells import Verdict
+
+
+@dataclass(frozen=True)
+class Hunt:
+    mutant: str
+    about: str
+    caught_by: dict[int, CellResult | None]
+    """For each seed, the first cell that failed."""
+
+    @property
+    def survived(self) -> bool:
+        return None in self.caught_by.values()
+
+
+class Hunter:
+    def __init__(self, stock: Lab) -> None:
+        self._stock = stock
+        self._ledger = Ledger.read()
+        scenarios = bundled_scenarios().values()
+        self._cells = [(each, cell) for each in scenarios for cell in each.cells(stock.endpoints)]
+
+    def hunt(self, mutant: Change, seeds: Sequence[int]) -> Hunt:
+        """A cell's cases depend on the seed alone, so what catches it here does in a whole run."""
+        patch = mutant.as_patch(originals_of(self._stock))
+        with Lab(replace(self._stock.settings, patches=(patch,)), self._stock.cache) as lab:
+            lab.check_settings()
+            catches = {seed: self._first_catch(mutant, lab, seed) for seed in seeds}
+        return Hunt(mutant.name, mutant.about, catches)
+
+    def _first_catch(self, mutant: Change, lab: Lab, seed: int) -> CellResult | None:
+        mutated, stock = (
+            CellRunner(each, self._ledger, PROFILES["quick"], seed, use_control=False)
+            for each in (lab, self._stock)
+        )
+        likeliest_first = sorted(
+            self._cells, key=lambda pair: not pair[1].id.startswith(mutant.try_first)
+        )
+        for scenario, cell in likeliest_first:
+            result = mutated.run(scenario, cell).result
+            if result.verdict is Verdict.ERROR:
+                raise CouldNotRunError(
+                    f"{cell.id} could not run with {mutant.name}: {result.reason}"
+                )
+            # A cell that is red anyway has caught nothing.
+            if (
+                result.verdict is Verdict.FAIL
+                and not stock.run(scenario, cell).result.verdict.is_red
+            ):
+                return result
+        return None
