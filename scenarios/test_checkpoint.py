@@ -1,5 +1,6 @@
 """A checkpoint written on one CPU restores the same bits on the other."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from harness.engine.scenario import Cases, scenario, tensor_cases
@@ -18,7 +19,7 @@ REPORTED = (Tensor.of_words("bfloat16", [0x3F80]), Tensor.of_words("float32", [0
     readers="full cc",
     dtypes=DTYPES,
     variants=["v1", "v1_sharded", "v2", "v2_sharded"],
-    cases=tensor_cases(*REPORTED),
+    cases=tensor_cases(*REPORTED, long=4099),
 )
 def checkpoint_tensors(trial: Trial, tensors: list[Tensor]) -> None:
     """A V2 bundle stays in its writer's order and says which that is; a V1 file holds numbers."""
@@ -55,7 +56,7 @@ def checkpoint_variables(trial: Trial, tensors: list[Tensor]) -> None:
     trial.read(saved_models.load(trial.reader, model), model.stored)
 
 
-DAMAGE = {
+DAMAGE: dict[str, Callable[[bytes], bytes]] = {
     "cut by a byte": lambda content: content[:-1],
     "empty": lambda _content: b"",
     "a bit flipped": lambda content: bytes([content[0] ^ 1]) + content[1:],

@@ -23,6 +23,7 @@ from harness.values.tensor import Tensor
 FROM_REPORT_56937 = Tensor.of_words("int32", [1], [])
 FROM_REPORT_33496 = Tensor.of_words("complex64", [0x3F800000, 0x40000000])  # 1+2j
 FROM_REPORT_57069 = Tensor.of_words("uint32", [0x01020304], [])
+LONG = 65_537
 UINT8 = as_dtype("uint8")
 
 
@@ -30,7 +31,12 @@ def as_vector(tensor: Tensor, _cell: Cell) -> Tensor:
     return tensor.resized([max(tensor.size, 1)])
 
 
-@scenario(writers="full", readers="full cc", dtypes=DTYPES, cases=tensor_cases(FROM_REPORT_56937))
+@scenario(
+    writers="full",
+    readers="full cc",
+    dtypes=DTYPES,
+    cases=tensor_cases(FROM_REPORT_56937, long=LONG),
+)
 def op_serialize_tensor(trial: Trial, tensors: list[Tensor]) -> None:
     """`serialize_tensor` gives the same string."""
     schema = trial.writer.schema
@@ -42,7 +48,13 @@ def op_serialize_tensor(trial: Trial, tensors: list[Tensor]) -> None:
     trial.read([s.hex() for s in strings[1]], [s.hex() for s in strings[0]], "serialized string")
 
 
-@scenario(writers="full", readers="full cc", dtypes=DTYPES, encodings=ENCODINGS)
+@scenario(
+    writers="full",
+    readers="full cc",
+    dtypes=DTYPES,
+    encodings=ENCODINGS,
+    cases=tensor_cases(long=4099),
+)
 def op_parse_tensor(trial: Trial, tensors: list[Tensor]) -> None:
     """`parse_tensor` reads every encoding."""
     fields = (tensor_fields(tensor, trial.encoding) for tensor in tensors)
@@ -74,7 +86,7 @@ def op_parse_malformed_tensor(trial: Trial, faults: list[str]) -> None:
         "float16 bfloat16 float32 float64 complex64 complex128 int16 int32 int64 uint16 uint8"
     ),
     variants=["little_endian", "big_endian"],
-    cases=tensor_cases(FROM_REPORT_33496, fit=as_vector),
+    cases=tensor_cases(FROM_REPORT_33496, fit=as_vector, long=LONG),
 )
 def op_decode_raw(trial: Trial, vectors: list[Tensor]) -> None:
     """`decode_raw` obeys its `little_endian` argument, not the CPU."""
@@ -91,7 +103,7 @@ def op_decode_raw(trial: Trial, vectors: list[Tensor]) -> None:
     readers="full cc",
     dtypes=SWAPPABLE,
     variants=["to_uint8", "from_uint8"],
-    cases=tensor_cases(FROM_REPORT_57069, fit=lambda tensor, _: at_least(tensor, 1)),
+    cases=tensor_cases(FROM_REPORT_57069, fit=lambda tensor, _: at_least(tensor, 1), long=LONG),
 )
 def op_bitcast(trial: Trial, tensors: list[Tensor]) -> None:
     """`bitcast` lays a value's bytes out least significant first."""
@@ -128,7 +140,7 @@ def op_fingerprint(trial: Trial, tensors: list[Tensor]) -> None:
     readers="full cc",
     dtypes=dtypes_named("float32 int64 string"),
     variants=["dense", "sparse"],
-    cases=tensor_cases(fit=as_vector),
+    cases=tensor_cases(fit=as_vector, long=LONG),
 )
 def op_parse_example(trial: Trial, vectors: list[Tensor]) -> None:
     """The fast tf.Example parser reads the values that were put in."""

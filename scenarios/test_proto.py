@@ -1,5 +1,8 @@
 """A proto that goes to the other CPU and back has the fields that it began with."""
 
+from dataclasses import replace
+
+from harness import strategies
 from harness.engine.scenario import Cases, scenario, tensor_cases
 from harness.engine.trial import REFUSED, Trial, kind_of_answer
 from harness.formats.tensor_protos import tensor_in
@@ -34,13 +37,18 @@ def as_text_allows(tensor: Tensor, cell: Cell) -> Tensor:
     return without_nans(tensor) if cell.encoding == "typed" else tensor
 
 
+def one_file_each(cell: Cell) -> Cases:
+    dtype, cases = cell.dtype or "", tensor_cases(fit=as_text_allows, share=0.5)(cell)
+    return replace(cases, examples=[Tensor.telling(dtype), strategies.edge_values(dtype)])
+
+
 @scenario(
     writers="full cc",
     readers="full cc",
     dtypes=dtypes_named("float16 float32 complex128 int64 string"),
     encodings=BOTH_FORMS,
     variants=[f"{kind}.{extension}" for kind in proto_files.KINDS for extension in ("pb", "pbtxt")],
-    cases=tensor_cases(fit=as_text_allows, share=0.5),
+    cases=one_file_each,
     batch_size=1,
 )
 def proto_model_file(trial: Trial, tensors: list[Tensor]) -> None:

@@ -85,17 +85,17 @@ def sliced_cases(cell: Cell) -> Cases:
         tensor = at_least(case[0], 2)
         return tensor, slices.clamp(case[1], tensor.shape), slices.clamp(case[2], tensor.shape)
 
-    examples = [
+    cube, inner, whole = Tensor.seeded(dtype, [3] * 4 + [2] * 4, 5), ((1, 2),) * 8, ((0, FULL),) * 8
+    examples: list[Sliced] = [
         (Tensor.telling(dtype), ((1, 1),), ((0, FULL),)),
         (Tensor.telling(dtype, [7]), ((0, 3),), ((3, 4),)),  # touching
         (Tensor.telling(dtype, [7]), ((5, 2),), ((0, 2),)),  # apart
         (Tensor.telling(dtype, [4, 5]), ((1, 3), (2, 3)), ((0, 3), (1, 3))),
         (Tensor.telling(dtype, [4, 5]), ((0, 3), (1, 3)), ((1, 3), (2, 3))),
+        (Tensor.seeded(dtype, [67, 71], 3), ((2, 65), (1, 69)), ((1, 65), (2, 69))),
         (strategies.edge_values(dtype), ((1, 9),), ((0, FULL),)),
-        *(
-            (Tensor.seeded(dtype, [3] * 4 + [2] * 4, 5), *pair)
-            for pair in itertools.permutations([((1, 2),) * 8, ((0, FULL),) * 8])
-        ),
+        (cube, inner, whole),
+        (cube, whole, inner),
     ]
     tensors = strategies.tensors(dtype, strategies.shapes(min_rank=1, min_side=1))
     return Cases(examples, st.tuples(tensors, strategies.slices(), strategies.slices()), fit)

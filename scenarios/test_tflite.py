@@ -12,7 +12,7 @@ from harness.values.tensor import Tensor
     writers="full py",
     readers="full py",
     dtypes=TFLITE_DTYPES,
-    cases=tensor_cases(fit=lambda tensor, _: at_least(tensor, 1)),
+    cases=tensor_cases(fit=lambda tensor, _: at_least(tensor, 1), long=4099),
 )
 def tflite_buffers(trial: Trial, tensors: list[Tensor]) -> None:
     """`write_model` and `read_model` keep every value, in buffers shared between subgraphs too."""

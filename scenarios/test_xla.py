@@ -1,5 +1,8 @@
 """A Const reaches XLA with its bits, and a literal's proto is the same on both CPUs."""
 
+from dataclasses import replace
+
+from harness import strategies
 from harness.engine.scenario import Cases, scenario, tensor_cases
 from harness.engine.trial import REFUSED, Trial, kind_of_answer
 from harness.formats.const_graphs import const_node
@@ -19,7 +22,12 @@ BOTH_ZEROS = [
 ]
 
 
-@scenario(writers="cc", dtypes=TENSOR_DTYPES, encodings=ENCODINGS, cases=tensor_cases(*BOTH_ZEROS))
+@scenario(
+    writers="cc",
+    dtypes=TENSOR_DTYPES,
+    encodings=ENCODINGS,
+    cases=tensor_cases(*BOTH_ZEROS, long=4099),
+)
 def xla_const_kernel(trial: Trial, tensors: list[Tensor]) -> None:
     """The kernel's splat path and its general path put the right value in the module's proto."""
     trial.wrote(
@@ -52,11 +60,20 @@ def xla_malformed_const(trial: Trial, faults: list[str]) -> None:
     trial.read([answer], [REFUSED], "kind of answer")
 
 
+def literal_cases(cell: Cell) -> Cases:
+    if as_dtype(cell.dtype or "") not in NIBBLES:
+        return tensor_cases(long=65_537)(cell)
+    # Every odd count aborts the worker, and a new one takes a second: one such case will do.
+    odd = replace(FROM_REPORT_62437, dtype=as_dtype(cell.dtype or ""))
+    even = strategies.tensors(cell.dtype, strategies.shapes(max_rank=7).map(lambda s: (*s, 2)))
+    return Cases([Tensor.telling(odd.dtype), odd], even)
+
+
 @scenario(
     writers="cc",
     dtypes=XLA_DTYPES,
     variants=["to_proto", "from_proto", "round_trip"],
-    cases=tensor_cases(FROM_REPORT_62437),
+    cases=literal_cases,
     # XLA leaves half of a four-bit value's byte undefined, so such bytes cannot be judged.
     where=lambda cell: cell.variant != "to_proto" or as_dtype(cell.dtype or "") not in NIBBLES,
 )

@@ -46,9 +46,15 @@ def standard_examples(dtype: str) -> list[Tensor]:
 
 
 def tensor_cases(
-    *examples: Tensor, fit: Callable[[Tensor, Cell], Tensor] | None = None, share: float = 1.0
+    *examples: Tensor,
+    fit: Callable[[Tensor, Cell], Tensor] | None = None,
+    share: float = 1.0,
+    long: int = 0,
 ) -> Callable[[Cell], Cases]:
-    """Tensors of the cell's dtype that its encoding can hold: these, the standard, and drawn."""
+    """Tensors of the cell's dtype that its encoding can hold: these, the standard, and drawn.
+
+    `long` adds a vector of that many elements, for scenarios in which size costs little.
+    """
 
     def cases(cell: Cell) -> Cases:
         def fitted(tensor: Tensor) -> Tensor:
@@ -57,6 +63,7 @@ def tensor_cases(
 
         assert cell.dtype is not None, f"{cell.scenario} needs `dtypes` or `cases` of its own"
         own = [example for example in examples if example.dtype.name == cell.dtype]
+        own += [Tensor.seeded(cell.dtype, [long], 3)] if long else []
         return Cases(
             [*standard_examples(cell.dtype), *own], strategies.tensors(cell.dtype), fitted, share
         )
@@ -87,10 +94,9 @@ class Scenario:
 
     def cells(self, endpoints: Sequence[str]) -> Iterator[Cell]:
         """Cells with one topic come together, so that a written file can go to every reader."""
-        axes: list[Sequence[str | None]] = [
-            [dtype.name for dtype in self.dtypes] or [None],
-            *(values or [None] for values in (self.encodings, self.placements, self.variants)),
-        ]
+        names = [dtype.name for dtype in self.dtypes]
+        declared = (names, self.encodings, self.placements, self.variants)
+        axes: list[Sequence[str | None]] = [values or (None,) for values in declared]
         for dtype, encoding, placement, variant in itertools.product(*axes):
             for writer, reader in self._routes(endpoints):
                 cell = Cell(

@@ -110,8 +110,8 @@ class Trial:
         if len(observed) != len(expected):
             raise MalformedError(f"{len(observed)} values came back for {len(expected)}")
         others = if_distorted or [{}] * len(expected)
-        for checks, *values in zip(self.checks, expected, observed, others, strict=True):
-            checks.append(Check(side, what, *values))
+        for checks, right, seen, wrong in zip(self.checks, expected, observed, others, strict=True):
+            checks.append(Check(side, what, right, seen, wrong))
 
 
 def kind_of_answer(ask: Callable[[Client], object], client: Client) -> str:

@@ -120,7 +120,8 @@ def checksum(path: Path | str) -> int:
 
 def is_intact(folder: Path) -> bool:
     try:
-        for name, size, modified, crc in json.loads((folder / INVENTORY).read_bytes()):
+        inventory = json.loads((folder / INVENTORY).read_bytes())
+        for name, size, modified, crc in inventory:
             path = f"{folder}/{name}"
             status = os.lstat(path)
             if status.st_size != size:
@@ -129,7 +130,7 @@ def is_intact(folder: Path) -> bool:
                 return False
     except (OSError, ValueError, TypeError):
         return False
-    return True
+    return bool(inventory)
 
 
 def _write_inventory(folder: Path) -> None:

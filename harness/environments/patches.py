@@ -101,7 +101,7 @@ def _git_apply(patch: Patch, folder: Path, *options: str) -> str:
 
 def _paths_in(patch: Patch, folder: Path) -> tuple[str, list[str]]:
     """The files that a patch touches, and git's option for the prefix that they have."""
-    found = {}
+    found: dict[str, list[str]] = {}
     for strip in "-p1", "-p0":
         try:
             listing = _git_apply(patch, folder, strip, "--numstat", "-z")

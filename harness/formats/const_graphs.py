@@ -157,7 +157,7 @@ def _object_graph(names: list[str], tensors: Sequence[Tensor], captured: list[st
         }
         for name, tensor in zip(names, tensors, strict=True)
     }
-    no_arguments = {"tuple_value": {"values": [{"tuple_value": {}}, {"dict_value": {}}]}}
+    no_arguments: Fields = {"tuple_value": {"values": [{"tuple_value": {}}, {"dict_value": {}}]}}
     function = {
         "bound_inputs": range(len(nodes), len(nodes) + len(captured)),
         "canonicalized_input_signature": no_arguments,

@@ -56,8 +56,16 @@ def save(
         dtypes = {"dtypes" if version == "v2" else "T": [value.dtype for value in values]}
         targets.append(graph.op("SaveV2" if version == "v2" else "SaveSlices", *inputs, **dtypes))
     if is_merged:
-        inputs = (texts(paths), text(f"./{PREFIX}"), *(f"^{target}" for target in targets))
-        targets = [graph.op("MergeV2Checkpoints", *inputs, delete_old_dirs=False)]
+        after_saves = (f"^{target}" for target in targets)
+        targets = [
+            graph.op(
+                "MergeV2Checkpoints",
+                texts(paths),
+                text(f"./{PREFIX}"),
+                *after_saves,
+                delete_old_dirs=False,
+            )
+        ]
     files = files_written(writer, graph, targets)
 
     schema = writer.schema

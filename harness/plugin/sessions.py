@@ -32,10 +32,14 @@ def run_session(arguments: Sequence[str], to_stderr: bool = False) -> Session:
         # Our own empty settings, so that the folder's pytest.ini and conftest.py play no part.
         settings = Path(scratch, "pytest.ini")
         settings.write_text("[pytest]\n")
-        isolated = ["-c", settings, f"--rootdir={scenarios.parent}", f"--confcutdir={scenarios}"]
+        isolated = [
+            f"--config-file={settings}",
+            f"--rootdir={scenarios.parent}",
+            f"--confcutdir={scenarios}",
+        ]
         command = [sys.executable, "-P", "-m", "pytest", *isolated, "-p", "no:cacheprovider"]
         process = subprocess.Popen(
-            [*dying_with_us(), *command, "-p", "harness.plugin", scenarios, *arguments],
+            [*dying_with_us(), *command, "-p", "harness.plugin", str(scenarios), *arguments],
             env={**os.environ, HAND_BACK_SETTING: scratch},
             stdout=sys.stderr if to_stderr else None,
         )

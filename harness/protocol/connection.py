@@ -1,8 +1,10 @@
 """One live worker: a handshake, then numbered requests with one reply each."""
 
 import contextlib
+import math
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -16,6 +18,7 @@ _BYTE_ORDERS = {b"\x01\x02\x03\x04": "big", b"\x04\x03\x02\x01": "little"}
 _PROGRAM_FAULTS = {signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV}
 _QEMU_BLAMES_THE_GUEST = "qemu: uncaught target signal"
 _LINES_SHOWN = 12
+_SECONDS_BETWEEN_LOOKS = 0.25
 
 
 class WorkerCrashError(Exception):
@@ -46,8 +49,11 @@ class Connection:
         self._channel = channel
         self._emulated = emulated
         self._timeout = timeout
-        self.requests_made = 0
-        self.is_open = True
+        self._requests_made = 0
+        self._deadline = math.inf
+        self._timed_out = False
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, daemon=True).start()
         try:
             with self._watched():
                 channel.write(opening)
@@ -55,17 +61,21 @@ class Connection:
         except WorkerCrashError as crash:
             raise CouldNotRunError(f"the {name} worker crashed as it started: {crash}") from crash
 
+    @property
+    def is_open(self) -> bool:
+        return not self._closed.is_set()
+
     def request(self, message: Message) -> Message:
         try:
-            frame = encode_frame(self.requests_made + 1, message)
+            frame = encode_frame(self._requests_made + 1, message)
         except FrameError as error:
             raise CouldNotRunError(f"cannot send this to {self._name}: {error}") from error
-        self.requests_made += 1
+        self._requests_made += 1
         with self._watched():
             self._channel.write(frame)
             number, reply = read_frame(self._channel.read)
-            if number != self.requests_made:
-                raise FrameError(f"reply {number} came for request {self.requests_made}")
+            if number != self._requests_made:
+                raise FrameError(f"reply {number} came for request {self._requests_made}")
         if "broken" in reply:
             raise CouldNotRunError(
                 f"the {self._name} worker could not do its part: {reply['broken']}"
@@ -74,7 +84,7 @@ class Connection:
 
     def close(self) -> None:
         if self.is_open:
-            self.is_open = False
+            self._closed.set()
             self._channel.close()
 
     def _read_hello(self) -> Hello:
@@ -99,21 +109,13 @@ class Connection:
     @contextlib.contextmanager
     def _watched(self) -> Iterator[None]:
         """Whatever goes wrong in an exchange, the worker is gone afterwards."""
-        timed_out = threading.Event()
-
-        def give_up() -> None:
-            timed_out.set()
-            self._channel.kill()
-
-        watchdog = threading.Timer(self._timeout, give_up)
-        watchdog.daemon = True
-        watchdog.start()
+        self._deadline = time.monotonic() + self._timeout
         try:
             yield
         except BaseException as error:
             try:
                 if isinstance(error, EOFError | OSError):
-                    raise self._explain_silence(timed_out.is_set()) from None
+                    raise self._explain_silence() from None
                 if isinstance(error, FrameError):
                     message = f"the {self._name} worker broke the protocol: {error}"
                     raise CouldNotRunError(message) from error
@@ -121,19 +123,26 @@ class Connection:
             finally:
                 self.close()
         finally:
-            watchdog.cancel()
+            self._deadline = math.inf
 
-    def _explain_silence(self, timed_out: bool) -> Exception:
+    def _watch(self) -> None:
+        while not self._closed.wait(_SECONDS_BETWEEN_LOOKS):
+            if time.monotonic() > self._deadline:
+                self._timed_out = True
+                self._channel.kill()
+                return
+
+    def _explain_silence(self) -> Exception:
         status, log = self._channel.ending()
         last_words = "".join(f"\n    {line[:300]}" for line in log.splitlines()[-_LINES_SHOWN:])
-        if timed_out:
+        if self._timed_out:
             return CouldNotRunError(
                 f"the {self._name} worker gave no answer in {self._timeout:g} s and was ended. "
                 f"On a slow machine, raise --xarch-timeout.{last_words}"
             )
         if status is None:
             how = "was lost. Check that its engine or host is still up"
-        elif -status not in signal.Signals._value2member_map_:
+        elif -status not in set(signal.Signals):
             how = f"ended with exit status {status}"
         elif -status not in _PROGRAM_FAULTS:
             how = f"was ended by {signal.Signals(-status).name}. Check for a lack of memory"

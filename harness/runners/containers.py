@@ -13,7 +13,7 @@ import docker
 import docker.errors
 import requests
 from docker.types import LogConfig, Ulimit
-from docker.utils.socket import STDOUT, frames_iter
+from docker.utils.socket import STDOUT, SocketError, frames_iter
 
 from harness.environments.cache import Cache, progress
 from harness.environments.programs import Program
@@ -122,10 +122,10 @@ class ContainerChannel:
 
     def _split(self, writable: int) -> None:
         with (
-            contextlib.suppress(docker.utils.socket.SocketError, OSError, ValueError),
+            contextlib.suppress(SocketError, OSError, ValueError),
             os.fdopen(writable, "wb") as output,
         ):
-            for stream, data in frames_iter(self._stream, tty=False):
+            for stream, data in frames_iter(self._stream, tty=False):  # type: ignore[no-untyped-call]
                 if stream == STDOUT:
                     output.write(data)
                     output.flush()

@@ -103,7 +103,7 @@ class Tensor:
     @property
     def magnitudes(self) -> NDArray[Any]:
         """A floating-point tensor's words without their signs."""
-        return self.words % self.words.dtype.type(1 << (self.dtype.bits - 1))
+        return np.asarray(self.words % self.words.dtype.type(1 << (self.dtype.bits - 1)))
 
     @property
     def nans(self) -> NDArray[np.bool_]:
