@@ -1,0 +1,98 @@
+"""The `docker` runner, on a real engine."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from harness.bundled import PACKAGE
+from harness.engine.lab import Lab
+from harness.runners.containers import OWNER_LABEL
+from harness.values.cells import Verdict
+from tests.end_to_end.test_judging_rules import INT32, NO_LEDGER, run
+from tests.processes import eventually
+
+pytestmark = pytest.mark.s390x
+KEYS = "slice_keys[cc-s390x-to-cc-s390x]"
+RUN = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", PACKAGE.parent / "scenarios"]
+LONG_RUN = [*RUN, "-k", "xla_const_kernel", "--xarch-profile=nightly", "--xarch-runner=docker"]
+
+
+@pytest.fixture
+def in_docker(lab, engine):
+    with Lab(replace(lab.settings, runner="docker")) as containers:
+        yield containers
+    assert containers_of(engine, os.getpid()) == []
+
+
+def containers_of(engine, pid):
+    listed = engine.containers(all=True, filters={"label": OWNER_LABEL})
+    return [each for each in listed if each["Labels"][OWNER_LABEL].endswith(f" {pid}")]
+
+
+@pytest.mark.parametrize("endpoint", ["cc-s390x", "py-s390x"])
+def test_a_worker_runs_confined_in_an_s390x_image(in_docker, engine, endpoint):
+    assert in_docker.connection(endpoint).hello.byteorder == "big"
+    (container,) = containers_of(engine, os.getpid())
+    image = engine.inspect_image(container["Image"])
+    assert (image["Os"], image["Architecture"]) == ("linux", "s390x")
+    host = engine.inspect_container(container["Id"])["HostConfig"]
+    assert (host["NetworkMode"], host["Privileged"], host["CapDrop"]) == ("none", False, ["ALL"])
+    assert not host["Binds"]
+
+
+def test_both_runners_give_the_same_results(lab, in_docker):
+    for cell_id, ledger in (
+        (INT32.format("py-s390x", "cc-s390x"), None),
+        (INT32.format("py-s390x", "py-s390x").replace("function", "top_level"), NO_LEDGER),
+        ("checkpoint_large[int64-v2-cc-s390x-to-cc-s390x]", None),
+        ("xla_literal[int4-round_trip-cc-s390x-to-cc-s390x]", None),  # It aborts.
+    ):
+        results = [run(each, cell_id, ledger).result for each in (lab, in_docker)]
+        assert len({(result.verdict, result.finding, result.cases) for result in results}) == 1
+        assert results[0].cases > 0
+
+
+def test_a_container_that_is_killed_is_an_error(in_docker, engine):
+    in_docker.connection("cc-s390x")
+    engine.kill(containers_of(engine, os.getpid())[0]["Id"])
+    assert [run(in_docker, KEYS).result.verdict for _ in "12"] == [Verdict.ERROR, Verdict.PASS]
+
+
+def test_a_container_that_hangs_is_ended(lab, engine):
+    with Lab(replace(lab.settings, runner="docker", timeout=15)) as impatient:
+        impatient.connection("cc-s390x")
+        engine.pause(containers_of(engine, os.getpid())[0]["Id"])
+        assert "no answer in 15 s" in run(impatient, KEYS).result.reason
+    assert containers_of(engine, os.getpid()) == []
+
+
+def test_a_killed_run_leaves_no_container(engine):
+    session = subprocess.Popen(LONG_RUN, stdout=subprocess.DEVNULL)
+    eventually(
+        lambda: [each for each in containers_of(engine, session.pid) if each["State"] == "running"]
+    )
+    session.kill()
+    session.wait()
+    eventually(lambda: not containers_of(engine, session.pid))
+
+
+def test_an_engine_that_stops_mid_run_is_an_error(tmp_path, lacking):
+    if os.geteuid() != 0 or not shutil.which("dockerd"):
+        lacking("root and dockerd, to start an engine of its own")
+    note_engine = ["sh", "-c", f'echo "$DOCKER_HOST" > "{tmp_path}/host"; exec "$@"', "sh"]
+    private = PACKAGE.parent / ".ci/private-docker"
+    session = subprocess.Popen([private, *note_engine, *LONG_RUN, f"--xarch-report={tmp_path}"])
+    report = tmp_path / "report.json"
+    eventually(lambda: report.exists() and json.loads(report.read_text())["cells"])
+    home = Path((tmp_path / "host").read_text().strip().removeprefix("unix://")).parent
+    os.kill(int((home / "pid").read_text()), 15)
+    assert session.wait() != 0
+    document = json.loads(report.read_text())
+    assert document["complete"] is False
+    assert {cell["verdict"] for cell in document["cells"]} - {"pass", "known"} == {"error"}

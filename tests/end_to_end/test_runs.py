@@ -1,0 +1,212 @@
+"""The command and pytest as people use them, in real processes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.processes import descendants, eventually, is_alive
+
+pytestmark = pytest.mark.s390x
+COMMAND = [sys.executable, "-m", "harness"]
+CC_ONLY = ["-k", "xla_literal and to_proto and (int16 or int32)", "--xarch-runner=qemu"]
+TOP_LEVEL = "const_saved_model[int32-tensor_content-top_level-full-amd64-to-cc-s390x]"
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch, lab):
+    """In another project's folder, whose settings must not matter."""
+    lab.program("cc-s390x")
+    (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --no-such-option\n")
+    (tmp_path / "conftest.py").write_text("raise SystemExit('not ours')")
+    monkeypatch.chdir(tmp_path)
+
+
+def command(*arguments, **env):
+    return subprocess.run(
+        [*COMMAND, *arguments], env=os.environ | env, capture_output=True, text=True, check=False
+    )
+
+
+def report(folder="out"):
+    return json.loads(Path(folder, "report.json").read_text())
+
+
+def verdicts(document):
+    return {cell["id"]: cell["verdict"] for cell in document["cells"]}
+
+
+def test_a_stock_run_is_green_lists_its_known_faults_and_ends_with_the_grid():
+    ran = command("run", "-k", TOP_LEVEL, "--xarch-report", "out", "--hypothesis-seed=7")
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    assert "top-level-const: A top-level Const" in ran.stdout
+    assert [line.split()[:2] for line in ran.stdout.splitlines()[-5:-2]] == [
+        ["writer", "full-amd64"],
+        ["reader", "cc-s390x"],
+        ["int32", "known"],
+    ]
+    document = report()
+    assert (document["format"], document["complete"], document["seed"]) == (1, True, 7)
+    cc = document["endpoints"]["cc-s390x"]
+    assert (cc["tensorflow"], cc["machine"], cc["byteorder"]) == ("2.14.1", "s390x", "big")
+    (cell,) = document["cells"]
+    assert (cell["verdict"], cell["finding"]) == ("known", "top-level-const")
+    assert command("replay", f"out/{cell['replay']}").returncode == 1
+
+
+def test_with_the_ledger_emptied_a_failure_is_shrunk_diagnosed_and_controlled():
+    Path("empty.toml").touch()
+    ran = command("run", "-k", TOP_LEVEL, "--xarch-ledger", "empty.toml", "--xarch-report", "out")
+    assert ran.returncode == 1
+    in_order = [
+        "0x04030201  67305985   0x01020304  16909060",
+        "the reader, cc-s390x",
+        "not swapped",
+        "passes amd64 to amd64",
+        "tf-crossarch replay",
+    ]
+    places = [ran.stdout.index(text) for text in in_order]
+    assert places == sorted(places)
+
+
+def test_shards_and_xdist_together_run_each_cell_once():
+    whole = json.loads(command("run", "--json", *CC_ONLY).stdout)
+    for shard in "12":
+        arguments = ["-n", "2", f"--xarch-shard={shard}/2", f"--xarch-report={shard}"]
+        assert command("run", *CC_ONLY, *arguments).returncode == 0
+    first, second = verdicts(report("1")), verdicts(report("2"))
+    assert (len(first), len(second)) == (2, 2)
+    assert first | second == verdicts(whole)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--xarch-profile=slow"], 2, "invalid choice: 'slow'"),
+        (["--xarch-shard=3/2"], 2, "is not I/N"),
+        (["--xarch-tf-version=latest!"], 2, "no TensorFlow version"),
+        (["--xarch-tf-version=2.9.0"], 2, "too old"),
+        (["--xarch-patch=absent.diff"], 2, "cannot read the patch"),
+        (["--xarch-ledger=conftest.py"], 2, "cannot use the ledger"),
+        (["--xarch-report=conftest.py/out"], 3, "cannot write"),
+        (["--xarch-runner=docker"], 3, "could not reach a Docker engine"),
+        (["-k", "no_such_cell"], 2, "deselected"),
+    ],
+)
+def test_bad_input_is_an_error_that_names_its_cause(tmp_path, arguments, status, message):
+    ran = command("run", *arguments, DOCKER_HOST=f"unix://{tmp_path}/no-engine")
+    assert (ran.returncode, message in ran.stdout + ran.stderr) == (status, True), ran.stderr
+
+
+def test_a_set_up_that_fails_stops_the_run_with_an_error(tmp_path):
+    nowhere = {
+        "TF_CROSSARCH_CACHE": str(tmp_path / "cache"),
+        "TF_CROSSARCH_DEBIAN_MIRROR": "copy:/absent",
+    }
+    ran = command("run", *CC_ONLY, "--xarch-report=out", **nowhere)
+    assert ran.returncode == 3
+    assert "TF_CROSSARCH_DEBIAN_MIRROR" in ran.stdout
+    assert (report()["complete"], list(verdicts(report()).values())) == (False, ["error"])
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
+def test_a_run_that_is_ended_leaves_an_incomplete_report_and_no_process(tmp_path, ending):
+    arguments = ["run", "-k", "xla_const_kernel", "--xarch-profile=nightly", "--xarch-report=out"]
+    run = subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL, process_group=0)
+    eventually(lambda: Path("out/report.json").exists() and report()["cells"])
+    workers = descendants(run.pid)
+    # Ctrl-C goes to the terminal's whole group; a kill, to the one process.
+    (os.killpg if ending == signal.SIGINT else os.kill)(run.pid, ending)
+    assert run.wait() != 0
+    eventually(lambda: not any(map(is_alive, workers)))
+    assert len(workers) >= 2
+    assert report()["complete"] is False
+
+
+def test_doctor_and_source_describe_the_cache():
+    items = {
+        item["name"]: item["state"]
+        for item in json.loads(command("doctor", "--json").stdout)["items"]
+    }
+    assert (items["cc-s390x"], items["git"]) == ("ok", "ok")
+    for subject, file in ("cc", "cc/saved_model/reader.cc"), ("py", "python/saved_model/load.py"):
+        assert Path(command("source", subject).stdout.strip(), "tensorflow", file).is_file()
+
+
+def test_doctor_names_a_problem_and_its_remedy():
+    ran = command("doctor", TF_CROSSARCH_DEBIAN_KEYRING="/absent")
+    assert ran.returncode == 3
+    assert "Install the package debian-archive-keyring" in ran.stdout
+
+
+def test_mutants_are_caught():
+    ran = command("mutants", "cc-odd-count-tail", "cc-xla-splat-*", "py-high-rank", "--json")
+    assert (ran.returncode, json.loads(ran.stdout)["caught"]) == (0, 3), ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "words"),
+    [
+        ("complex-const-overrun", 0, r"complex-const-overrun | fixed"),
+        ("cc-complex-wrong-width", 1, "breaks something"),
+    ],
+)
+def test_prove_tells_a_fix_from_a_mutant(change, status, words):
+    Path("change.diff").write_text(command("patch", change).stdout)
+    cell = "const_saved_model[complex128-tensor_content-function-full-amd64-to-cc-s390x]"
+    ran = command("prove", "--patch", "change.diff", "-k", cell)
+    assert ran.returncode == status, ran.stderr
+    assert words in ran.stdout.replace("\\", "")
+    assert "cc 2.14.1" in ran.stdout.replace("\\", "")
+
+
+OWN_TESTS = """
+import sys
+
+import pytest
+from hypothesis import given, settings
+
+from harness import strategies
+from harness.operations import saved_models
+
+@pytest.mark.cross_arch
+@settings(deadline=None, max_examples=3)
+@given(strategies.tensors("float32", strategies.shapes(min_side=1)))
+def test_mine(xarch, tensor):
+    model = saved_models.save(xarch["full-amd64"], [tensor], "tensor_content", "function")
+    assert saved_models.load(xarch["cc-s390x"], model) == [tensor]
+    assert "tensorflow" not in sys.modules
+"""
+OTHER_TESTS = """
+import sys
+
+def test_other():
+    assert not {"tensorflow", "numpy", "docker", "harness.engine"} & set(sys.modules)
+"""
+
+
+@pytest.mark.parametrize(
+    "tests", [OWN_TESTS, OTHER_TESTS], ids=["own cross_arch test", "other tests"]
+)
+def test_the_plugin_in_another_project(tmp_path, tests):
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / "pytest.ini").write_text("[pytest]\naddopts = --strict-markers\n")
+    (project / "test_it.py").write_text(tests)
+    env = os.environ | (
+        {"TF_CROSSARCH_CACHE": str(project / "cache")} if tests is OTHER_TESTS else {}
+    )
+    ran = subprocess.run(
+        [sys.executable, "-m", "pytest"],
+        cwd=project,
+        env=env,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert "1 passed" in ran.stdout, ran.stdout
+    assert not (project / "cache").exists()

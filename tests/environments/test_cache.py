@@ -1,0 +1,115 @@
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from harness.bundled import PACKAGE
+from harness.environments.cache import INVENTORY, Cache, Step
+from harness.environments.commands import run
+from harness.errors import SetupError
+from tests.processes import eventually, processes_with
+
+# Builds one step. It notes each start, and finishes once the file `go` exists.
+BUILDER = """
+import sys
+from pathlib import Path
+from harness.environments.cache import Cache, Step
+from harness.environments.commands import run
+
+home = Path(sys.argv[1])
+def build(cache, folder):
+    (folder / "half").write_text("half")
+    script = "echo x >> starts; until [ -e go ]; do sleep 0.05; done"
+    run(["sh", "-c", script], cwd=home, doing="wait")
+    (folder / "whole").write_text("whole")
+print((Cache(home / "cache").get(Step("thing", 1, build)) / "whole").read_text())
+"""
+
+
+def builder(home):
+    env = {**os.environ, "PYTHONPATH": str(PACKAGE.parent), "MARK": str(home)}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([sys.executable, "-c", BUILDER, home], env=env, text=True, **pipes)
+
+
+def writing(text, builds):
+    def build(_cache, folder):
+        builds.append(folder)
+        (folder / "file").write_text(text)
+
+    return Step("thing", text, build)
+
+
+def test_a_step_is_built_once_for_each_set_of_inputs(tmp_path):
+    builds = []
+    folders = [Cache(tmp_path).get(writing(text, builds)) for text in "aab"]
+    assert builds == [folders[0], folders[2]]
+    assert folders[0] == folders[1] != folders[2]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda folder: (folder / "file").unlink(),
+        lambda folder: (folder / "file").write_text("go"),
+        lambda folder: ((folder / "file").write_text("evil"), os.utime(folder / "file", (1, 1))),
+        lambda folder: (folder / INVENTORY).write_text("[[1"),
+        lambda folder: (folder / INVENTORY).write_text("[]"),
+    ],
+    ids=["deleted", "truncated", "same size", "cut inventory", "emptied inventory"],
+)
+def test_damage_is_mended(tmp_path, damage):
+    builds = []
+    damage(Cache(tmp_path).get(writing("good", builds)))
+    assert (Cache(tmp_path).get(writing("good", builds)) / "file").read_text() == "good"
+    assert len(builds) == 2
+
+
+def test_a_copy_with_new_times_is_not_damage(tmp_path):
+    builds = []
+    os.utime(Cache(tmp_path).get(writing("good", builds)) / "file", (1, 1))
+    Cache(tmp_path).get(writing("good", builds))
+    assert len(builds) == 1
+
+
+def test_two_runs_at_once_build_once(tmp_path):
+    both = [builder(tmp_path), builder(tmp_path)]
+    eventually((tmp_path / "starts").exists)
+    (tmp_path / "go").touch()
+    assert [each.communicate()[0] for each in both] == ["whole\n", "whole\n"]
+    assert (tmp_path / "starts").read_text() == "x\n"
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
+def test_an_interrupted_step_leaves_no_process_and_is_built_again(tmp_path, ending):
+    first = builder(tmp_path)
+    eventually((tmp_path / "starts").exists)
+    first.send_signal(ending)
+    first.communicate()
+    eventually(lambda: not processes_with(str(tmp_path)))
+    (tmp_path / "go").touch()
+    assert builder(tmp_path).communicate()[0] == "whole\n"
+
+
+@pytest.mark.parametrize(
+    "fill",
+    [
+        lambda _cache, folder: (
+            (folder / "file").symlink_to("/dev/full") or (folder / "file").write_text("x")
+        ),
+        lambda _cache, _folder: run(["cp", __file__, "/dev/full"], doing="copy"),
+    ],
+    ids=["our write", "a command's write"],
+)
+def test_a_full_disk_is_named_and_leaves_nothing_half_built(tmp_path, fill):
+    step = Step("thing", 1, fill)
+    with pytest.raises(SetupError, match=r"(?s)No space left.*TF_CROSSARCH_CACHE"):
+        Cache(tmp_path).get(step)
+    assert not (tmp_path / step.folder_name).exists()
+
+
+def test_a_missing_program_is_named():
+    with pytest.raises(SetupError, match="`no-such-apt` is not installed"):
+        run(["no-such-apt"], doing="list packages")

@@ -1,0 +1,95 @@
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.engine.scenario import bundled_scenarios
+from harness.errors import BadInputError
+from harness.judging.ledger import Ledger
+from harness.values.cells import FAMILIES, STOCK_ENDPOINTS, Cell
+
+ENTRY = """
+[[fault]]
+id = "one"
+title = "A fault"
+function = "Swap"
+[[fault.seen]]
+subject = "cc"
+versions = "==2.14.*"
+side = "reader"
+scenario = "const_*"
+dtype = "swappable"
+bits = "unswapped"
+"""
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def covered(version="2.14.1", **changes):
+    axes = {"scenario": "const_x", "dtype": "int32", "writer": "full-amd64", "reader": "cc-s390x"}
+    return bool(Ledger.parse(ENTRY).predictions_for(Cell(**axes | changes), lambda _: version))
+
+
+def test_an_entry_covers_only_what_it_names():
+    assert covered()
+    assert not covered(version="2.15.0")
+    assert not covered(dtype="int8")
+    assert not covered(scenario="op_x")
+    assert not covered(writer="cc-s390x", reader="full-amd64")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("dtype =", "dtypes =", "unknown key dtypes"),
+        ('"swappable"', '"int33"', "unknown dtype int33"),
+        ('"unswapped"', '"anything"', "must be one of unswapped"),
+        ('bits = "unswapped"', "", "must predict exactly one of"),
+        ('bits = "unswapped"', 'crash = "("', "no regular expression"),
+        ('versions = "==2.14.*"', "", "lacks versions"),
+        ('"==2.14.*"', '"new"', "new"),
+        ('"reader"', "[1]", "where text belongs"),
+        ("[[fault", "[[limit", "must predict refusal"),
+        ('bits = "unswapped"', f'bits = "unswapped"{ENTRY}', "two entries have the id one"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, old, new, message):
+    (tmp_path / "ledger.toml").write_text(ENTRY.replace(old, new))
+    with pytest.raises(BadInputError, match=re.escape(message)):
+        Ledger.read(tmp_path / "ledger.toml")
+
+
+def test_a_ledger_saved_on_windows_reads_the_same(tmp_path):
+    (tmp_path / "ledger.toml").write_text(ENTRY, "utf-8-sig", newline="\r\n")
+    assert Ledger.read(tmp_path / "ledger.toml") == Ledger.parse(ENTRY)
+
+
+@given(st.integers(0, len(ENTRY)), st.integers(0, 12), st.text('[]"=.*\n1af ', max_size=6))
+def test_any_edit_gives_a_ledger_or_a_reason(start, size, text):
+    try:
+        outcome = Ledger.parse(ENTRY[:start] + text + ENTRY[start + size :])
+    except ValueError as error:
+        outcome = str(error)
+    assert outcome
+
+
+def test_no_stock_entry_is_dead():
+    """An entry that covers no cell could never be reported as fixed."""
+    cells = [cell for each in bundled_scenarios().values() for cell in each.cells(STOCK_ENDPOINTS)]
+    versions = ("2.14.1", "2.17.1", "2.19.1", "2.22.0")
+    for finding in Ledger.read().findings.values():
+        for prediction in finding.predictions:
+            covers = (prediction.covers(c, lambda _, v=v: v) for c in cells for v in versions)
+            assert any(covers), f"part of {finding.id} covers nothing"
+
+
+def test_every_entry_is_on_the_page_of_findings():
+    page = (DOCS / "findings.md").read_text()
+    assert [name for name in Ledger.read().findings if f"`{name}`" not in page] == []
+
+
+def test_every_scenario_is_in_a_family_and_in_the_docs():
+    page = (DOCS / "scenarios.md").read_text()
+    assert {name.partition("_")[0] for name in bundled_scenarios()} == set(FAMILIES)
+    assert [name for name in bundled_scenarios() if f"`{name}`" not in page] == []

@@ -1,0 +1,171 @@
+"""From observations to verdicts, with a toy in place of a worker so that it can do anything."""
+
+import copy
+import itertools
+from types import SimpleNamespace
+
+import pytest
+
+from harness.engine.cell_runs import CellRunner
+from harness.engine.client import from_wire, tensors_in_reply, to_wire
+from harness.engine.generation import draw_cases
+from harness.engine.scenario import Cases, scenario, tensor_cases
+from harness.engine.settings import PROFILES
+from harness.errors import CouldNotRunError
+from harness.judging.distortions import unswapped, zeroed
+from harness.judging.ledger import Ledger
+from harness.protocol.connection import WorkerCrashError
+from harness.values.cells import Cell, Verdict
+from harness.values.tensor import Tensor
+
+CELL = Cell(scenario="op_echo", dtype="int32", writer="cc-s390x", reader="cc-s390x")
+
+
+def op_echo(trial, tensors):
+    reply = trial.reader.ask("echo", tensors=[to_wire(tensor) for tensor in tensors])
+    trial.read(tensors_in_reply(reply), tensors)
+
+
+def entry(prediction, kind="fault"):
+    return Ledger.parse(
+        f'[[{kind}]]\nid = "listed"\ntitle = "Listed"\nfunction = "Echo"\n[[{kind}.seen]]\n'
+        f'subject = "cc"\nversions = ">=1"\nside = "reader"\nscenario = "*"\n{prediction}'
+    )
+
+
+def run(answer, ledger=None, cases=None, body=op_echo):
+    """`answer` maps the tensors of a request to tensors, or to a reply of its own."""
+
+    def request(message):
+        result = answer([from_wire(value) for value in message["tensors"]])
+        return result if isinstance(result, dict) else {"tensors": [*map(to_wire, result)]}
+
+    worker = SimpleNamespace(request=request, hello=SimpleNamespace(operations={"echo"}))
+    lab = SimpleNamespace(
+        connection=lambda _: worker, version_of=lambda _: "2", stop=lambda _: None
+    )
+    runner = CellRunner(lab, ledger or Ledger.parse(""), PROFILES["quick"], 1, use_control=False)
+    return runner.run(scenario(writers="cc", cases=cases)(body), CELL)
+
+
+def each(change):
+    return lambda tensors: [change(tensor) for tensor in tensors]
+
+
+def crash(_tensors):
+    raise WorkerCrashError("SIGSEGV")
+
+
+def test_right_answers_pass_and_are_counted():
+    result = run(list).result
+    assert (result.verdict, result.cases) == (Verdict.PASS, 12)
+
+
+@pytest.mark.parametrize(
+    ("answer", "prediction", "verdict"),
+    [
+        (each(unswapped), 'bits = "unswapped"', Verdict.KNOWN),
+        (each(zeroed), 'bits = "unswapped"', Verdict.FAIL),
+        (list, 'bits = "unswapped"', Verdict.FIXED),
+        (each(lambda t: unswapped(t) if t.size < 100 else t), 'bits = "unswapped"', Verdict.FAIL),
+        (
+            each(lambda t: unswapped(t) if t.size < 100 else zeroed(t)),
+            'bits = "unswapped"',
+            Verdict.FAIL,
+        ),
+        (crash, 'bits = "unswapped"', Verdict.FAIL),
+        (crash, 'crash = "SIGSEGV"', Verdict.KNOWN),
+        (crash, 'crash = "SIGABRT"', Verdict.FAIL),
+        (list, 'crash = "SIGSEGV"', Verdict.FIXED),
+        (lambda _: {"refused": "no dtype"}, 'refusal = "no dtype"', Verdict.KNOWN),
+        (lambda _: {"refused": "bad checksum"}, 'refusal = "no dtype"', Verdict.FAIL),
+    ],
+)
+def test_the_ledger_excuses_exactly_what_it_predicts(answer, prediction, verdict):
+    assert run(answer, entry(prediction)).result.verdict is verdict
+
+
+def test_a_known_overrun_does_not_excuse_wrong_values():
+    def overrunning(change):
+        return lambda tensors: {"overrun": "past", "tensors": [to_wire(change(t)) for t in tensors]}
+
+    ledger = entry('overrun = "past"')
+    assert run(overrunning(copy.copy), ledger).result.verdict is Verdict.KNOWN
+    assert run(overrunning(unswapped), ledger).result.verdict is Verdict.FAIL
+
+
+def test_a_limit_makes_a_cell_unsupported_and_counts_no_tensor():
+    result = run(lambda _: {"refused": "no kernel"}, entry('refusal = "kernel"', "limit")).result
+    assert (result.verdict, result.cases, result.reason) == (Verdict.UNSUPPORTED, 0, "Listed")
+
+
+def test_a_limit_does_not_excuse_another_refusal():
+    ledger = entry('refusal = "kernel"', "limit")
+    assert run(lambda _: {"refused": "cannot swap"}, ledger).result.verdict is Verdict.FAIL
+
+
+@pytest.mark.parametrize("once", [crash, each(unswapped)], ids=["crash", "wrong bits"])
+def test_a_failure_that_never_comes_again_is_not_retried_into_green(once):
+    answers = itertools.chain([once], itertools.repeat(list))
+    result = run(lambda tensors: next(answers)(tensors)).result  # noqa: PLW0108
+    assert result.verdict is Verdict.FAIL
+    assert "not when run again" in result.reason
+
+
+def test_a_crash_is_traced_to_its_case():
+    outcome = run(lambda tensors: crash(tensors) if any(t.size > 50 for t in tensors) else tensors)
+    assert outcome.evidence == [Tensor.telling("int32", [51])]
+    assert outcome.result.problem.difference.cause == "TensorFlow crashed"
+
+
+def test_a_fault_that_needs_two_tensors_in_one_model_is_kept_as_two():
+    outcome = run(lambda tensors: tensors[:1] + [unswapped(tensor) for tensor in tensors[1:]])
+    assert (outcome.result.verdict, len(outcome.evidence)) == (Verdict.FAIL, 2)
+
+
+def test_too_few_values_are_a_failure():
+    assert run(lambda tensors: tensors[:-1]).result.verdict is Verdict.FAIL
+
+
+def test_trouble_of_our_own_is_an_error_that_no_ledger_excuses():
+    def lost(_tensors):
+        raise CouldNotRunError("SIGSEGV in the emulator")
+
+    assert run(lost, entry('crash = "SIGSEGV"')).result.verdict is Verdict.ERROR
+
+
+def test_a_full_disk_is_not_blamed_on_tensorflow():
+    result = run(lambda _: {"refused": "RESOURCE_EXHAUSTED: No space left on device"}).result
+    assert result.verdict is Verdict.ERROR
+    assert "disk of cc-s390x is full" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("examples", "reason"),
+    [([], "no cases"), ([Tensor.of_words("int32", [0, 0x01000001])], "no case that would show")],
+)
+def test_a_cell_that_could_not_fail_is_red(examples, reason):
+    result = run(list, cases=lambda _: Cases(examples)).result
+    assert result.verdict is Verdict.FAIL
+    assert reason in result.reason
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (lambda trial, tensors: trial.read(tensors, tensors), "asked nothing of cc-s390x"),
+        (lambda trial, _: trial.reader.ask("echo", tensors=[]), "recorded nothing"),
+        (lambda trial, _: trial.reader.ask("unheard_of"), "no operation"),
+        (lambda _trial, _: 1 / 0, "ZeroDivisionError"),
+    ],
+)
+def test_a_scenario_that_proves_nothing_is_red(body, reason):
+    result = run(list, body=body).result
+    assert result.verdict is Verdict.ERROR
+    assert reason in result.reason
+
+
+def test_the_seed_alone_decides_the_cases_even_on_a_ci_machine(monkeypatch):
+    monkeypatch.setenv("CI", "true")
+    first, again, other = (draw_cases(tensor_cases()(CELL), PROFILES["quick"], s) for s in "112")
+    assert first == again != other
