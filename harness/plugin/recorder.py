@@ -31,6 +31,7 @@ NAME = "xarch-recorder"
 HAND_BACK_SETTING = "TF_CROSSARCH_HAND_BACK"
 """A folder in which the command that started this session wants its report and status."""
 _SECONDS_BETWEEN_SAVES = 3
+_SHARE_OF_TIME_FOR_SAVING = 0.03
 
 
 class Recorder:
@@ -40,7 +41,7 @@ class Recorder:
         given = config.option.xarch_report
         self._folder = self._state.path(given) if given else None
         self._started = time.monotonic()
-        self._saved = 0.0
+        self._next_save = 0.0
         self._planned: set[str] = set()
         self._cells: dict[str, CellResult] = {}
         self._endpoints: dict[str, EndpointFacts] = {}
@@ -114,11 +115,19 @@ class Recorder:
             cells=cells,
         )
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """Under xdist a run goes on without the cells of a file that cannot be imported."""
+        trouble = f"{report.nodeid} could not be collected."
+        if report.failed and trouble not in self._troubles:
+            self._troubles.append(trouble)
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if (recorded := vars(report).pop("xarch", None)) is None:
             return
         result = adapter(CellResult).validate_python(recorded["result"])
         self._cells[result.id] = result
+        if len(self._cells) == 1:
+            self._next_save = 0.0
         for name in recorded["endpoints"].keys() - self._endpoints.keys():
             self._endpoints[name] = adapter(EndpointFacts).validate_python(
                 recorded["endpoints"][name]
@@ -136,7 +145,7 @@ class Recorder:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         try:
-            self._save(with_renderings=True)
+            self._save()
         except HarnessError as error:
             self._troubles.append(str(error))
             self._fatal_exit_code = error.exit_code
@@ -158,7 +167,7 @@ class Recorder:
         self._fatal_exit_code = error.exit_code
         self._troubles.append(str(error))
         with contextlib.suppress(HarnessError):
-            self._save(with_renderings=True)
+            self._save()
         raise pytest.UsageError(terminal.printable(str(error))) from None
 
     def _replace_earlier_report(self) -> None:
@@ -170,20 +179,21 @@ class Recorder:
             for file in self._folder.glob("replays/*.json"):
                 if f"replays/{file.name}" in earlier:
                     file.unlink()
-        self._save(with_renderings=True)
+        self._save()
 
     def _save_now_and_then(self) -> None:
-        if time.monotonic() - self._saved > _SECONDS_BETWEEN_SAVES:
+        if time.monotonic() >= self._next_save:
+            before = time.process_time()
             with contextlib.suppress(HarnessError):  # The last save reports what is wrong.
-                self._save(with_renderings=False)
-            self._saved = time.monotonic()
+                self._save()
+            pause = (time.process_time() - before) / _SHARE_OF_TIME_FOR_SAVING
+            self._next_save = time.monotonic() + max(pause, _SECONDS_BETWEEN_SAVES)
 
-    def _save(self, with_renderings: bool) -> None:
+    def _save(self) -> None:
         if self._folder and not self._config.option.collectonly:
             report = self.report
             write_report(report, self._folder / REPORT_FILE)
-            if with_renderings:
-                write_renderings(report, self._folder / REPORT_FILE)
+            write_renderings(report, self._folder / REPORT_FILE)
 
     def _build_cc_meanwhile(self) -> None:
         """If this fails, the first cell that needs `cc` builds it again and reports why."""

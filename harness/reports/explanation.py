@@ -1,7 +1,9 @@
 """One cell's result in words: what differed, who did it, why probably, how to see it again."""
 
+import shlex
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 
 from harness.judging.diagnosis import Difference
 from harness.judging.results import CellResult, Control
@@ -28,6 +30,14 @@ def explain(result: CellResult, again: str | None = None) -> str:
     if again:
         lines += [f"Again:   {again}"]
     return "\n".join(lines)
+
+
+def replay_command(result: CellResult, folder: Path = Path()) -> str | None:
+    """`folder` holds the report."""
+    if not result.replay:
+        return None
+    path = str(folder / result.replay)
+    return shlex.join(["tf-crossarch", "replay", f"./{path}" if path.startswith("-") else path])
 
 
 def control_in_words(control: Control, endpoint: str) -> str:

@@ -7,9 +7,10 @@ from typing import Literal
 
 from harness.engine.lab import EndpointFacts
 from harness.judging.results import CellResult
-from harness.values.cells import Verdict
+from harness.values.cells import Verdict, subject_of
 
 FORMAT = 1
+MOST_SHARDS = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,10 @@ class Run:
         return "/".join(filter(None, [self.tf_version, self.runner, self.subject]))
 
     @property
+    def name(self) -> str:
+        return self.configuration + " shard {}/{}".format(*self.shard) * (self.shard != (1, 1))
+
+    @property
     def inherits_ledger(self) -> bool:
         """The ledger describes stock builds, and this run's is not one."""
         return bool(self.patches or self.subject)
@@ -72,6 +77,16 @@ class Report:
     cells: tuple[CellResult, ...]
 
     @property
+    def configuration(self) -> str:
+        """That of the cells that name none. With no runs on record, the endpoints tell."""
+        if self.runs:
+            return self.runs[0].configuration
+        named = sorted(self.endpoints.items())
+        versions = [facts.tensorflow for name, facts in named if subject_of(name) != "cc"]
+        runners = [facts.runner for _, facts in named if facts.byteorder == "big"]
+        return "/".join(versions[:1] + runners[:1]) or "unknown"
+
+    @property
     def counts(self) -> Counter[Verdict]:
         return Counter(cell.verdict for cell in self.cells)
 
@@ -81,4 +96,5 @@ class Report:
 
     @property
     def is_green(self) -> bool:
-        return self.complete and bool(self.cells) and not any(c.verdict.is_red for c in self.cells)
+        judged = any(cell.cases > 0 for cell in self.cells)
+        return self.complete and judged and not any(cell.verdict.is_red for cell in self.cells)

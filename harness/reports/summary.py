@@ -60,70 +60,126 @@ class Cause:
         lists = (some_of(names) for names in (scenarios, dtypes, configurations) if names)
         return f"{counted(len(self.cells), 'cell')}: {'; '.join(lists)}"
 
+    @property
+    def example(self) -> CellResult:
+        """The cell to show first: one with a case, and if possible one with wrong bytes."""
+        return max(
+            self.cells,
+            key=lambda c: (bool(c.problem and c.problem.difference.rows), bool(c.replay)),
+        )
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    causes: Sequence[Cause]
+
+
+def cause_of(cell: CellResult, report: Report) -> str:
+    if cell.finding:
+        return finding_title(cell.finding, report)
+    if cell.problem:
+        control = cell.problem.control
+        on_amd64_too = " (on amd64 too)" if control and control.outcome == "fails" else ""
+        who = f"{cell.problem.endpoint} as {cell.problem.side}"
+        return f"{who}: {cell.problem.difference.cause}{on_amd64_too}"
+    if cell.reason:
+        return cell.reason.partition("\n")[0][:200]
+    return f"{cell.verdict} in {cell.scenario}, with no cause on record"
+
+
+def finding_title(name: str, report: Report) -> str:
+    facts = report.findings.get(name)
+    return f"{name}: {facts.title}" if facts else name
+
+
+def by_title(titled: Iterable[tuple[str, CellResult]]) -> list[Cause]:
+    """The most widespread first."""
+    groups = defaultdict(list)
+    for title, cell in titled:
+        groups[title].append(cell)
+    return sorted((Cause(*g) for g in groups.items()), key=lambda c: (-len(c.cells), c.title))
+
 
 def causes(cells: Iterable[CellResult], report: Report) -> list[Cause]:
-    """The most widespread first."""
+    return by_title((cause_of(cell, report), cell) for cell in cells)
 
-    def title(cell: CellResult) -> str:
-        if cell.finding:
-            facts = report.findings.get(cell.finding)
-            return f"{cell.finding}: {facts.title}" if facts else cell.finding
-        if cell.problem:
-            control = cell.problem.control
-            on_amd64_too = " (on amd64 too)" if control and control.outcome == "fails" else ""
-            who = f"{cell.problem.endpoint} as {cell.problem.side}"
-            return f"{who}: {cell.problem.difference.cause}{on_amd64_too}"
-        return (cell.reason or cell.verdict).partition("\n")[0][:200]
 
-    groups = grouped(cells, title).items()
-    return sorted((Cause(*group) for group in groups), key=lambda c: (-len(c.cells), c.title))
+def known_faults_in(cell: CellResult) -> set[str]:
+    decisive = [cell.finding] if cell.finding and cell.verdict is Verdict.KNOWN else []
+    return {*cell.known_faults, *decisive}
 
 
 def known_faults_met(report: Report) -> list[Cause]:
     """Unlike `causes`, this counts a cell under each known fault that showed in it."""
-    return [
-        Cause(f"{name}: {facts.title}", cells)
-        for name, facts in report.findings.items()
-        if (
-            cells := [
-                c
-                for c in report.cells
-                if name in c.known_faults or (c.verdict, c.finding) == (Verdict.KNOWN, name)
-            ]
-        )
+    return by_title(
+        (finding_title(name, report), cell)
+        for cell in report.cells
+        for name in known_faults_in(cell)
+    )
+
+
+def sections(report: Report) -> list[Section]:
+    """Everything but the passes, from the gravest down."""
+
+    def of(verdict: Verdict) -> list[Cause]:
+        return causes(with_verdict(report, verdict), report)
+
+    everything = [
+        Section("Failures", of(Verdict.FAIL)),
+        Section("Could not run", of(Verdict.ERROR)),
+        Section("Known faults that no longer show (update the ledger)", of(Verdict.FIXED)),
+        Section("Known faults met", known_faults_met(report)),
+        Section("Unsupported on any CPU", of(Verdict.UNSUPPORTED)),
     ]
+    return [section for section in everything if section.causes]
 
 
 def with_verdict(report: Report, verdict: Verdict) -> list[CellResult]:
     return [cell for cell in report.cells if cell.verdict is verdict]
 
 
+def state_of(report: Report, regressed: bool = False) -> str:
+    if not report.complete:
+        return "INCOMPLETE"
+    return "GREEN" if report.is_green and not regressed else "RED"
+
+
 def headline(report: Report) -> str:
-    state = "GREEN" if report.is_green else "RED" if report.complete else "INCOMPLETE"
-    counts = ", ".join(f"{report.counts[v]:,} {v}" for v in Verdict if report.counts[v])
+    return f"{state_of(report)}: {totals(report)}"
+
+
+def totals(report: Report) -> str:
+    tally = report.counts
+    counts = ", ".join(f"{tally[v]:,} {v}" for v in Verdict if tally[v])
     judged = (
         f"{counted(report.tensors_judged, 'tensor')} judged in {counted(len(report.cells), 'cell')}"
     )
-    return f"{state}: {judged}" + f" ({counts})" * bool(counts)
+    return judged + f" ({counts})" * bool(counts)
 
 
 def what_ran(report: Report) -> list[str]:
-    lines = []
-    for run in report.runs:
-        shard = " shard {}/{},".format(*run.shard) * (run.shard != (1, 1))
-        lines.append(
-            f"run {run.configuration}:{shard} profile {run.profile}, seed {run.seed}, {run.started}"
-        )
+    lines = [
+        f"run {run.name}: profile {run.profile}, seed {run.seed}, {run.started}"
+        for run in report.runs
+    ] or [f"seed {report.seed}"]
     for name, facts in sorted(report.endpoints.items()):
         build = "".join(f"; {key}: {value}" for key, value in facts.build.items())
         patched = f"; patched: {', '.join(facts.patched_files)}" * bool(facts.patched_files)
         memory = f"{facts.machine}, {facts.byteorder}-endian"
         lines.append(
-            f"{name}: TensorFlow {facts.tensorflow} on {memory}, runner {facts.runner}{patched}{build}"
+            f"{name}: TensorFlow {facts.tensorflow} on {memory}, runner {facts.runner}"
+            f"{patched}{build}"
         )
+    return list(dict.fromkeys(lines + changes_to_the_build(report)))
+
+
+def changes_to_the_build(report: Report) -> list[str]:
+    lines = []
     for patch in (patch for run in report.runs for patch in run.patches):
         lines += [
-            f"patch {patch.name} ({patch.sha256[:12]}): {path}: taken by {', '.join(takers) or 'no subject'}"
+            f"patch {patch.name} ({patch.sha256[:12]}): {path}: "
+            f"taken by {', '.join(takers) or 'no subject'}"
             for path, takers in patch.taken_by.items()
         ]
     if any(run.inherits_ledger for run in report.runs):

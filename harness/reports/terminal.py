@@ -1,42 +1,70 @@
 """The report as plain text. It ends with a grid of dtypes by direction."""
 
 import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from harness.judging.results import CellResult
 from harness.reports import summary
-from harness.reports.explanation import columns
+from harness.reports.comparison import Comparison
+from harness.reports.explanation import columns, replay_command
 from harness.reports.model import Report
 from harness.values.cells import Verdict
 
-_HEADINGS = {
-    Verdict.UNSUPPORTED: "Unsupported on any CPU",
-    Verdict.FIXED: "Known faults that no longer show (update the ledger)",
-    Verdict.ERROR: "Could not run",
-    Verdict.FAIL: "Failures",
-}
+_CELLS_NAMED = 3
 
 
 def render(report: Report) -> str:
-    sections = [
+    """The gravest comes last, where a terminal leaves it in view."""
+    return _paragraphs(
         summary.what_ran(report),
-        section("Known faults met", summary.known_faults_met(report)),
-    ]
-    for verdict, heading in _HEADINGS.items():
-        sections.append(
-            section(heading, summary.causes(summary.with_verdict(report, verdict), report))
-        )
-    sections += [[summary.headline(report), *report.gaps], grid(report)]
-    return printable("\n\n".join("\n".join(lines) for lines in sections if lines))
+        *(section(part.heading, part.causes) for part in reversed(summary.sections(report))),
+        [summary.headline(report), *report.gaps],
+        grid(report),
+    )
 
 
-def section(heading: str, causes: list[summary.Cause]) -> list[str]:
-    lines = [line for cause in causes for line in (f"  {cause.title}", f"      {cause.extent}")]
-    return [f"{heading}:", *lines] if causes else []
+def render_comparison(comparison: Comparison, folder: Path) -> str:
+    """`folder` holds the new report."""
+
+    def details(cause: summary.Cause) -> list[str]:
+        others = [cell for cell in cause.cells if cell is not cause.example]
+        names = [cell.id for cell in [cause.example, *others][:_CELLS_NAMED]]
+        again = replay_command(cause.example, folder)
+        return [
+            cause.extent,
+            *names,
+            *["..."] * (len(cause.cells) > len(names)),
+            *filter(None, [again]),
+        ]
+
+    return _paragraphs(
+        *(section(part.heading, part.causes, details) for part in comparison.sections),
+        comparison.notes,
+        [comparison.headline],
+    )
+
+
+def _paragraphs(*paragraphs: Sequence[str]) -> str:
+    return printable("\n\n".join("\n".join(lines) for lines in paragraphs if lines))
+
+
+def section(
+    heading: str,
+    causes: Sequence[summary.Cause],
+    details: Callable[[summary.Cause], list[str]] = lambda cause: [cause.extent],
+) -> list[str]:
+    lines = [f"{heading}:"]
+    for cause in causes:
+        lines += [f"  {cause.title}", *(f"      {line}" for line in details(cause))]
+    return lines if causes else []
 
 
 def printable(text: str) -> str:
     """Text from a file or a worker must not be able to steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], text)
+    return re.sub(
+        r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", lambda m: ascii(m[0])[1:-1], text
+    )
 
 
 def grid(report: Report) -> list[str]:

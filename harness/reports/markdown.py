@@ -1,0 +1,79 @@
+"""The report as GitHub's Markdown, short enough for a job summary."""
+
+import html
+import re
+from collections.abc import Sequence
+
+from harness.reports import summary
+from harness.reports.comparison import Comparison
+from harness.reports.explanation import replay_command
+from harness.reports.model import Report
+from harness.reports.terminal import grid_table, printable
+
+# GitHub drops a job summary of over 1 MiB.
+_CAUSES_SHOWN = 25
+_LINES_SHOWN = 150
+_LONGEST_TEXT = 600
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]")
+
+
+def render(report: Report, comparison: Comparison | None = None) -> str:
+    blocks = [
+        f"# tf-crossarch: {summary.state_of(report, bool(comparison and comparison.is_regression))}"
+    ]
+    blocks += [f"{summary.totals(report)}.", _list(report.gaps)]
+    if comparison:
+        blocks += [f"**{text(comparison.headline)}**", _list(comparison.notes)]
+    for section in [*(comparison.sections if comparison else ()), *summary.sections(report)]:
+        blocks += [f"## {section.heading}", _causes(section.causes) or "None."]
+    if report.cells:
+        writers, readers, *rows = grid_table(report)
+        routes = [f"{w} to {r}" for w, r in zip(writers[1:], readers[1:], strict=True)]
+        blocks += ["## By dtype", "Each entry is the gravest verdict, and the tensors judged."]
+        blocks += [table([["dtype", *routes], *rows])]
+    blocks += ["## What ran", _list(summary.what_ran(report))]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def text(raw: str) -> str:
+    """On one line, and with nothing in it that Markdown or HTML would act on."""
+    line = _one_line(raw)
+    line = line[:_LONGEST_TEXT] + "..." * (len(line) > _LONGEST_TEXT)
+    return html.escape(_MARKUP.sub(r"\\\g<0>", line), quote=False)
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the heading."""
+    lines = [f"| {' | '.join(map(text, row))} |" for row in rows]
+    return "\n".join([lines[0], "|" + " --- |" * len(rows[0]), *lines[1:]])
+
+
+def _one_line(raw: str) -> str:
+    return " ".join(printable(raw).split())
+
+
+def _code(raw: str) -> str:
+    fence = "`" * (max(map(len, re.findall("`+", raw)), default=0) + 1)
+    return f"{fence} {_one_line(raw)} {fence}"
+
+
+def _list(lines: Sequence[str]) -> str:
+    return _shortened([f"- {text(line)}" for line in lines], _LINES_SHOWN)
+
+
+def _causes(causes: Sequence[summary.Cause]) -> str:
+    def item(cause: summary.Cause) -> str:
+        lines = [f"- **{text(cause.title)}**", f"  - {text(cause.extent)}"]
+        if problem := cause.example.problem:
+            expected, observed = problem.difference.expected, problem.difference.observed
+            lines.append(f"  - Expected {text(expected)}, observed {text(observed)}")
+        if again := replay_command(cause.example):
+            lines.append(f"  - {_code(again)}")
+        return "\n".join(lines)
+
+    return _shortened([item(cause) for cause in causes], _CAUSES_SHOWN)
+
+
+def _shortened(items: Sequence[str], most: int) -> str:
+    more = [f"- and {len(items) - most:,} more, which the HTML report shows"] * (len(items) > most)
+    return "\n".join([*items[:most], *more])
