@@ -41,8 +41,13 @@ def write_report(report: Report, path: Path) -> None:
 def write_renderings(
     report: Report, path: Path, comparison: Comparison | None = None, trend: Sequence[Point] = ()
 ) -> None:
-    """Beside the JSON file `path`, and named after it."""
+    markdown_file, page_file, junit_file = renderings_of(path)
+    write_text(markdown_file, markdown.render(report, comparison))
+    write_text(page_file, page.render(report, comparison, trend))
+    write_text(junit_file, junit.render(report))
+
+
+def renderings_of(path: Path) -> list[Path]:
+    """They lie beside the JSON file `path`, and are named after it."""
     stem = path.name.removesuffix(".json")
-    write_text(path.with_name(f"{stem}.md"), markdown.render(report, comparison))
-    write_text(path.with_name(f"{stem}.html"), page.render(report, comparison, trend))
-    write_text(path.with_name(f"{stem}.xml"), junit.render(report))
+    return [path.with_name(f"{stem}.{suffix}") for suffix in ("md", "html", "xml")]

@@ -17,8 +17,11 @@ Key = tuple[str, str]
 """A configuration, and a cell's id or an endpoint's name within it."""
 
 
-def merge(sources: Sequence[Source], output: Path) -> Report:
-    """Replay paths in the result are relative to the file `output`."""
+def merge(sources: Sequence[Source], output: Path, qualify: bool = False) -> Report:
+    """Replay paths in the result are relative to the file `output`.
+
+    Names get `@configuration` if there are several configurations, or if `qualify` is set.
+    """
     cells = _cells(sources, output)
     endpoints = _endpoints(sources)
     runs = tuple(run for _, report in sources for run in report.runs)
@@ -26,7 +29,7 @@ def merge(sources: Sequence[Source], output: Path) -> Report:
     gaps = [gap for path, report in sources for gap in _own_gaps(path, report)]
     gaps += missing_shards(runs)
     configurations = {run.configuration for run in runs} | {key[0] for key in (*cells, *endpoints)}
-    qualify = len(configurations) > 1
+    qualify = qualify or len(configurations) > 1
     return Report(
         complete=not gaps,
         seed=sources[0][1].seed,

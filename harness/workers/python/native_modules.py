@@ -48,6 +48,10 @@ class _Native:
     def __iter__(self) -> Iterator[object]:
         return iter(())
 
+    def __bool__(self) -> bool:
+        """Asked whether an optional part such as TensorRT was built in, the answer is no."""
+        return False
+
 
 def _placeholder(name: str) -> Any:
     return _Placeholder(name, (_Native,), {})

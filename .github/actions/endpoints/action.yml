@@ -1,0 +1,27 @@
+name: Endpoints
+description: Restores the built endpoints, or builds them and saves them before any test can fail.
+inputs:
+  tf-version:
+    description: The wheel behind `full` and `py`.
+    default: newest
+runs:
+  using: composite
+  steps:
+    # A saved cache cannot change, so a new one each week takes in a new `newest`.
+    - id: date
+      shell: bash
+      run: date +week=%G-%V >>"$GITHUB_OUTPUT"
+    - id: builds
+      uses: actions/cache/restore@v5
+      with:
+        path: ~/.cache/tf-crossarch
+        key: builds-${{ inputs.tf-version }}-${{ steps.date.outputs.week }}-${{ hashFiles('harness/environments/**', 'harness/workers/**') }}
+    - shell: bash
+      env:
+        TF_VERSION: ${{ inputs.tf-version }}
+      run: tox -e setup -- --runner qemu --tf-version "$TF_VERSION"
+    - if: steps.builds.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v5
+      with:
+        path: ~/.cache/tf-crossarch
+        key: ${{ steps.builds.outputs.cache-primary-key }}

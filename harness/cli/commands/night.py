@@ -1,0 +1,119 @@
+"""Run a matrix of TensorFlow versions, runners and shards, and publish it as one report.
+
+Other arguments go to pytest in every job. Exits 1 unless the night is complete, green and no
+worse than the one before.
+"""
+
+import argparse
+import itertools
+import re
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.cli.arguments import add_json_option
+from harness.environments.cache import progress
+from harness.errors import BadInputError
+from harness.plugin.options import RUNNERS
+from harness.plugin.sessions import run_session
+from harness.reports import terminal
+from harness.reports.folder import read_report
+from harness.reports.model import MOST_SHARDS
+from harness.reports.nights import Night, job_name
+from harness.reports.storage import to_json
+
+TAKES_PYTEST_ARGUMENTS = True
+_SET_BY_THE_MATRIX = ("--xarch-tf-version", "--xarch-runner", "--xarch-shard", "--xarch-report")
+
+
+@dataclass(frozen=True)
+class _Job:
+    name: str
+    tf_version: str
+    runner: str
+    shard: str
+    seed: int
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option("--tf-versions", type=_names, default=["newest"], metavar="V,V", help="default: newest")
+    option("--runners", type=_names, default=["auto"], metavar="R,R", help="default: auto")
+    option("--shards", type=int, default=1, metavar="N", help="default: 1")
+    option("--seed", type=int, default=secrets.randbits(32), help="default: a fresh one")
+    option("--folder", type=Path, default=Path("night"), metavar="DIR", help="default: night")
+    option("--previous", type=Path, metavar="DIR", help="default: the last night in --folder")
+    step = parser.add_mutually_exclusive_group().add_argument
+    step("--plan", action="store_true", help="only print the jobs, as JSON")
+    step("--job", metavar="NAME", help="only run this job")
+    step("--publish", action="store_true", help="only merge, compare and render")
+    add_json_option(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    jobs, night = _jobs(arguments), Night(arguments.folder)
+    _check(arguments, jobs)
+    if arguments.plan:
+        print(to_json({"include": jobs}))
+        return 0
+    chosen = [] if arguments.publish else [j for j in jobs if arguments.job in (None, j.name)]
+    if chosen:
+        night.begin([job.name for job in chosen])
+    status = max((_run(job, night, arguments) for job in chosen), default=0)
+    if arguments.job:
+        return status
+
+    previous = arguments.previous or night.previous
+    report, comparison = night.publish([job.name for job in jobs], previous)
+    if arguments.json:
+        print(to_json(report))
+    else:
+        print(terminal.render(report), end="\n\n")
+        changes = comparison and terminal.render_comparison(comparison, night.folder)
+        print(changes or "There is no earlier night to compare with.")
+    return 1 if not report.is_green or (comparison and comparison.is_regression) else status
+
+
+def _names(text: str) -> list[str]:
+    if not re.fullmatch(r"\w[\w.]*(,\w[\w.]*)*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of names with commas between")
+    return list(dict.fromkeys(text.split(",")))
+
+
+def _jobs(arguments: argparse.Namespace) -> list[_Job]:
+    if not 1 <= (count := arguments.shards) <= MOST_SHARDS:
+        raise BadInputError(f"--shards must be from 1 to {MOST_SHARDS}")
+    matrix = itertools.product(arguments.tf_versions, arguments.runners, range(1, count + 1))
+    return [
+        _Job(job_name(version, runner, shard), version, runner, f"{shard}/{count}", arguments.seed)
+        for version, runner, shard in matrix
+    ]
+
+
+def _check(arguments: argparse.Namespace, jobs: list[_Job]) -> None:
+    if unknown := set(arguments.runners) - set(RUNNERS):
+        raise BadInputError(f"there is no runner {min(unknown)}, only {', '.join(RUNNERS)}")
+    if arguments.job not in (None, *(names := [job.name for job in jobs])):
+        raise BadInputError(f"there is no job {arguments.job}, only {', '.join(names)}")
+    for argument in arguments.pytest_arguments:
+        if arguments.plan or arguments.publish:
+            raise BadInputError(f"{argument} is for pytest, which this step does not run")
+        if argument.partition("=")[0] in _SET_BY_THE_MATRIX:
+            raise BadInputError(f"the night sets {argument} itself; see `night --help`")
+    if arguments.previous:
+        if arguments.previous.resolve() == arguments.folder.resolve():
+            raise BadInputError("--previous is the night's own folder; leave it out")
+        if not arguments.previous.is_dir():
+            raise BadInputError(f"--previous {arguments.previous} is no folder of a night")
+        read_report(arguments.previous)
+
+
+def _run(job: _Job, night: Night, arguments: argparse.Namespace) -> int:
+    progress.info("job %s, seed %s", job.name, job.seed)
+    values = job.tf_version, job.runner, job.shard, night.job_folder(job.name)
+    own = [f"{option}={value}" for option, value in zip(_SET_BY_THE_MATRIX, values, strict=True)]
+    own.append(f"--hypothesis-seed={job.seed}")
+    session = run_session([*own, *arguments.pytest_arguments], to_stderr=arguments.json)
+    if arguments.job and arguments.json and session.report:
+        print(to_json(session.report))
+    return session.status

@@ -1,0 +1,115 @@
+"""A night's folder: the reports of its jobs, their merge, and what the next night needs."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.errors import BadInputError
+from harness.reports import trend
+from harness.reports.comparison import Comparison, compare
+from harness.reports.folder import (
+    REPORT_FILE,
+    read_report,
+    renderings_of,
+    write_renderings,
+    write_report,
+)
+from harness.reports.merging import Source, merge
+from harness.reports.model import Report
+from harness.reports.storage import read_document, to_json, write_text
+from harness.reports.trend import Point, Trend
+
+_BASELINE_FILE = "baseline.json"
+_TREND_FILE = "trend.json"
+_NIGHTS_PLOTTED = 60
+
+
+@dataclass(frozen=True)
+class Night:
+    folder: Path
+
+    @property
+    def report_file(self) -> Path:
+        return self.folder / REPORT_FILE
+
+    @property
+    def previous(self) -> Path:
+        return self.folder / "previous"
+
+    def job_folder(self, job: str) -> Path:
+        return self.folder / "jobs" / job
+
+    def begin(self, jobs: Sequence[str]) -> None:
+        """A published night becomes the previous one, and nothing of it can pass for tonight's."""
+        if self.report_file.exists():
+            self.previous.mkdir(exist_ok=True)
+            for name in _BASELINE_FILE, _TREND_FILE, REPORT_FILE:
+                (self.previous / name).unlink(missing_ok=True)
+                if (self.folder / name).exists():
+                    (self.folder / name).replace(self.previous / name)
+            for file in renderings_of(self.report_file):
+                file.unlink(missing_ok=True)
+            jobs = [
+                *jobs,
+                *(file.parent.name for file in self.folder.glob(f"jobs/*/{REPORT_FILE}")),
+            ]
+        for folder in map(self.job_folder, jobs):
+            if (folder / REPORT_FILE).exists():
+                shutil.rmtree(folder)
+
+    def publish(self, jobs: Sequence[str], previous: Path) -> tuple[Report, Comparison | None]:
+        """Whatever is missing or damaged becomes a gap, so that there is always a summary."""
+        report = self._merged(jobs)
+        baseline, points = None, []
+        try:
+            baseline, points = _history(previous)
+        except BadInputError as error:
+            report = _with_gaps(report, [f"There is no comparison with the last night: {error}"])
+        comparison = compare(baseline, report) if baseline else None
+        write_report(report, self.report_file)
+        write_renderings(report, self.report_file, comparison, points)
+        write_text(self.folder / _TREND_FILE, to_json(Trend(points=tuple(points))))
+        if baseline:
+            write_report(baseline, self.folder / _BASELINE_FILE)
+        return report, comparison
+
+    def _merged(self, jobs: Sequence[str]) -> Report:
+        sources: list[Source] = []
+        merged = Report(complete=False, seed=0, endpoints={}, cells=())
+        gaps = []
+        for job in jobs:
+            file = self.job_folder(job) / REPORT_FILE
+            try:
+                source = file, read_report(file)
+                merged = merge([*sources, source], self.report_file, qualify=_is_a_matrix(jobs))
+                sources.append(source)
+            except BadInputError as error:
+                gaps.append(f"The job {job} is left out: {error}")
+        return _with_gaps(merged, gaps)
+
+
+def job_name(tf_version: str, runner: str, shard: int) -> str:
+    return f"{tf_version}-{runner}-{shard}"
+
+
+def _is_a_matrix(jobs: Sequence[str]) -> bool:
+    """Then cells keep their configuration's name even if only one configuration has survived."""
+    return len({job.rpartition("-")[0] for job in jobs}) > 1
+
+
+def _history(previous: Path) -> tuple[Report | None, list[Point]]:
+    if not (previous / REPORT_FILE).exists():
+        return None, []
+    last = read_report(previous)
+    points = [Point.of(last)]
+    if (previous / _TREND_FILE).exists():
+        points[:0] = read_document(previous / _TREND_FILE, Trend, trend.FORMAT).points
+    # Against an incomplete night, cells that have gone for good would never be missed.
+    if not last.complete and (previous / _BASELINE_FILE).exists():
+        last = read_report(previous / _BASELINE_FILE)
+    return last, points[-_NIGHTS_PLOTTED:]
+
+
+def _with_gaps(report: Report, gaps: Sequence[str]) -> Report:
+    return replace(report, complete=report.complete and not gaps, gaps=(*report.gaps, *gaps))
