@@ -17,5 +17,9 @@ class CouldNotRunError(HarnessError):
     """A package, the emulator, the engine or a worker let us down."""
 
 
+class WorkerLostError(CouldNotRunError):
+    """A worker died, hung or broke the protocol. The next request starts a new one."""
+
+
 class SetupError(CouldNotRunError):
     """An endpoint cannot be built or started, so every cell that needs it would fail alike."""

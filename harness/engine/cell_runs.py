@@ -11,7 +11,7 @@ from harness.engine.investigation import Evidence, confirm_and_shrink, run_contr
 from harness.engine.lab import Lab
 from harness.engine.scenario import Scenario
 from harness.engine.settings import Profile
-from harness.errors import BadInputError, HarnessError, SetupError
+from harness.errors import BadInputError, HarnessError, SetupError, WorkerLostError
 from harness.judging.diagnosis import diagnose
 from harness.judging.judge import Judgement
 from harness.judging.ledger import Ledger
@@ -20,6 +20,9 @@ from harness.judging.results import CellResult, Control, Problem
 from harness.judging.shrinking import complexity, is_blind
 from harness.values.cases import Case
 from harness.values.cells import Cell, Verdict
+
+# Each costs a restart or a timeout, which thousands of cells would turn into days.
+_MOST_WORKERS_LOST = 5
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class CellRunner:
         self._seed = seed
         self._use_control = use_control
         self._recent_writes = RecentWrites()
+        self._workers_lost = 0
         self._drawn: tuple[tuple[Scenario, str] | None, list[Case]] = (None, [])
 
     def run(self, scenario: Scenario, cell: Cell, first: Sequence[Case] = ()) -> Outcome:
@@ -86,7 +90,9 @@ class CellRunner:
                     return self._failed(bench, tally, evidence)
             return self._conclude(cell, tally)
         except HarnessError as error:
-            fatal = error if isinstance(error, SetupError | BadInputError) else None
+            self._workers_lost += isinstance(error, WorkerLostError)
+            hopeless = self._workers_lost >= _MOST_WORKERS_LOST
+            fatal = error if hopeless or isinstance(error, SetupError | BadInputError) else None
             return Outcome(_result(cell, tally, Verdict.ERROR, reason=str(error)), fatal=fatal)
         except Exception:
             reason = f"the scenario or the harness has a bug:\n{traceback.format_exc()}"

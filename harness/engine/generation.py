@@ -1,8 +1,11 @@
 """Draws a cell's cases before any is run, so that one model can carry many."""
 
 import math
+from unittest import mock
 
 import hypothesis
+from hypothesis.internal.conjecture import providers
+from hypothesis.internal.constants_ast import Constants
 
 from harness.engine.scenario import Cases
 from harness.engine.settings import Profile
@@ -29,6 +32,9 @@ def draw_cases(cases: Cases, profile: Profile, seed: str) -> list[Case]:
         def keep(case: Case) -> None:
             drawn.append(case)
 
-        keep()
+        # Hypothesis also draws literals from whichever local modules happen to be imported, so a
+        # seed would give other cases under another runner or -n. It has no setting for that.
+        with mock.patch.object(providers, "_get_local_constants", Constants, create=True):
+            keep()
     # Hypothesis always begins with its simplest case, which would be the same for every seed.
     return list(dict.fromkeys(map(cases.fit, [*cases.examples, *drawn[-count:]])))

@@ -118,7 +118,8 @@ def checksum(path: Path | str) -> int:
         return zlib.crc32(file.read())
 
 
-def is_intact(folder: Path) -> bool:
+def is_intact(folder: Path, read_all: bool = False) -> bool:
+    """Unless `read_all`, only files whose time has changed are read."""
     try:
         inventory = json.loads((folder / INVENTORY).read_bytes())
         for name, size, modified, crc in inventory:
@@ -126,7 +127,9 @@ def is_intact(folder: Path) -> bool:
             status = os.lstat(path)
             if status.st_size != size:
                 return False
-            if crc is not None and status.st_mtime_ns != modified and checksum(path) != crc:
+            # To the second, which is all that archives keep.
+            touched = status.st_mtime_ns // 10**9 != modified // 10**9
+            if crc is not None and (touched or read_all) and checksum(path) != crc:
                 return False
     except (OSError, ValueError, TypeError):
         return False

@@ -1,6 +1,5 @@
 """The tensorflow-cpu wheel behind `full` and `py`, through the host's own pip settings."""
 
-import json
 import re
 import shutil
 import sys
@@ -92,5 +91,5 @@ def wheel(version: str) -> Step:
 
 def python_with(site: Path) -> list[str]:
     """Runs the program text that follows on this Python, seeing no packages but `site`'s."""
-    prelude = f"import site, sys; site.addsitedir({json.dumps(str(site))}); exec(sys.argv.pop(1))"
+    prelude = f"import site, sys; site.addsitedir({str(site)!r}); exec(sys.argv.pop(1))"
     return [sys.executable, "-I", "-S", "-c", prelude]

@@ -59,7 +59,7 @@ class CellItem(pytest.Item):
         self.recorded = json.loads(to_json(recorded))
         if outcome.fatal:
             self.recorded["exit_code"] = outcome.fatal.exit_code
-            self.session.shouldfail = "an endpoint cannot be set up"
+            self.session.shouldfail = "an endpoint cannot be set up or kept alive"
         if result.verdict.is_red:
             raise _RedCellError(f"{result.verdict.upper()} {result.id}\n{explain(result, again)}")
         if result.verdict is Verdict.UNSUPPORTED:

@@ -40,7 +40,7 @@ def run_session(arguments: Sequence[str], to_stderr: bool = False) -> Session:
         command = [sys.executable, "-P", "-m", "pytest", *isolated, "-p", "no:cacheprovider"]
         process = subprocess.Popen(
             [*dying_with_us(), *command, "-p", "harness.plugin", str(scenarios), *arguments],
-            env={**os.environ, HAND_BACK_SETTING: scratch},
+            env={**os.environ, HAND_BACK_SETTING: scratch, "HYPOTHESIS_STORAGE_DIRECTORY": scratch},
             stdout=sys.stderr if to_stderr else None,
         )
         try:

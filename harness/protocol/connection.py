@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from harness.errors import CouldNotRunError
+from harness.errors import CouldNotRunError, WorkerLostError
 from harness.protocol.channel import Channel
 from harness.workers.python.frames import MAGIC, FrameError, Message, encode_frame, read_frame
 
@@ -118,7 +118,7 @@ class Connection:
                     raise self._explain_silence() from None
                 if isinstance(error, FrameError):
                     message = f"the {self._name} worker broke the protocol: {error}"
-                    raise CouldNotRunError(message) from error
+                    raise WorkerLostError(message) from error
                 raise
             finally:
                 self.close()
@@ -136,7 +136,7 @@ class Connection:
         status, log = self._channel.ending()
         last_words = "".join(f"\n    {line[:300]}" for line in log.splitlines()[-_LINES_SHOWN:])
         if self._timed_out:
-            return CouldNotRunError(
+            return WorkerLostError(
                 f"the {self._name} worker gave no answer in {self._timeout:g} s and was ended. "
                 f"On a slow machine, raise --xarch-timeout.{last_words}"
             )
@@ -150,4 +150,4 @@ class Connection:
             how = f"was ended by {signal.Signals(-status).name} in the emulator itself"
         else:
             return WorkerCrashError(f"{signal.Signals(-status).name}{last_words}")
-        return CouldNotRunError(f"the {self._name} worker {how}.{last_words}")
+        return WorkerLostError(f"the {self._name} worker {how}.{last_words}")

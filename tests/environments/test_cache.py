@@ -8,7 +8,8 @@ import pytest
 from harness.bundled import PACKAGE
 from harness.environments.cache import INVENTORY, Cache, Step
 from harness.environments.commands import run
-from harness.errors import SetupError
+from harness.environments.transfer import export_cache, import_cache
+from harness.errors import BadInputError, SetupError
 from tests.processes import eventually, processes_with
 
 # Builds one step. It notes each start, and finishes once the file `go` exists.
@@ -113,3 +114,29 @@ def test_a_full_disk_is_named_and_leaves_nothing_half_built(tmp_path, fill):
 def test_a_missing_program_is_named():
     with pytest.raises(SetupError, match="`no-such-apt` is not installed"):
         run(["no-such-apt"], doing="list packages")
+
+
+def test_an_exported_cache_serves_elsewhere_without_a_build(tmp_path):
+    builds, archive = [], tmp_path / "my cache.tar.gz"
+    Cache(tmp_path / "here").get(writing("good", builds))
+    export_cache(Cache(tmp_path / "here"), archive)
+    import_cache(Cache(tmp_path / "there"), archive)
+    assert (Cache(tmp_path / "there").get(writing("good", builds)) / "file").read_text() == "good"
+    assert len(builds) == 1
+    with pytest.raises(BadInputError, match="exists already"):
+        export_cache(Cache(tmp_path / "here"), archive)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:600], lambda data: data.replace(b"good", b"evil")],
+    ids=["cut", "corrupt"],
+)
+def test_a_damaged_archive_imports_nothing(tmp_path, damage):
+    archive = tmp_path / "cache.tar"
+    Cache(tmp_path / "here").get(writing("good", []))
+    export_cache(Cache(tmp_path / "here"), archive)
+    archive.write_bytes(damage(archive.read_bytes()))
+    with pytest.raises(BadInputError):
+        import_cache(Cache(tmp_path / "there"), archive)
+    assert [path.name for path in (tmp_path / "there").iterdir()] == ["locks"]

@@ -1,10 +1,12 @@
 """From observations to verdicts, with a toy in place of a worker so that it can do anything."""
 
 import copy
+import importlib
 import itertools
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import strategies as st
 
 from harness.engine.cell_runs import CellRunner
 from harness.engine.client import from_wire, tensors_in_reply, to_wire
@@ -169,3 +171,12 @@ def test_the_seed_alone_decides_the_cases_even_on_a_ci_machine(monkeypatch):
     monkeypatch.setenv("CI", "true")
     first, again, other = (draw_cases(tensor_cases()(CELL), PROFILES["quick"], s) for s in "112")
     assert first == again != other
+
+
+def test_the_cases_do_not_depend_on_which_modules_are_imported(tmp_path, monkeypatch):
+    cases = Cases(strategy=st.integers(), share=50)
+    before = draw_cases(cases, PROFILES["quick"], "1")
+    (tmp_path / "many_literals.py").write_text(f"NUMBERS = {list(range(777_000, 779_000))}")
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("many_literals")
+    assert draw_cases(cases, PROFILES["quick"], "1") == before

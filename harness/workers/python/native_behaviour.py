@@ -9,6 +9,8 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from .registry import StandIn, returning
 
 _NOTHING = returning(None)
@@ -33,6 +35,14 @@ class _NativeType(type):
     """TensorFlow mixes this with ABCMeta, which it cannot do with `type` itself."""
 
 
+def _dtypes_module() -> Any:
+    return sys.modules["tensorflow.python.framework.dtypes"]
+
+
+def _name_begins(*starts: str) -> property:
+    return property(lambda dtype: dtype.name.startswith(starts))
+
+
 class _DType(metaclass=_NativeType):
     def __init__(self, dtype: Any) -> None:
         self._type_enum = self.as_datatype_enum = int(dtype)
@@ -48,16 +58,24 @@ class _DType(metaclass=_NativeType):
 
     @property
     def name(self) -> str:
-        names = sys.modules["tensorflow.python.framework.dtypes"]._TYPE_TO_STRING
-        return str(names[self._type_enum])
+        return str(_dtypes_module()._TYPE_TO_STRING[self._type_enum])
 
-    @property
-    def is_quantized(self) -> bool:
-        return self.name.startswith("q")
+    is_bool = _name_begins("bool")
+    is_complex = _name_begins("complex")
+    is_floating = _name_begins("float", "bfloat")
+    is_integer = _name_begins("int", "uint")
+    is_numeric = _name_begins("complex", "float", "bfloat", "int", "uint", "q")
+    is_quantized = _name_begins("q")
+    is_unsigned = _name_begins("uint")
 
     @property
     def is_numpy_compatible(self) -> bool:
         return self.name not in ("resource", "variant")
+
+    @property
+    def size(self) -> int:
+        numpy_dtype = _dtypes_module()._TF_TO_NP.get(self._type_enum, object)
+        return 0 if numpy_dtype is object else int(np.dtype(numpy_dtype).itemsize)
 
 
 class _Input(io.FileIO):
