@@ -3,6 +3,7 @@
 from harness import strategies
 from harness.engine.scenario import Cases, scenario, tensor_cases
 from harness.engine.trial import Trial
+from harness.judging.distortions import equal_values_merged
 from harness.operations import graphs, saved_models
 from harness.values.cells import ENCODINGS, PLACEMENTS, Cell, subject_of
 from harness.values.dtypes import DTYPES, SWAPPABLE, dtypes_named
@@ -44,6 +45,8 @@ def can_be_content(cell: Cell) -> bool:
 
 
 def as_tf_constant_encodes(tensor: Tensor, cell: Cell) -> Tensor:
+    if tensor.size > 1 and len(set(equal_values_merged(tensor).elements)) == 1:
+        tensor = Tensor.telling(tensor.dtype, tensor.shape)  # Captured, it would become a splat.
     if cell.encoding == "tensor_content":
         return at_least(tensor, 2)
     always_typed = cell.dtype != "quint16" and not can_be_content(cell)
