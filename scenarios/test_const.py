@@ -174,3 +174,24 @@ def const_plus_one(trial: Trial, tensors: list[Tensor]) -> None:
     trial.wrote(model.stored, tensors)
     sums = saved_models.load(trial.reader, saved_models.adding_one(trial.reader.schema, model))
     trial.read(sums, [tensor.with_words(tensor.words + 1) for tensor in model.stored], "x + 1")
+
+
+@scenario(
+    writers="full",
+    readers="full cc py",
+    dtypes=dtypes_named("int16 float32 int64"),
+    encodings=["tensor_content"],
+    placements=INSIDE_AND_OUT,
+    cases=lambda _: Cases(["truncated file", "content too short", "content too long"]),
+    batch_size=1,
+)
+def const_malformed_model(trial: Trial, damages: list[str]) -> None:
+    """Both CPUs refuse a damaged model; a swap must not paper over the damage, or crash on it."""
+    tensor = Tensor.telling(trial.dtype)
+    model = saved_models.save(trial.writer, [tensor], trial.encoding, trial.placement)
+    if damages[0] == "truncated file":
+        model = saved_models.truncated(model)
+    else:
+        content = tensor.data[:-1] if damages[0] == "content too short" else tensor.data * 2
+        model = saved_models.with_content(trial.writer.schema, model, content)
+    trial.both_refuse(lambda client: saved_models.load(client, model))

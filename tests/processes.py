@@ -4,6 +4,9 @@ import contextlib
 import time
 from pathlib import Path
 
+# A shell starts its background jobs deaf to Ctrl-C, and their children inherit that.
+INTERRUPTIBLE = ["env", "--default-signal=INT"]
+
 
 def processes_with(mark):
     found = []

@@ -101,6 +101,20 @@ def among_other_tag_sets(schema: Schema, model: SavedModel) -> SavedModel:
     return replace(model, files={**model.files, MODEL_FILE: proto.SerializeToString()})
 
 
+def with_content(schema: Schema, model: SavedModel, content: bytes) -> SavedModel:
+    """The same model, with other bytes in the `tensor_content` of its first value."""
+    proto = schema.parse("SavedModel", model.files[MODEL_FILE])
+    (meta_graph,) = proto.meta_graphs
+    consts_behind(meta_graph.graph_def, signature_outputs(meta_graph))[
+        0
+    ].value.tensor_content = content
+    return replace(model, files={**model.files, MODEL_FILE: proto.SerializeToString()})
+
+
+def truncated(model: SavedModel) -> SavedModel:
+    return replace(model, files={**model.files, MODEL_FILE: model.files[MODEL_FILE][:-1]})
+
+
 def adding_one(schema: Schema, model: SavedModel) -> SavedModel:
     """The same model, with a signature that returns each value plus one."""
     proto = schema.parse("SavedModel", model.files[MODEL_FILE])

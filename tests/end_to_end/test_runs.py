@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.processes import descendants, eventually, is_alive
+from tests.processes import INTERRUPTIBLE, descendants, eventually, is_alive
 
 pytestmark = pytest.mark.s390x
 COMMAND = [sys.executable, "-m", "harness"]
@@ -107,7 +107,7 @@ def test_a_set_up_that_fails_stops_the_run_with_an_error(tmp_path):
         "TF_CROSSARCH_CACHE": str(tmp_path / "cache"),
         "TF_CROSSARCH_DEBIAN_MIRROR": "copy:/absent",
     }
-    ran = command("run", *CC_ONLY, "--xarch-report=out", **nowhere)
+    ran = command("run", "-k", "slice_keys or slice_specs", "--xarch-report=out", **nowhere)
     assert ran.returncode == 3
     assert "TF_CROSSARCH_DEBIAN_MIRROR" in ran.stdout
     assert (report()["complete"], list(verdicts(report()).values())) == (False, ["error"])
@@ -116,7 +116,11 @@ def test_a_set_up_that_fails_stops_the_run_with_an_error(tmp_path):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
 def test_a_run_that_is_ended_leaves_an_incomplete_report_and_no_process(tmp_path, ending):
     arguments = ["run", "-k", "xla_const_kernel", "--xarch-profile=nightly", "--xarch-report=out"]
-    run = subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL, process_group=0)
+    run = subprocess.Popen(
+        [*INTERRUPTIBLE, *COMMAND, *arguments, "--xarch-runner=qemu"],
+        stdout=subprocess.DEVNULL,
+        process_group=0,
+    )
     eventually(lambda: Path("out/report.json").exists() and report()["cells"])
     workers = descendants(run.pid)
     # Ctrl-C goes to the terminal's whole group; a kill, to the one process.

@@ -10,7 +10,7 @@ from harness.environments.cache import INVENTORY, Cache, Step
 from harness.environments.commands import run
 from harness.environments.transfer import export_cache, import_cache
 from harness.errors import BadInputError, SetupError
-from tests.processes import eventually, processes_with
+from tests.processes import INTERRUPTIBLE, eventually, processes_with
 
 # Builds one step. It notes each start, and finishes once the file `go` exists.
 BUILDER = """
@@ -32,7 +32,9 @@ print((Cache(home / "cache").get(Step("thing", 1, build)) / "whole").read_text()
 def builder(home):
     env = {**os.environ, "PYTHONPATH": str(PACKAGE.parent), "MARK": str(home)}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([sys.executable, "-c", BUILDER, home], env=env, text=True, **pipes)
+    return subprocess.Popen(
+        [*INTERRUPTIBLE, sys.executable, "-c", BUILDER, home], env=env, text=True, **pipes
+    )
 
 
 def writing(text, builds):
