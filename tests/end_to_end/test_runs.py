@@ -44,7 +44,7 @@ def test_a_stock_run_is_green_lists_its_known_faults_and_ends_with_the_grid():
     ran = command("run", "-k", TOP_LEVEL, "--xarch-report", "out", "--hypothesis-seed=7")
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert "top-level-const: A top-level Const" in ran.stdout
-    assert [line.split()[:2] for line in ran.stdout.splitlines()[-5:-2]] == [
+    assert [line.split()[:2] for line in ran.stdout.splitlines() if line][-5:-2] == [
         ["writer", "full-amd64"],
         ["reader", "cc-s390x"],
         ["int32", "known"],
