@@ -96,6 +96,8 @@ def sliced_cases(cell: Cell) -> Cases:
         (strategies.edge_values(dtype), ((1, 9),), ((0, FULL),)),
         (cube, inner, whole),
         (cube, whole, inner),
+        (cube, ((0, 2),) * 8, inner),
+        (cube, inner, ((0, 2),) * 8),
     ]
     tensors = strategies.tensors(dtype, strategies.shapes(min_rank=1, min_side=1))
     return Cases(examples, st.tuples(tensors, strategies.slices(), strategies.slices()), fit)
