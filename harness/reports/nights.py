@@ -63,7 +63,7 @@ class Night:
         report = self._merged(jobs)
         baseline, points = None, []
         try:
-            baseline, points = _history(previous)
+            baseline, points = _history(previous, report)
         except BadInputError as error:
             report = _with_gaps(report, [f"There is no comparison with the last night: {error}"])
         comparison = compare(baseline, report) if baseline else None
@@ -98,17 +98,20 @@ def _is_a_matrix(jobs: Sequence[str]) -> bool:
     return len({job.rpartition("-")[0] for job in jobs}) > 1
 
 
-def _history(previous: Path) -> tuple[Report | None, list[Point]]:
+def _history(previous: Path, tonight: Report) -> tuple[Report | None, list[Point]]:
     if not (previous / REPORT_FILE).exists():
         return None, []
     last = read_report(previous)
-    points = [Point.of(last)]
+    # A job that is run again finds its own first attempt as the previous night.
+    is_tonight = any(run in tonight.runs for run in last.runs)
+    points = [] if is_tonight else [Point.of(last)]
     if (previous / _TREND_FILE).exists():
         points[:0] = read_document(previous / _TREND_FILE, Trend, trend.FORMAT).points
+    points = points[-_NIGHTS_PLOTTED:]
     # Against an incomplete night, cells that have gone for good would never be missed.
-    if not last.complete and (previous / _BASELINE_FILE).exists():
-        last = read_report(previous / _BASELINE_FILE)
-    return last, points[-_NIGHTS_PLOTTED:]
+    if (is_tonight or not last.complete) and (previous / _BASELINE_FILE).exists():
+        return read_report(previous / _BASELINE_FILE), points
+    return None if is_tonight else last, points
 
 
 def _with_gaps(report: Report, gaps: Sequence[str]) -> Report:

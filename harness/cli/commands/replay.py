@@ -7,6 +7,7 @@ import argparse
 from pathlib import Path
 
 from harness.cli.arguments import add_build_options, add_json_option, settings_from
+from harness.engine.attempts import Bench
 from harness.engine.cell_runs import CellRunner
 from harness.engine.lab import Lab
 from harness.engine.scenario import Scenario, bundled_scenarios, scenarios_in
@@ -15,7 +16,8 @@ from harness.errors import BadInputError, CouldNotRunError
 from harness.judging.ledger import STOCK_LEDGER, Ledger
 from harness.reports.explanation import explain
 from harness.reports.replays import Replay
-from harness.reports.storage import to_json
+from harness.reports.scripts import standalone_script
+from harness.reports.storage import to_json, write_text
 from harness.reports.terminal import printable
 from harness.values.cells import Verdict
 
@@ -33,6 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scenarios", type=Path, metavar="FILE", help="a file with your own scenario"
     )
+    parser.add_argument(
+        "--export",
+        "--script",
+        type=Path,
+        metavar="OUT.py",
+        help="write it as a standalone TensorFlow script instead, and exit 0",
+    )
     add_json_option(parser)
 
 
@@ -47,11 +56,14 @@ def execute(arguments: argparse.Namespace) -> int:
         )
     patches = () if arguments.no_patch else replay.patches
     recorded = Settings(tf_version=replay.tf_version, patches=patches, subject=replay.subject)
+    if arguments.export and arguments.export.suffix != ".py":
+        raise BadInputError(f"the script's name must end in .py, unlike {arguments.export}")
     with Lab(settings_from(arguments, recorded)) as lab:
         lab.check_settings()
-        runner = CellRunner(
-            lab, Ledger.read(arguments.ledger), PROFILES["quick"], 0, arguments.control
-        )
+        ledger = Ledger.read(arguments.ledger)
+        if arguments.export:
+            return _export(Bench(lab, ledger, scenario, replay.cell), replay, arguments)
+        runner = CellRunner(lab, ledger, PROFILES["quick"], 0, arguments.control)
         outcome = runner.replay(scenario, replay.cell, replay.decoded_cases())
     if outcome.fatal:
         raise outcome.fatal
@@ -59,23 +71,23 @@ def execute(arguments: argparse.Namespace) -> int:
     # A failure from a patched build may, without the patch, meet a known fault in its place.
     is_the_recorded_fault = replay.finding in result.known_faults or not replay.patches
     shows = result.verdict is Verdict.FAIL or (bool(result.known_faults) and is_the_recorded_fault)
+    # Nothing judged is no evidence that the fault has gone.
+    ran = shows or result.verdict not in (Verdict.ERROR, Verdict.UNSUPPORTED)
     if arguments.json:
         print(to_json({"format": 1, "still_fails": shows, "cell": result, "endpoints": lab.facts}))
     else:
-        state = (
-            "still fails"
-            if shows
-            else "could not run"
-            if result.verdict is Verdict.ERROR
-            else "no longer fails"
-        )
+        state = "still fails" if shows else "no longer fails" if ran else "could not run"
         names = "".join(f", known fault {name}" for name in result.known_faults)
-        print(
-            printable(
-                f"{result.id} {state} (verdict {result.verdict}{names})\n{explain(result)}".strip()
-            )
-        )
-    return CouldNotRunError.exit_code if result.verdict is Verdict.ERROR else int(shows)
+        heading = f"{result.id} {state} (verdict {result.verdict}{names})"
+        print(printable(f"{heading}\n{explain(result)}".strip()))
+    return int(shows) if ran else CouldNotRunError.exit_code
+
+
+def _export(bench: Bench, replay: Replay, arguments: argparse.Namespace) -> int:
+    write_text(arguments.export, standalone_script(bench, replay))
+    document = {"format": 1, "script": str(arguments.export)}
+    print(to_json(document) if arguments.json else printable(f"Wrote {arguments.export}"))
+    return 0
 
 
 def _scenario(name: str, own_file: Path | None) -> Scenario:

@@ -1,0 +1,133 @@
+"""Finds, among all that a scenario asked of the workers, the one request that goes wrong."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.engine.attempts import Bench
+from harness.engine.client import Client, TensorFlowError, tensors_in_reply
+from harness.engine.trial import REFUSED
+from harness.errors import BadInputError, CouldNotRunError
+from harness.judging.observations import Check, Trouble
+from harness.reports.replays import Replay
+from harness.values.cases import Case
+from harness.values.cells import Side, cpu_of, subject_of
+from harness.values.tensor import Tensor
+from harness.workers.python.frames import Message
+from harness.workers.python.registry import StandInError
+
+NO_ERROR = "no error"
+_REFERENCE = "full-amd64"
+_READING = ("load_saved_model", "load_graph", "read_meta_graph", "run_graph", "read_records")
+
+
+@dataclass(frozen=True)
+class Fault:
+    bench: Bench
+    cases: Sequence[Case]
+    check: Check
+    all_requests: Sequence[tuple[Side, Message]]
+
+    @property
+    def endpoint(self) -> str:
+        return self.bench.cell.endpoint(self.check.side)
+
+    @property
+    def requests(self) -> list[Message]:
+        """Those made of the side that is to blame."""
+        return [request for side, request in self.all_requests if side is self.check.side]
+
+
+@dataclass(frozen=True)
+class Step:
+    requests: Sequence[Message]
+    """One; or one that saves a checkpoint, and one that restores it."""
+    output: int
+    expected: Tensor | str
+    """The right value of that output of the last request, or `REFUSED`, or `NO_ERROR`."""
+
+
+class NoScriptError(BadInputError):
+    def __init__(self, fault: Fault) -> None:
+        operations = ", ".join(dict.fromkeys(request["operation"] for request in fault.requests))
+        if subject_of(fault.endpoint) == "cc":
+            why = f"no Python API reaches this fault in TensorFlow's C++ ({operations})"
+        else:
+            why = f"no short program on TensorFlow's API shows this fault ({operations})"
+        super().__init__(
+            f"there is no standalone script for {fault.bench.cell.id}: {why}. "
+            "Attach the replay file instead."
+        )
+
+
+def fault_in(bench: Bench, replay: Replay) -> Fault:
+    if not replay.cases:
+        raise BadInputError(f"the replay of {bench.cell.id} has no case to make a script of")
+    attempt = bench.attempt(replay.decoded_cases())
+    seen = {name: check for one in attempt.judgements for name, check in one.seen.items()}
+    check = attempt.failure() or seen.get(replay.finding or "")
+    if check is None:
+        raise BadInputError(f"{bench.cell.id} no longer fails, so a script has nothing to show")
+    return Fault(bench, attempt.cases, check, attempt.requests)
+
+
+def reading_step(fault: Fault) -> Step:
+    """A step whose wrong answer the script can see for itself, as a tensor or an error."""
+    check, candidates = fault.check, _candidates(fault)
+    answers = [_answer(fault, fault.endpoint, requests) for requests in candidates]
+    for requests, answer in zip(candidates, answers, strict=True):
+        if isinstance(answer, list) and check.observed in answer:
+            assert isinstance(check.observed, Tensor)
+            return Step(requests, answer.index(check.observed), check.expected)
+    if check.expected == REFUSED and candidates and isinstance(answers[-1], list):
+        return Step(candidates[-1], 0, REFUSED)
+    # What was judged was worked out from an answer, so the right answer is amd64's.
+    for requests, answer in zip(candidates, answers, strict=True):
+        right = _answer(fault, _REFERENCE, requests)
+        if isinstance(right, Trouble):
+            if isinstance(answer, Trouble) and isinstance(check.observed, Trouble):
+                refusing_is_right = answer.kind != "refusal" and right.kind == "refusal"
+                return Step(requests, 0, REFUSED if refusing_is_right else NO_ERROR)
+        elif isinstance(answer, Trouble):
+            return Step(requests, 0, right[0] if right else NO_ERROR)
+        elif wrong := [at for at, value in enumerate(right) if [value] != answer[at : at + 1]]:
+            return Step(requests, wrong[0], right[wrong[0]])
+    raise NoScriptError(fault)
+
+
+def _candidates(fault: Fault) -> list[list[Message]]:
+    candidates = [[r] for r in fault.requests if r["operation"] in _READING]
+    if subject_of(fault.endpoint) == "cc":
+        candidates = [c for c in candidates if _is_within_pythons_reach(fault, c[0])]
+    # A checkpoint is in its writer's own order, so only restoring it shows whether it is right.
+    first, last = fault.all_requests[0][1], fault.all_requests[-1][1]
+    if fault.check.side is Side.WRITER and first.get("targets") and last.get("fetches"):
+        candidates.append([first, last])
+    return candidates
+
+
+def _is_within_pythons_reach(fault: Fault, request: Message) -> bool:
+    """Python has a loader of its own. That will do only if it gets the very same wrong value."""
+    if request["operation"] != "load_saved_model":
+        return True
+    try:
+        answer = _answer(fault, f"py-{cpu_of(fault.endpoint)}", [request])
+    except CouldNotRunError as error:
+        if StandInError.__name__ not in str(error):
+            raise
+        return False  # Python loads this model in native code, which `py` lacks.
+    return isinstance(answer, list) and fault.check.observed in answer
+
+
+def _answer(fault: Fault, endpoint: str, requests: Sequence[Message]) -> list[Tensor] | Trouble:
+    reply: Message = {}
+    try:
+        for request in requests:
+            arguments = dict(request)
+            if reply:
+                arguments["files"] = {**reply["files"], "graph.pb": request["files"]["graph.pb"]}
+            reply = Client(fault.bench.lab, endpoint).ask(**arguments)
+    except TensorFlowError as error:
+        return error.trouble
+    if "records" in reply:
+        return [Tensor.of_strings(reply["records"])]
+    return tensors_in_reply(reply)
