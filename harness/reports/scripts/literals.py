@@ -37,6 +37,11 @@ def octets(data: bytes) -> str:
     return repr(data) if len(data) <= _MOST_SPELLED_OUT else packed(data)
 
 
+def dtype_of(dtype: DType) -> str:
+    is_experimental = dtype.name.startswith("float8")
+    return f'tf.as_dtype("{dtype.name}")' if is_experimental else f"tf.{dtype.name}"
+
+
 def word_type(dtype: DType) -> str:
     return f"np.uint{8 * (dtype.width or 1)}"
 
@@ -54,10 +59,10 @@ def array(tensor: Tensor) -> str:
     else:
         digits = ", ".join(f"0x{word:0{2 * dtype.width}x}" for word in tensor.words.tolist())
         words = f"{word_type(dtype)}([{digits}])"
-    return f"array(tf.{dtype.name}, {shape}, {words})"
+    return f"array({dtype_of(dtype)}, {shape}, {words})"
 
 
 def constant(tensor: Tensor) -> str:
     if tensor.dtype is STRING and not tensor.shape:
         return array(tensor)
-    return f"tf.constant({array(tensor)}, tf.{tensor.dtype.name})"
+    return f"tf.constant({array(tensor)}, {dtype_of(tensor.dtype)})"

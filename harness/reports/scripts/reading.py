@@ -144,5 +144,5 @@ def _raw_op_result(request: Message, output: int) -> str:
 def _attribute(value: Proto) -> str:
     if value.HasField("b"):
         return repr(value.b)
-    names = ", ".join(f"tf.{BY_ENUM[enum].name}" for enum in value.list.type or [value.type])
+    names = ", ".join(literals.dtype_of(BY_ENUM[n]) for n in value.list.type or [value.type])
     return f"[{names}]" if value.HasField("list") else names

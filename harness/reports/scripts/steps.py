@@ -7,6 +7,7 @@ from harness.engine.attempts import Bench
 from harness.engine.client import Client, TensorFlowError, tensors_in_reply
 from harness.engine.trial import REFUSED
 from harness.errors import BadInputError, CouldNotRunError
+from harness.judging.distortions import nan_quieted
 from harness.judging.observations import Check, Trouble
 from harness.reports.replays import Replay
 from harness.values.cases import Case
@@ -98,6 +99,8 @@ def _candidates(fault: Fault) -> list[list[Message]]:
     candidates = [[r] for r in fault.requests if r["operation"] in _READING]
     if subject_of(fault.endpoint) == "cc":
         candidates = [c for c in candidates if _is_within_pythons_reach(fault, c[0])]
+    elif subject_of(fault.endpoint) == "py" and _is_only_in_make_ndarray(fault):
+        candidates = [c for c in candidates if c[0]["operation"] == "read_meta_graph"]
     # A checkpoint is in its writer's own order, so only restoring it shows whether it is right.
     first, last = fault.all_requests[0][1], fault.all_requests[-1][1]
     if fault.check.side is Side.WRITER and first.get("targets") and last.get("fetches"):
@@ -116,6 +119,13 @@ def _is_within_pythons_reach(fault: Fault, request: Message) -> bool:
             raise
         return False  # Python loads this model in native code, which `py` lacks.
     return isinstance(answer, list) and fault.check.observed in answer
+
+
+def _is_only_in_make_ndarray(fault: Fault) -> bool:
+    """`py` reads a function's Const with it, where a whole TensorFlow would run the kernel."""
+    expected = fault.check.expected
+    quieted = isinstance(expected, Tensor) and nan_quieted(expected) == fault.check.observed
+    return quieted and fault.bench.cell.placement != "top_level"
 
 
 def _answer(fault: Fault, endpoint: str, requests: Sequence[Message]) -> list[Tensor] | Trouble:

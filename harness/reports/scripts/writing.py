@@ -45,14 +45,14 @@ def _proto(fault: Fault, tensor: Tensor) -> list[str]:
         return [f"proto = TensorProto.FromString({literals.octets(proto.SerializeToString())})"]
     shape = f"tf.TensorShape({list(tensor.shape)}).as_proto()"
     return [
-        f"proto = TensorProto(dtype=tf.{tensor.dtype.name}.as_datatype_enum)",
+        f"proto = TensorProto(dtype={literals.dtype_of(tensor.dtype)}.as_datatype_enum)",
         f"proto.tensor_shape.CopyFrom({shape})",
         "proto.tensor_content = expect().tobytes()  # In memory, it is in this CPU's order.",
     ]
 
 
 def _saved_model(fault: Fault, request: Message, tensor: Tensor) -> Code:
-    cell, dtype = fault.bench.cell, f"tf.{tensor.dtype.name}"
+    cell, dtype = fault.bench.cell, literals.dtype_of(tensor.dtype)
     imports = ["from tensorflow.core.protobuf.saved_model_pb2 import SavedModel"]
     nodes, name = "[n for f in graph.library.function for n in f.node_def]", "value"
     if cell.placement == "top_level":
@@ -66,8 +66,17 @@ def _saved_model(fault: Fault, request: Message, tensor: Tensor) -> Code:
     elif request["operation"] == "save_constants":
         lines, made = [], f'tf.constant(expect(), {dtype}, name="value")'
     else:
-        lines, op = _proto(fault, tensor), "HostConst" if cell.placement == "attribute" else "Const"
-        made = f'tf.raw_ops.{op}(value=proto, dtype={dtype}, name="value")'
+        lines = _proto(fault, tensor)
+        made = f'tf.raw_ops.Const(value=proto, dtype={dtype}, name="value")'
+        if cell.placement == "attribute":
+            lines += [
+                "value = tf.compat.v1.AttrValue(tensor=proto)",
+                'attrs = {"value": value, "dtype": tf.compat.v1.AttrValue(type=proto.dtype)}',
+            ]
+            made = (
+                'tf.compat.v1.get_default_graph().create_op(\n'
+                f'    "HostConst", [], [{dtype}], name="value", attrs=attrs\n).outputs[0]'
+            )
         imports.insert(0, _TENSOR_PROTO)
     if cell.placement == "nested_function":
         lines, made = [*lines, f"inner = tf.function(lambda: {made}, autograph=False)"], "inner()"
@@ -80,7 +89,7 @@ def _saved_model(fault: Fault, request: Message, tensor: Tensor) -> Code:
         "    graph = SavedModel.FromString(file.read()).meta_graphs[0].graph_def",
         f"nodes = {nodes}",
         f'node = next(node for node in nodes if node.name == "{name}")',
-        _return_stored("node", tensor),
+        _return_stored(tensor),
     ]
     return Code("\n".join(lines), literals.array(tensor), imports=imports)
 
@@ -90,7 +99,7 @@ def _variable(fault: Fault, _request: Message, tensor: Tensor) -> Code:
         raise NoScriptError(fault)
     lines = [
         "module = tf.Module()",
-        f"value = tf.constant(expect(), tf.{tensor.dtype.name})",
+        f"value = tf.constant(expect(), {literals.dtype_of(tensor.dtype)})",
         "module.held = tf.Variable(value, trainable=False)",
         'tf.saved_model.save(module, "model")',
         'return tf.saved_model.load("model").held',
@@ -121,13 +130,14 @@ def _graph(fault: Fault, request: Message, tensor: Tensor) -> Code:
         lines += ['with open("graph", "rb") as file:', f"    {parse}"]
         lines += [
             f"node = {graph}.{nodes.replace('.add()', '[0]')}[0]",
-            _return_stored("node", tensor),
+            _return_stored(tensor),
         ]
     return Code("\n".join(lines), literals.array(tensor), imports=imports)
 
 
-def _return_stored(node: str, tensor: Tensor) -> str:
-    return f'return stored_value({node}.attr["value"].tensor, {literals.word_type(tensor.dtype)})'
+def _return_stored(tensor: Tensor) -> str:
+    types = f"{literals.dtype_of(tensor.dtype)}, {literals.word_type(tensor.dtype)}"
+    return f'return stored_value(node.attr["value"].tensor, {types})'
 
 
 def _records(fault: Fault, request: Message) -> Code:

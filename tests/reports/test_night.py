@@ -1,0 +1,109 @@
+"""The night's logic. Each job's pytest session is replaced by one that writes a given report."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness.cli.commands import night as night_command
+from harness.plugin.sessions import Session
+from harness.reports.folder import read_report, write_report
+from tests.reports.samples import cell, report
+
+MATRIX = ("--tf-versions", "2.14.1,2.22.0", "--runners", "qemu", "--shards", "2")
+
+
+@pytest.fixture
+def night(command, monkeypatch, tmp_path):
+    def run(*arguments, verdict="pass", dead=(), dtypes=("int32", "int64")):
+        def session(given, to_stderr):
+            options = dict(option.split("=") for option in given)
+            folder, shard = Path(options["--xarch-report"]), int(options["--xarch-shard"][0])
+            if folder.name in dead:
+                return Session(3, None)
+            made = report(
+                cell(dtypes[shard - 1], verdict),
+                version=options["--xarch-tf-version"],
+                shard=(shard, 2),
+                seed=int(options["--hypothesis-seed"]),
+            )
+            write_report(made, folder / "report.json")
+            return Session(int(not made.is_green), made)
+
+        monkeypatch.setattr(night_command, "run_session", session)
+        result = command("night", *MATRIX, *arguments)
+        summary = tmp_path / "night/report.md"
+        result.summary = summary.read_text() if summary.exists() else None
+        return result
+
+    return run
+
+
+def test_the_first_night_needs_no_baseline_and_the_second_is_compared_with_it(night, tmp_path):
+    first = night()
+    assert first.status == 0 and "no earlier night" in first.out
+    second = night(verdict="fail")
+    assert second.status == 1 and "REGRESSION: 1 new (4 cells)" in second.summary
+    assert "tf-crossarch replay jobs/2.14.1-qemu-1/replays/int32.json" in second.summary
+    assert night(verdict="fail").status == 1
+
+    earlier, last = (read_report(tmp_path / name) for name in ("night/previous", "night"))
+    (seed,) = {run.seed for run in last.runs}
+    assert seed != earlier.runs[0].seed
+    assert "Red cells, oldest first: 0, 4, 4" in (tmp_path / "night/report.html").read_text()
+
+
+@pytest.mark.parametrize("shards", [["2.14.1-qemu-2"], ["2.14.1-qemu-1", "2.14.1-qemu-2"]])
+def test_dead_jobs_are_named_and_last_nights_reports_do_not_stand_in(night, shards):
+    night()
+    result = night(dead=shards)
+    assert result.status == 1 and "INCOMPLETE" in result.summary
+    assert all(f"The job {name} is left out" in result.summary for name in shards)
+
+
+def test_a_summary_is_published_when_nothing_ran(night):
+    result = night("--publish")
+    assert result.status == 1 and "INCOMPLETE" in result.summary
+
+
+def test_an_incomplete_night_does_not_hide_a_cell_that_has_gone(night):
+    night()
+    night(dead=["2.14.1-qemu-2", "2.22.0-qemu-2"])
+    result = night(dtypes=("int32", "int16"))
+    assert result.status == 1 and "1 no longer run (2 cells)" in result.summary
+
+
+def test_the_steps_of_the_workflow_make_the_same_night_even_when_repeated(night, tmp_path):
+    night()
+    for job in json.loads(night("--plan").out)["include"]:
+        ran = night("--job", job["name"], "--seed", job["seed"], dtypes=("int32", "int16"))
+        assert (ran.status, ran.summary) == (0, None)
+    for _attempt in range(2):
+        result = night("--publish")
+        assert result.status == 1 and "1 no longer run" in result.summary
+        for file in tmp_path.glob("night/*.json"):
+            file.replace(tmp_path / "night/previous" / file.name)
+
+
+def test_a_damaged_previous_night_is_reported_and_tonight_is_still_published(night, tmp_path):
+    night()
+    (tmp_path / "night/report.json").write_text("{")
+    result = night()
+    assert result.status == 1 and "no comparison with the last night" in result.summary
+    assert night().status == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--job", "../x"], "there is no job"),
+        (["--runners", "podman"], "there is no runner"),
+        (["--shards", "0"], "--shards"),
+        (["--xarch-shard=1/1"], "the night sets"),
+        (["--previous", "nowhere"], "nowhere"),
+    ],
+)
+def test_bad_usage_leaves_the_last_night_alone(night, arguments, message):
+    before = night().summary
+    result = night(*arguments)
+    assert (result.status, result.summary) == (2, before) and message in result.err
