@@ -74,7 +74,7 @@ def _saved_model(fault: Fault, request: Message, tensor: Tensor) -> Code:
                 'attrs = {"value": value, "dtype": tf.compat.v1.AttrValue(type=proto.dtype)}',
             ]
             made = (
-                'tf.compat.v1.get_default_graph().create_op(\n'
+                "tf.compat.v1.get_default_graph().create_op(\n"
                 f'    "HostConst", [], [{dtype}], name="value", attrs=attrs\n).outputs[0]'
             )
         imports.insert(0, _TENSOR_PROTO)

@@ -15,6 +15,7 @@ from tensorflow.python.saved_model import loader_impl
 from .arrays import from_array, to_array
 from .frames import Message
 from .registry import operation
+from .saving import refusal_of_encoding
 
 _PROTO_KINDS = {
     "TensorProto": tensor_pb2.TensorProto,
@@ -39,6 +40,8 @@ def save_constants(request: Message) -> Message:
     def constants() -> dict[str, Any]:
         return {name: _constant(value) for name, value in request["constants"].items()}
 
+    if refusal := refusal_of_encoding(request):
+        return refusal
     if not request["captured"]:
         return _save(tf.Module(), constants)
     captured = constants()

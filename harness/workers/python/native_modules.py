@@ -91,6 +91,8 @@ def standing_in_for_native_modules() -> Iterator[str]:
     package = sys.modules["tensorflow"] = ModuleType("tensorflow")
     package.__path__ = list(spec.submodule_search_locations)
     wheel = json.loads(Path(package.__path__[0], "native_modules.json").read_bytes())
+    # Without this one, TensorFlow 2.14 falls back on its own Python, as later releases do.
+    wheel["modules"].pop("tensorflow.python.framework.fast_tensor_util", None)
     sys.meta_path.insert(0, _NativeModules(wheel["modules"], wheel["version"]))
     yield wheel["version"]
     _Placeholder.importing = False

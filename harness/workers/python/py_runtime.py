@@ -11,7 +11,7 @@ from tensorflow.python.saved_model import load, loader_impl
 from .arrays import const_values
 from .frames import Message
 from .registry import StandIn, StandInError, operation, replaced, returning
-from .saving import save_model
+from .saving import refusal_of_encoding, save_model
 
 _NO_SCOPE = returning(contextlib.nullcontext())
 
@@ -31,7 +31,7 @@ def _graph_handed_over(load_it: Callable[[], object]) -> Any:
 @operation
 def save_constants(request: Message) -> Message:
     """`tf.constant` is `make_tensor_proto`, which `save_model` calls for these values."""
-    return save_model(request)
+    return refusal_of_encoding(request) or save_model(request)
 
 
 @operation

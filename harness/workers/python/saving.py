@@ -9,8 +9,9 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
+import numpy as np
 from tensorflow.core.protobuf import meta_graph_pb2
-from tensorflow.python.framework import byte_swap_tensor
+from tensorflow.python.framework import byte_swap_tensor, dtypes, tensor_util
 from tensorflow.python.saved_model import constants, save
 from tensorflow.python.trackable import base
 
@@ -25,6 +26,15 @@ _NO_SCOPE = returning(contextlib.nullcontext())
 @operation
 def swappable_dtypes(_request: Message) -> Message:
     return {"dtypes": [dtype.as_datatype_enum for dtype in byte_swap_tensor.byte_swappable]}
+
+
+def refusal_of_encoding(request: Message) -> Message | None:
+    """Which dtypes `tf.constant` can store as `tensor_content` depends on the version."""
+    if request.get("encoding") == "tensor_content":
+        for dtype in (dtypes.as_dtype(value["dtype"]) for value in request["constants"].values()):
+            if not tensor_util.make_tensor_proto(np.ones(2, dtype.as_numpy_dtype)).tensor_content:
+                return {"refused": f"tf.constant does not store {dtype.name} as tensor_content"}
+    return None
 
 
 @operation
