@@ -24,6 +24,8 @@ def render(report: Report, comparison: Comparison | None = None) -> str:
     blocks += [f"{summary.totals(report)}.", _list(report.gaps)]
     if comparison:
         blocks += [f"**{text(comparison.headline)}**", _list(comparison.notes)]
+    else:
+        blocks += ["There is no baseline to compare with."]
     for section in [*(comparison.sections if comparison else ()), *summary.sections(report)]:
         blocks += [f"## {section.heading}", _causes(section.causes) or "None."]
     if report.cells:

@@ -9,7 +9,7 @@ from harness.judging.diagnosis import diagnose
 from harness.reports.replays import Replay
 from harness.reports.scripts import literals
 from harness.reports.scripts.reading import reading_code
-from harness.reports.scripts.steps import NoScriptError, fault_in, reading_step
+from harness.reports.scripts.steps import Fault, NoScriptError, fault_in, reading_step
 from harness.reports.scripts.writing import writing_code
 
 _TEMPLATE = Path(__file__).with_name("script.py.jinja")
@@ -21,6 +21,11 @@ def standalone_script(bench: Bench, replay: Replay) -> str:
     code = writing_code(fault) or reading_code(fault, reading_step(fault))
     if code is None:
         raise NoScriptError(fault)
+    return script_of(fault, code)
+
+
+def script_of(fault: Fault, code: literals.Code) -> str:
+    bench = fault.bench
     facts = bench.lab.facts[fault.endpoint]
     difference = diagnose(fault.check)
     about = [
