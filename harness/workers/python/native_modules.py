@@ -92,7 +92,19 @@ def standing_in_for_native_modules() -> Iterator[str]:
     package.__path__ = list(spec.submodule_search_locations)
     wheel = json.loads(Path(package.__path__[0], "native_modules.json").read_bytes())
     # Without this one, TensorFlow 2.14 falls back on its own Python, as later releases do.
-    wheel["modules"].pop("tensorflow.python.framework.fast_tensor_util", None)
+    had_fast_path = wheel["modules"].pop("tensorflow.python.framework.fast_tensor_util", None)
     sys.meta_path.insert(0, _NativeModules(wheel["modules"], wheel["version"]))
     yield wheel["version"]
     _Placeholder.importing = False
+    if had_fast_path:
+        _append_float8_as_natively(sys.modules["tensorflow.python.framework.tensor_util"])
+
+
+def _append_float8_as_natively(tensor_util: Any) -> None:
+    """The fallback, which such a wheel never runs, puts these single bytes in the wrong field."""
+
+    def append(proto: Any, values: Any) -> None:
+        proto.float8_val += values.tobytes()
+
+    for dtype in tensor_util.dtypes.float8_e5m2, tensor_util.dtypes.float8_e4m3fn:
+        tensor_util._NP_TO_APPEND_FN[dtype.as_numpy_dtype] = append
