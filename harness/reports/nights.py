@@ -61,10 +61,10 @@ class Night:
     def publish(self, jobs: Sequence[str], previous: Path) -> tuple[Report, Comparison | None]:
         """Whatever is missing or damaged becomes a gap, so that there is always a summary."""
         report = self._merged(jobs)
-        baseline, points = None, []
         try:
             baseline, points = _history(previous, report)
         except BadInputError as error:
+            baseline, points = None, []
             report = _with_gaps(report, [f"There is no comparison with the last night: {error}"])
         comparison = compare(baseline, report) if baseline else None
         write_report(report, self.report_file)

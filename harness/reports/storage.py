@@ -5,7 +5,7 @@ import functools
 import json
 import os
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from harness.errors import BadInputError, CouldNotRunError
 
@@ -63,7 +63,7 @@ def read_document(path: Path, kind: type[T], newest_format: int) -> T:
             f"{newest_format}. Upgrade tf-crossarch."
         )
     try:
-        validated: T = adapter(kind).validate_python(document)
+        validated: T = adapter(cast(type, kind)).validate_python(document)
     except ValueError as error:
         first = error.errors()[0]  # type: ignore[attr-defined]
         place = ".".join(map(str, first["loc"]))

@@ -62,11 +62,13 @@ class Cause:
 
     @property
     def example(self) -> CellResult:
-        """The cell to show first: one with a case, and if possible one with wrong bytes."""
-        return max(
-            self.cells,
-            key=lambda c: (bool(c.problem and c.problem.difference.rows), bool(c.replay)),
-        )
+        """The cell to show first: one whose case is of this cause, with wrong bytes if any has."""
+
+        def merit(cell: CellResult) -> tuple[bool, ...]:
+            has_bytes = bool(cell.problem and cell.problem.difference.rows)
+            return self.title.startswith(cell.finding or ""), has_bytes, bool(cell.replay)
+
+        return max(self.cells, key=merit)
 
 
 @dataclass(frozen=True)

@@ -28,9 +28,10 @@ def render_comparison(comparison: Comparison, folder: Path) -> str:
     """`folder` holds the new report."""
 
     def details(cause: summary.Cause) -> list[str]:
-        others = [cell for cell in cause.cells if cell is not cause.example]
-        names = [cell.id for cell in [cause.example, *others][:_CELLS_NAMED]]
-        again = replay_command(cause.example, folder)
+        example = cause.example
+        others = [cell for cell in cause.cells if cell is not example]
+        names = [cell.id for cell in [example, *others][:_CELLS_NAMED]]
+        again = replay_command(example, folder)
         return [
             cause.extent,
             *names,

@@ -53,14 +53,18 @@ function markedBytes(hex, other) {
 }
 
 function differences(problem) {
-  const heading = ["Element", "Expected", "", "Observed", ""].map((name) => element("th", {}, name));
-  const rows = problem.rows.map((row) =>
+  const heading = ["Element", "", "Bits", "Value"].map((name) => element("th", {}, name));
+  const rows = problem.rows.flatMap((row) => [
     element("tr", {},
-      element("td", {}, row.index),
+      element("td", { rowspan: 2 }, row.index),
+      element("td", {}, "expected"),
       markedBytes(row.expected_hex, row.observed_hex),
-      element("td", {}, row.expected_value),
+      element("td", {}, row.expected_value)),
+    element("tr", { class: "observed" },
+      element("td", {}, "observed"),
       markedBytes(row.observed_hex, row.expected_hex),
-      element("td", {}, row.observed_value)));
+      element("td", {}, row.observed_value)),
+  ]);
   const more = problem.more ? `And ${counted(problem.more, "more element")}. ` : "";
   return [
     element("table", { class: "plain" }, element("tr", {}, ...heading), ...rows),

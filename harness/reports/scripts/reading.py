@@ -137,8 +137,8 @@ def _raw_op_call(node: Proto, feeds: Message) -> str:
 def _raw_op_result(request: Message, output: int) -> str:
     if not request["fetches"]:
         return ""
-    name, _, index = request["fetches"][output].partition(":")
-    return name.lower() + f"[{index}]" * name.startswith("RestoreV2")
+    name, _, index = str(request["fetches"][output]).partition(":")
+    return f"{name.lower()}[{index}]" if name.startswith("RestoreV2") else name.lower()
 
 
 def _attribute(value: Proto) -> str:
