@@ -16,6 +16,7 @@ import pytest
 
 from harness.bundled import PACKAGE
 from harness.engine.lab import EndpointFacts
+from harness.environments.cache import digest_of
 from harness.environments.commands import dying_with_us
 from harness.errors import HarnessError
 from harness.judging.results import CellResult
@@ -110,7 +111,9 @@ class Recorder:
             gaps=tuple(gaps),
             endpoints=dict(self._endpoints),
             findings={
-                f.id: FindingFacts(title=f.title, function=f.function) for f in known if f.id in met
+                f.id: FindingFacts(title=f.title, function=f.function, digest=digest_of(repr(f)))
+                for f in known
+                if f.id in met
             },
             cells=cells,
         )
@@ -126,7 +129,7 @@ class Recorder:
             return
         result = adapter(CellResult).validate_python(recorded["result"])
         self._cells[result.id] = result
-        if len(self._cells) == 1:
+        if len(self._cells) == 1:  # Only now does the report know what it is running on.
             self._next_save = 0.0
         for name in recorded["endpoints"].keys() - self._endpoints.keys():
             self._endpoints[name] = adapter(EndpointFacts).validate_python(

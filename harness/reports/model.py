@@ -61,6 +61,8 @@ class Run:
 class FindingFacts:
     title: str
     function: str
+    digest: str = ""
+    """Of its ledger entry."""
 
 
 @dataclass(frozen=True, kw_only=True)
