@@ -113,7 +113,7 @@ def _change(before: CellResult | None, after: CellResult) -> _Change | None:
 def _is_chance(before: CellResult | None, after: CellResult, old: Report, new: Report) -> bool:
     """Some known faults need a rare value, such as a signalling NaN, that only some seeds draw.
 
-    With the same ledger entry and build, a real change would have been `fail` or `fixed`.
+    With the same ledger entry and version, a real change would have been `fail` or `fixed`.
     """
     if before is None or old.seed == new.seed or not (_was_judged(before) and _was_judged(after)):
         return False
@@ -126,9 +126,7 @@ def _is_chance(before: CellResult | None, after: CellResult, old: Report, new: R
         for was, now in ((before.writer, after.writer), (before.reader, after.reader))
     ]
     same_entries = bool(entries) and all(a and a.digest and a == b for a, b in entries)
-    return same_entries and all(
-        a and b and facts_in_brief(a) == facts_in_brief(b) for a, b in builds
-    )
+    return same_entries and all(a and b and a.tensorflow == b.tensorflow for a, b in builds)
 
 
 def _symptom(cell: CellResult) -> tuple[str, ...] | None:

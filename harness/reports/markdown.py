@@ -23,11 +23,11 @@ def render(report: Report, comparison: Comparison | None = None) -> str:
     ]
     blocks += [f"{summary.totals(report)}.", _list(report.gaps)]
     if comparison:
-        blocks += [f"**{text(comparison.headline)}**", _list(comparison.notes)]
+        blocks += [f"**{text(comparison.headline)}**", *map(_section, comparison.sections)]
+        blocks += ["## Notes on the comparison", _list(comparison.notes)] * bool(comparison.notes)
     else:
         blocks += ["There is no baseline to compare with."]
-    for section in [*(comparison.sections if comparison else ()), *summary.sections(report)]:
-        blocks += [f"## {section.heading}", _causes(section.causes) or "None."]
+    blocks += map(_section, summary.sections(report))
     if report.cells:
         writers, readers, *rows = grid_table(report)
         routes = [f"{w} to {r}" for w, r in zip(writers[1:], readers[1:], strict=True)]
@@ -61,6 +61,10 @@ def _code(raw: str) -> str:
 
 def _list(lines: Sequence[str]) -> str:
     return _shortened([f"- {text(line)}" for line in lines], _LINES_SHOWN)
+
+
+def _section(section: summary.Section) -> str:
+    return f"## {section.heading}\n\n{_causes(section.causes) or 'None.'}"
 
 
 def _causes(causes: Sequence[summary.Cause]) -> str:
