@@ -66,6 +66,15 @@ def plain_integers(tensor: Tensor) -> Tensor:
     return replace(tensor, dtype=as_dtype(tensor.dtype.name.removeprefix("q")))
 
 
+def string_offsets_unswapped(buffer: Tensor) -> Tensor:
+    """In the bytes of a TFLite string buffer, the count and the offsets before the text."""
+    end = 4 * (int.from_bytes(buffer.data[:4], "little") + 2)
+    if end > len(buffer.data):  # The count is big-endian already.
+        end = 4 * (int.from_bytes(buffer.data[:4], "big") + 2)
+    swapped = reversed_in_groups(buffer, 4).data
+    return Tensor(buffer.dtype, buffer.shape, swapped[:end] + buffer.data[end:])
+
+
 DISTORTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     distortion.__name__: distortion
     for distortion in (
@@ -76,5 +85,6 @@ DISTORTIONS: dict[str, Callable[[Tensor], Tensor]] = {
         unlisted_zeroed,
         zeroed,
         plain_integers,
+        string_offsets_unswapped,
     )
 }

@@ -73,6 +73,7 @@ def save_constants(
     reply = writer.ask(
         "save_constants",
         constants=_by_name(tensors),
+        encoding=encoding,
         captured=placement == "top_level",
         proto=const_graph(writer.schema, tensors, None, placement).SerializeToString(
             deterministic=True
