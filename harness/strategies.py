@@ -20,6 +20,7 @@ __all__ = [
     "extents",
     "large_tensors",
     "shapes",
+    "signalling_nan",
     "slices",
     "strings",
     "swappable_dtypes",
@@ -66,6 +67,12 @@ def edge_values(dtype: DType | str) -> Tensor:
     if dtype is STRING:
         return Tensor.of_strings(_EDGE_STRINGS)
     return Tensor.of_words(dtype, _edge_words(dtype) * dtype.parts)
+
+
+def signalling_nan(dtype: DType | str) -> Tensor:
+    """A scalar of a floating-point dtype, with a payload."""
+    dtype = as_dtype(dtype)
+    return Tensor.of_words(dtype, [dtype.exponent_mask | 1] * dtype.parts, [])
 
 
 def words(dtype: DType | str) -> st.SearchStrategy[int]:

@@ -14,7 +14,7 @@ from harness.bundled import bundled_folder
 from harness.engine.trial import Trial
 from harness.values.cases import Case
 from harness.values.cells import Cell, cpu_of, subject_of
-from harness.values.dtypes import DType
+from harness.values.dtypes import DType, as_dtype
 from harness.values.encodings import fit_encoding
 from harness.values.tensor import Tensor
 
@@ -42,6 +42,8 @@ def standard_examples(dtype: str) -> list[Tensor]:
         Tensor.seeded(dtype, [3, 91], 2),
         Tensor.telling(dtype, [0]),
         Tensor.telling(dtype, [2, 0]),
+        # On its own, so that it is there in a splat too, and no verdict depends on the seed.
+        *([strategies.signalling_nan(dtype)] if as_dtype(dtype).kind == "float" else []),
     ]
 
 
