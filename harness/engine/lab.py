@@ -50,6 +50,7 @@ class Lab:
         self.facts: dict[str, EndpointFacts] = {}
         self._connections: dict[str, Connection] = {}
         self._failures: dict[str, HarnessError] = {}
+        self._programs: dict[str, Program] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -144,8 +145,16 @@ class Lab:
                 raise fatal from None
         return self._connections[endpoint]
 
+    def use_program(self, endpoint: str, program: Program) -> None:
+        """From now on the endpoint is this program, such as a worker with more kernels."""
+        if self._programs.get(endpoint) != program:
+            self.stop(endpoint)
+            self._programs[endpoint] = program
+
     def program(self, endpoint: str) -> Program:
         """Builds whatever the endpoint needs."""
+        if endpoint in self._programs:
+            return self._programs[endpoint]
         subject, architecture = subject_of(endpoint), ARCHITECTURES[cpu_of(endpoint)]
         if subject == "cc":
             return cc.program(self.cache, architecture, self.patched.cc)

@@ -23,13 +23,13 @@ _LINK_FLAGS = """
 """.split()
 
 
-def _listed(table: str) -> list[str]:
+def listed(table: str) -> list[str]:
     folders = _MANIFEST[table].items()
     return [f"{folder}/{name}.cc" for folder, names in folders for name in names.split()]
 
 
-def _linked() -> list[str]:
-    return [*_listed("linked"), *worker_files("*.cc")]
+def linked_sources() -> list[str]:
+    return [*listed("linked"), *worker_files("*.cc")]
 
 
 def runtime_root(architecture: Architecture) -> Step:
@@ -39,6 +39,10 @@ def runtime_root(architecture: Architecture) -> Step:
 
 def program(cache: Cache, architecture: Architecture, changed: Mapping[str, bytes]) -> Program:
     worker = patched_worker(architecture, changed) if changed else stock_worker(architecture)
+    return program_of(cache, architecture, worker)
+
+
+def program_of(cache: Cache, architecture: Architecture, worker: Step) -> Program:
     folders = {"root": cache.get(runtime_root(architecture)), "worker": cache.get(worker)}
     command = (*on_own_loader(architecture, f"lib/{architecture.triple}"), "@worker@/worker")
     return Program("cc", architecture, command, folders, {"TF_CPP_MIN_LOG_LEVEL": "2"})
@@ -47,8 +51,8 @@ def program(cache: Cache, architecture: Architecture, changed: Mapping[str, byte
 def stock_worker(architecture: Architecture) -> Step:
     def build(cache: Cache, folder: Path) -> None:
         store = ObjectStore(cache, architecture)
-        _link(cache, architecture, store.compile(_linked()).values(), [], folder)
-        (folder / BUILT_FROM).write_text(json.dumps(sorted(store.files_read(_linked()))))
+        link(cache, architecture, store.compile(linked_sources()).values(), [], folder)
+        (folder / BUILT_FROM).write_text(json.dumps(sorted(store.files_read(linked_sources()))))
 
     own_code = worker_files("*.h") | worker_files("*.cc")
     inputs = [compiler_inputs(architecture), _MANIFEST, _LINK_FLAGS, own_code]
@@ -70,14 +74,14 @@ def patched_worker(architecture: Architecture, changed: Mapping[str, bytes]) -> 
                 stale = [s for s in sources if not store.files_read([s]).isdisjoint(changed)]
                 return (stock | store.compile_patched([*stale, *new], scratch)).values()
 
-            listed = {*_linked(), *_listed("spare")}
-            new = [name for name in changed if name.endswith(".cc") and name not in listed]
+            known = {*linked_sources(), *listed("spare")}
+            new = [name for name in changed if name.endswith(".cc") and name not in known]
             try:
-                linked = objects(_linked(), new)
+                linked = objects(linked_sources(), new)
                 try:
-                    _link(cache, architecture, linked, [], folder)
+                    link(cache, architecture, linked, [], folder)
                 except CommandError:
-                    _link(cache, architecture, linked, objects(_listed("spare")), folder)
+                    link(cache, architecture, linked, objects(listed("spare")), folder)
             except CommandError as error:
                 if DISK_FULL in error.output:
                     raise
@@ -89,7 +93,7 @@ def patched_worker(architecture: Architecture, changed: Mapping[str, bytes]) -> 
     )
 
 
-def _link(
+def link(
     cache: Cache,
     architecture: Architecture,
     whole: Iterable[Path],

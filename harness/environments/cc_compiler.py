@@ -8,15 +8,16 @@ import json
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.bundled import PACKAGE
 from harness.environments.architectures import Architecture
 from harness.environments.cache import Cache, checksum, digest_of, progress
 from harness.environments.cc_source import tensorflow_source, third_party
-from harness.environments.commands import run
+from harness.environments.commands import DISK_FULL, CommandError, run
 from harness.environments.toolchain import TOOLS, compiler, sysroot
 
 WORKER_SOURCE = PACKAGE / "workers" / "cc"
@@ -29,7 +30,10 @@ FLAGS = """
 """.split()
 _PRECOMPILED = "worker/shims/precompiled.h"
 _USES_PRECOMPILED = re.compile(r"worker/|tensorflow/(c|cc|compiler|core|tools)/")
-_WITHOUT_GATHER_AND_SCATTER = "tensorflow/core/kernels/resource_variable_ops.cc"
+WITHOUT_GATHER_AND_SCATTER = "tensorflow/core/kernels/resource_variable_ops.cc"
+# Optimising a model's kernels takes several times as long as compiling them. The precompiled
+# header differs from these flags in the level alone.
+_QUICKLY = ["-O0", "-Xclang", "-fno-validate-pch"]
 _SECONDS_BETWEEN_NEWS = 30
 
 
@@ -40,6 +44,14 @@ def worker_files(pattern: str) -> dict[str, bytes]:
 
 def compiler_inputs(architecture: Architecture) -> list[object]:
     return [FLAGS, TOOLS, sysroot(architecture), third_party(), worker_files("shims/**/*.h")]
+
+
+@dataclass(frozen=True)
+class Compiled:
+    path: Path
+    files_read: frozenset[str]
+    error: str = ""
+    """The compiler's first complaint, if there is no object."""
 
 
 class ObjectStore:
@@ -83,6 +95,36 @@ class ObjectStore:
         self._compile_all(sources, into, header, overlay)
         return {source: self._object(into, source) for source in sources}
 
+    def compile_after(self, preludes: Mapping[str, str]) -> dict[str, Compiled]:
+        """Compile each source, unoptimised, after its prelude. One that fails stops no other."""
+
+        def compile_one(source: str) -> Compiled:
+            into = self._folder / f"prelude-{digest_of([preludes[source], _QUICKLY])}"
+            target, error = self._object(into, source), ""
+            if _recorded_inputs(target) is None:
+                progress.info("compiling %s", source)
+                prelude = target.with_suffix(".h")
+                prelude.parent.mkdir(parents=True, exist_ok=True)
+                prelude.write_text(preludes[source])
+                try:
+                    self._compile_one(source, into, header, None, prelude)
+                except CommandError as failure:
+                    complaint = re.search(r"error: (.*)", failure.output)
+                    # A full disk or a killed compiler says nothing of the file.
+                    if DISK_FULL in failure.output or not complaint or "signal" in complaint[1]:
+                        raise
+                    error = complaint[1]
+            return Compiled(target, frozenset(_recorded_inputs(target) or ()), error)
+
+        with self._cache.locked(self._name):
+            header = self._stock_header()
+        with self._cache.locked(f"{self._name}-preludes"):
+            pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+            try:
+                return dict(zip(preludes, pool.map(compile_one, preludes), strict=True))
+            finally:
+                pool.shutdown(cancel_futures=True)
+
     def _stock_header(self) -> Path:
         # A precompiled header names its inputs by absolute path, so it cannot be moved.
         place = self._folder / digest_of([str(self._cache.root), str(WORKER_SOURCE)])
@@ -121,7 +163,12 @@ class ObjectStore:
             pool.shutdown(cancel_futures=True)
 
     def _compile_one(
-        self, source: str, into: Path, header: Path | None, overlay: Path | None
+        self,
+        source: str,
+        into: Path,
+        header: Path | None,
+        overlay: Path | None,
+        prelude: Path | None = None,
     ) -> None:
         target = self._object(into, source)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -136,11 +183,12 @@ class ObjectStore:
                 "-Xclang",
                 "-fno-pch-timestamp",
             ]
-        elif source == _WITHOUT_GATHER_AND_SCATTER:
+        elif source == WITHOUT_GATHER_AND_SCATTER and not prelude:
             options.append("-DSELECTIVE_REGISTRATION")
         elif header and _USES_PRECOMPILED.match(source):
             options += ["-include-pch", str(header)]
             inputs.update(_recorded_inputs(header) or ())
+        options += [*_QUICKLY, "-include", str(prelude)] if prelude else []
         command = [*self._compiler, *options, "-c", str(self._path(source, overlay)), f"-o{target}"]
         run(command, doing=f"compile {source}")
         # Make escapes a space in a path with a backslash.

@@ -1,0 +1,156 @@
+"""A `cc` worker for one model: the stock objects, and the kernels that the model's ops need."""
+
+import json
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.environments import cc
+from harness.environments.architectures import Architecture
+from harness.environments.cache import Cache, Step, digest_of
+from harness.environments.cc_compiler import (
+    WITHOUT_GATHER_AND_SCATTER,
+    Compiled,
+    ObjectStore,
+    worker_files,
+)
+from harness.environments.cc_source import VERSION, tensorflow_source, third_party
+from harness.environments.commands import CommandError
+from harness.environments.kernel_sources import KernelSources
+from harness.environments.programs import Program
+from harness.values.dtypes import BY_NAME
+
+_UNBUILT = "unbuilt.json"
+_OWN_SOURCE = "worker/models/kept.cc"
+# A kernel is compiled once for each dtype, so these are left out until a model has them.
+_OPTIONAL_DTYPES = {"float16": "half", "float64": "double"} | {
+    name: name
+    for name in """bfloat16 complex64 complex128 int8 int16 uint8 uint16 uint32 uint64 qint8 qint16
+    qint32 quint8 quint16 float8_e5m2 float8_e4m3fn""".split()
+}
+# The runtime rewrites functional control flow into these.
+_LOWERED = re.compile(r"(Stateless)?(If|While|Case)")
+_LOWERED_TO = "tensorflow/core/kernels/control_flow_ops.cc"
+_UNDEFINED = re.compile(r"^(.+?\.o)[:(].*undefined reference to '(.+)'$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class ModelWorker:
+    program: Program
+    unbuilt: dict[str, str]
+    """The ops that it cannot run, each with the reason."""
+
+
+def model_worker(
+    cache: Cache, architecture: Architecture, ops: Collection[str] = (), dtypes: Iterable[str] = ()
+) -> ModelWorker:
+    left_out = sorted(_OPTIONAL_DTYPES.keys() - set(dtypes))
+
+    def build(cache: Cache, folder: Path) -> None:
+        unbuilt = _Build(cache, architecture, left_out).link(ops, folder)
+        (folder / _UNBUILT).write_text(json.dumps(unbuilt))
+
+    rules = [Path(__file__).with_name(n).read_bytes() for n in ("kernels.py", "kernel_sources.py")]
+    inputs = [cc.stock_worker(architecture), worker_files("models/*"), rules, sorted(ops), left_out]
+    takes = "up to a minute for each kernel that no earlier model needed" if ops else "seconds"
+    step = Step(f"cc-{architecture.name}-model", inputs, build, takes)
+    cache.get(cc.stock_worker(architecture))
+    unbuilt = json.loads((cache.get(step) / _UNBUILT).read_text())
+    return ModelWorker(cc.program_of(cache, architecture, step), unbuilt)
+
+
+class _Build:
+    def __init__(self, cache: Cache, architecture: Architecture, left_out: list[str]) -> None:
+        self._cache = cache
+        self._architecture = architecture
+        self._left_out = left_out
+        self._store = ObjectStore(cache, architecture)
+        self._stock = self._store.compile(cc.linked_sources())
+        trees = cache.get(tensorflow_source()), cache.get(third_party())
+        self._sources = KernelSources(*trees, cc.listed("spare"))
+        self._compiled: dict[str, Compiled] = {}
+
+    def link(self, ops: Collection[str], folder: Path) -> dict[str, str]:
+        """Links all that can be linked, and gives the reason for each op that is left."""
+        unbuilt = {
+            op: f"TensorFlow {VERSION} does not have it"
+            for op in ops
+            if not self._sources.defining(op)
+        }
+        needs = {op: self._files_for(op) for op in ops if op not in unbuilt}
+        self._compile({_OWN_SOURCE}.union(*needs.values()))
+        broken = {name: f"does not compile: {c.error}" for name, c in self._compiled.items() if c.error}
+        # For each file that was fetched to supply a symbol, the files that wanted one.
+        wanted_by: dict[str, set[str]] = {}
+        while True:
+            for op, files in list(needs.items()):
+                if culprit := min(files & broken.keys(), default=None):
+                    unbuilt[op] = f"{Path(culprit).name} {broken[culprit]}"
+                    del needs[op]
+            whole = {_OWN_SOURCE}.union(*needs.values())
+            try:
+                self._link(whole, wanted_by.keys() - whole - broken.keys(), folder)
+                return unbuilt
+            except CommandError as error:
+                missing = self._missing_symbols(error.output)
+                if not missing or not self._supply(missing, wanted_by, broken):
+                    raise
+
+    def _files_for(self, op: str) -> set[str]:
+        files = {self._sources.defining(op) or "", *self._sources.implementing(op)}
+        if _LOWERED.fullmatch(op):
+            files.add(_LOWERED_TO)
+        lacking = {WITHOUT_GATHER_AND_SCATTER} if re.search("Gather|Scatter", op) else set()
+        return files - (self._stock.keys() - lacking)
+
+    def _supply(
+        self, missing: set[tuple[str, str]], wanted_by: dict[str, set[str]], broken: dict[str, str]
+    ) -> bool:
+        """Fetch files for the missing symbols, or else give up their users. False if stuck."""
+        fresh: set[str] = set()
+        for source, symbol in missing:
+            read = self._compiled[source].files_read if source in self._compiled else ()
+            for name in self._sources.likely_to_define(symbol, read) - self._stock.keys():
+                fresh |= {name} - self._compiled.keys()
+                wanted_by.setdefault(name, set()).add(source)
+        self._compile(fresh)
+        broken |= {name: "does not compile" for name in fresh if self._compiled[name].error}
+        if fresh:
+            return True
+        hopeless = {
+            source: f"needs {symbol[:120]}, which cannot be built here"
+            for source, symbol in sorted(missing)
+            if source in self._compiled and source not in (*broken, _OWN_SOURCE)
+        }
+        broken |= hopeless
+        return bool(hopeless)
+
+    def _missing_symbols(self, output: str) -> set[tuple[str, str]]:
+        paths = self._stock | {name: made.path for name, made in self._compiled.items()}
+        sources = {str(path): name for name, path in paths.items()}
+        return {(sources[p], symbol) for p, symbol in _UNDEFINED.findall(output) if p in sources}
+
+    def _link(self, whole: set[str], if_needed: set[str], folder: Path) -> None:
+        objects = self._stock | {name: self._compiled[name].path for name in sorted(whole)}
+        spare = [self._compiled[name].path for name in sorted(if_needed)]
+        cc.link(self._cache, self._architecture, objects.values(), spare, folder)
+
+    def _compile(self, sources: set[str]) -> None:
+        preludes = {source: self._prelude(source) for source in sorted(sources)}
+        self._compiled |= self._store.compile_after(preludes)
+
+    def _prelude(self, source: str) -> str:
+        own = worker_files("models/*")
+        if source == _OWN_SOURCE:
+            return f"// {digest_of(own[source])}\n"
+        if not source.startswith("tensorflow/core/kernels/"):
+            return ""
+        # TensorFlow's own builds for phones leave dtypes out by emptying these macros.
+        lines = ['#include "tensorflow/core/framework/register_types.h"']
+        for macro in (f"TF_CALL_{_OPTIONAL_DTYPES[name]}" for name in self._left_out):
+            lines += [f"#undef {macro}", f"#define {macro}(m)"]
+        if Path(source).name.startswith("cwise_op_"):
+            mask = sum(1 << BY_NAME[name].enum for name in self._left_out)
+            lines += [f"#define XARCH_DTYPES ~{mask}ULL", own["worker/models/cwise_dtypes.h"].decode()]
+        return "\n".join([*lines, ""])

@@ -1,0 +1,120 @@
+// For users' models, which can be larger than a frame: files that outlast a request, and results
+// that the host takes piece by piece.
+#include <stdlib.h>
+
+#include <filesystem>
+#include <fstream>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+#include "../wire.h"
+#include "tensorflow/cc/saved_model/loader.h"
+#include "tensorflow/core/platform/env.h"
+#include "tensorflow/core/public/session.h"
+
+namespace xarch {
+namespace {
+
+namespace fs = std::filesystem;
+using tensorflow::Status;
+using tensorflow::Tensor;
+
+std::vector<Tensor> held;
+
+// The runner removes the worker's whole temporary folder afterwards.
+const fs::path& KeptFolder() {
+  static const fs::path folder = [] {
+    std::string name = fs::temp_directory_path() / "kept-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
+    return name;
+  }();
+  return folder;
+}
+
+std::vector<std::string> Names(const Json::Value& list) {
+  std::vector<std::string> names;
+  for (const Json::Value& item : list) names.push_back(item.asString());
+  return names;
+}
+
+XARCH_OPERATION(kept_folder) {
+  reply["folder"] = reply.AddBytes(KeptFolder().string());
+  return tensorflow::OkStatus();
+}
+
+XARCH_OPERATION(keep_file) {
+  const fs::path path = KeptFolder() / std::string(request.Bytes(request["name"]));
+  fs::create_directories(path.parent_path());
+  const auto mode = request["append"].asBool() ? std::ios::app : std::ios::trunc;
+  std::ofstream file(path, std::ios::binary | mode);
+  file << request.Bytes(request["content"]) << std::flush;
+  if (!file) throw std::system_error(errno, std::generic_category(), "cannot write a file");
+  return tensorflow::OkStatus();
+}
+
+Status Open(const std::string& kind, tensorflow::SavedModelBundle& bundle) {
+  tensorflow::SessionOptions options;
+  options.config.set_inter_op_parallelism_threads(-1);
+  options.config.set_intra_op_parallelism_threads(1);
+  if (kind == "SavedModel") {
+    return tensorflow::LoadSavedModel(options, {}, KeptFolder(), {"serve"}, &bundle);
+  }
+  tensorflow::GraphDef graph;
+  TF_RETURN_IF_ERROR(
+      tensorflow::ReadBinaryProto(tensorflow::Env::Default(), KeptFolder() / "graph.pb", &graph));
+  tensorflow::Session* session;
+  TF_RETURN_IF_ERROR(tensorflow::NewSession(options, &session));
+  bundle.session.reset(session);
+  return session->Create(graph);
+}
+
+// Loads afresh, runs each step in turn, and holds what the last one fetched.
+XARCH_OPERATION(run_kept) {
+  held.clear();
+  tensorflow::SavedModelBundle bundle;
+  TF_RETURN_IF_ERROR(Open(request["kind"].asString(), bundle));
+  for (const Json::Value& step : request["steps"]) {
+    std::vector<std::pair<std::string, Tensor>> feeds;
+    for (const std::string& name : step["feeds"].getMemberNames()) {
+      feeds.emplace_back(name, request.GetTensor(step["feeds"][name]));
+    }
+    TF_RETURN_IF_ERROR(
+        bundle.session->Run(feeds, Names(step["fetches"]), Names(step["targets"]), &held));
+  }
+  reply["held"] = Json::arrayValue;
+  for (const Tensor& tensor : held) {
+    Json::Value described;
+    described["dtype"] = static_cast<int>(tensor.dtype());
+    described["shape"] = Json::arrayValue;
+    for (int64_t size : tensor.shape().dim_sizes()) described["shape"].append(Json::Int64{size});
+    reply["held"].append(described);
+  }
+  return tensorflow::OkStatus();
+}
+
+// Each piece is a held tensor's position, a first element and a count.
+XARCH_OPERATION(take_held) {
+  reply["tensors"] = Json::arrayValue;
+  for (const Json::Value& piece : request["pieces"]) {
+    const Tensor& whole = held.at(piece[0].asUInt64());
+    const int64_t start = piece[1].asInt64(), count = piece[2].asInt64();
+    Json::Value value;
+    if (whole.dtype() == tensorflow::DT_STRING) {
+      const auto strings = whole.unaligned_flat<tensorflow::tstring>();
+      value["strings"] = Json::arrayValue;
+      for (int64_t i = 0; i < count; ++i) value["strings"].append(reply.AddBytes(strings(start + i)));
+    } else {
+      const int size = tensorflow::DataTypeSize(whole.dtype());
+      const int parts = tensorflow::DataTypeIsComplex(whole.dtype()) ? 2 : 1;
+      value = reply.AddWords(whole.tensor_data().substr(start * size, count * size), size / parts);
+    }
+    value["dtype"] = static_cast<int>(whole.dtype());
+    value["shape"].append(Json::Int64{count});
+    reply["tensors"].append(value);
+  }
+  return tensorflow::OkStatus();
+}
+
+}  // namespace
+}  // namespace xarch
