@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import errno
 import os
@@ -27,19 +28,23 @@ def main(settings: Message) -> None:
 
     use_patched_modules(settings["patched_modules"])
     version = _SUBJECTS[settings["subject"]]()
-    send(0, _hello(settings["subject"], version))
-    while True:
-        try:
-            number, request = read_frame(sys.stdin.buffer.read)
-        except EOFError:
-            os._exit(0)  # TensorFlow's own teardown takes seconds under emulation.
-        send(number, _answer(request))
+    from .kept import remove_folder
+
+    try:
+        with contextlib.suppress(EOFError, BrokenPipeError):
+            send(0, _hello(settings["subject"], version))
+            while True:
+                number, request = read_frame(sys.stdin.buffer.read)
+                send(number, _answer(request))
+    finally:
+        remove_folder()  # On a user's own host, no runner clears up after us.
+    os._exit(0)  # TensorFlow's own teardown takes seconds under emulation.
 
 
 def _import_full() -> str:
     import tensorflow as tf
 
-    from . import full_runtime, graph_files, saving, tflite  # noqa: F401
+    from . import full_runtime, graph_files, kept_sessions, saving, tflite  # noqa: F401
 
     return str(tf.__version__)
 
@@ -48,7 +53,7 @@ def _import_py() -> str:
     from .native_modules import standing_in_for_native_modules
 
     with standing_in_for_native_modules() as version:
-        from . import graph_files, py_runtime, saving, tflite  # noqa: F401
+        from . import graph_files, kept, py_runtime, saving, tflite  # noqa: F401
     return version
 
 

@@ -1,0 +1,35 @@
+"""List the stored tensors that a big-endian loader gets wrong. Exits 1 if there are any.
+
+It needs no emulator and never runs the model. It exits 3 if it finds none but cannot judge some.
+"""
+
+import argparse
+from pathlib import Path
+
+from harness.cli.arguments import add_json_option, add_version_option, settings_from
+from harness.engine.lab import Lab
+from harness.errors import CouldNotRunError
+from harness.judging.ledger import Ledger
+from harness.models.audit import audit
+from harness.models.loaders import Rules
+from harness.models.locating import locate
+from harness.models.model import open_model
+from harness.models.wording import audit_text
+from harness.reports.storage import to_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model", type=Path, metavar="MODEL", help="its folder, its prefix or one of its files"
+    )
+    add_version_option(parser)
+    add_json_option(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    location = locate(arguments.model)
+    with Lab(settings_from(arguments)) as lab:
+        result = audit(open_model(lab, location), Rules(Ledger.read(), lab.version_of))
+    print(to_json(result) if arguments.json else audit_text(result))
+    answers = {tensor.at_risk for tensor in result.tensors}
+    return 1 if True in answers else CouldNotRunError.exit_code if None in answers else 0

@@ -1,0 +1,1 @@
+"""Users' own models: finding, auditing, repairing and verifying them."""

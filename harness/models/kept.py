@@ -1,0 +1,124 @@
+"""A model's files in a worker, and the tensors that the worker holds from running them."""
+
+import itertools
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.engine.client import Client, TensorFlowError, from_wire, to_wire
+from harness.engine.lab import Lab
+from harness.formats.schema import Proto
+from harness.formats.tensor_protos import dtype_numbered
+from harness.models.locating import Checkpoint
+from harness.models.stored import elements_in_a_piece
+from harness.protocol.connection import Connection
+from harness.values.dtypes import DType
+from harness.values.tensor import Tensor
+from harness.workers.python.frames import Message
+
+_UPLOAD_BYTES = 8 << 20
+_VARIABLES = "variables/variables"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One `Session::Run`."""
+
+    feeds: Mapping[str, Tensor] = field(default_factory=dict)
+    fetches: Sequence[str] = ()
+    targets: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Held:
+    dtype: DType
+    shape: tuple[int, ...]
+
+
+class KeptModel:
+    def __init__(self, lab: Lab, endpoint: str) -> None:
+        self.client = Client(lab, endpoint)
+        self._lab = lab
+        self._files: dict[str, Path] = {}
+        self._sent: set[str] = set()
+        self._worker: Connection | None = None
+        self._held: list[Held] = []
+
+    def add_files(self, files: Mapping[str, Path]) -> None:
+        """They are sent on first need, and again to the next worker after a crash."""
+        self._files |= files
+
+    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
+        # Under plain names, since TensorFlow takes a prefix as a pattern.
+        start = len(checkpoint.prefix.name)
+        self.add_files({_VARIABLES + file.name[start:]: file for file in checkpoint.files})
+
+    def prefix(self, checkpoint: Checkpoint) -> str:
+        pattern = "*" if checkpoint.version == "v1" else ""
+        return f"{self.folder()}/{_VARIABLES}{pattern}"
+
+    def folder(self) -> str:
+        """Where the worker has the files, which this sends if it must."""
+        endpoint = self.client.endpoint
+        if (worker := self._lab.connection(endpoint)) is not self._worker:
+            self._worker, self._sent = worker, set()
+        is_here = endpoint == "full-amd64" and endpoint != self._lab.own_endpoint
+        for name in self._files.keys() - self._sent:
+            path = self._files[name]
+            if is_here:
+                self.client.ask("keep_link", name=os.fsencode(name), target=os.fsencode(path))
+            else:
+                with path.open("rb") as file:
+                    self._send(name, iter(lambda: file.read(_UPLOAD_BYTES), b""))  # noqa: B023
+            self._sent.add(name)
+        return os.fsdecode(self.client.ask("kept_folder")["folder"])
+
+    def run(self, proto: Proto, steps: Sequence[Step]) -> list[Held]:
+        """Load a SavedModel or a GraphDef beside the kept files, and run the steps."""
+        self.folder()
+        kind, data = proto.DESCRIPTOR.name, proto.SerializeToString()
+        chunks = (data[at : at + _UPLOAD_BYTES] for at in range(0, len(data), _UPLOAD_BYTES))
+        self._send("saved_model.pb" if kind == "SavedModel" else "graph.pb", chunks)
+        wired = [
+            {**vars(step), "feeds": {name: to_wire(value) for name, value in step.feeds.items()}}
+            for step in steps
+        ]
+        return self.hold("run_kept", kind=kind, steps=wired)
+
+    def hold(self, operation: str, **arguments: object) -> list[Held]:
+        self.folder()
+        self._held = []
+        described = self.client.ask(operation, **arguments)["held"]
+        self._held = [Held(dtype_numbered(d["dtype"]), tuple(d["shape"])) for d in described]
+        return self._held
+
+    def holds(self, held: list[Held]) -> bool:
+        return held is self._held
+
+    def pieces(self, position: int) -> Iterator[Tensor]:
+        held = self._held[position]
+        size, step = math.prod(held.shape), elements_in_a_piece(held.dtype)
+        for start in range(0, size, step):
+            piece = [position, start, min(step, size - start)]
+            reply: Message = self.client.ask("take_held", pieces=[piece])
+            yield from_wire(reply["tensors"][0])
+
+    def whole(self, position: int) -> Tensor:
+        held, pieces = self._held[position], list(self.pieces(position))
+        strings = tuple(text for piece in pieces for text in piece.strings)
+        return Tensor(held.dtype, held.shape, b"".join(piece.data for piece in pieces), strings)
+
+    def _send(self, name: str, chunks: Iterator[bytes]) -> None:
+        for count, chunk in enumerate(itertools.chain([next(chunks, b"")], chunks)):
+            self.client.ask("keep_file", name=os.fsencode(name), content=chunk, append=count > 0)
+
+
+def gist(error: TensorFlowError) -> str:
+    """TensorFlow's complaint, without the Python stack that it comes in."""
+    lines = [line.strip() for line in error.trouble.text.splitlines() if line.strip()]
+    if lines and lines[0].endswith("Graph execution error:"):
+        stop = next((n for n, line in enumerate(lines) if line.startswith("Original stack")), None)
+        lines = [line for line in lines[1:stop] if not line.startswith(("File ", "Detected at"))]
+    return " ".join(lines)[:400]

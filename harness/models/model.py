@@ -1,0 +1,74 @@
+"""A model, opened: its graph, its checkpoint and every tensor that they store."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.engine.lab import Lab
+from harness.environments import wheels
+from harness.errors import BadInputError
+from harness.models.graph_files import GraphFile, ModelSchema, read_graph_file
+from harness.models.graph_tensors import tensors_in_file
+from harness.models.kept import KeptModel
+from harness.models.locating import Location
+from harness.models.stored import Stored
+from harness.models.tflite_buffers import Buffer, read_tflite
+from harness.models.variables import Variables
+
+REFERENCE = "full-amd64"
+_VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
+
+
+@dataclass(frozen=True)
+class Model:
+    location: Location
+    reference: KeptModel
+    """The wheel on amd64, which starts on first need."""
+    graph: GraphFile | None = None
+    consts: list[Stored] = field(default_factory=list)
+    variables: list[Stored] = field(default_factory=list)
+    buffers: list[Buffer] = field(default_factory=list)
+    tflite_outputs: list[str] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str:
+        if self.graph:
+            return self.graph.kind
+        checkpoint = self.location.checkpoint
+        return f"{checkpoint.version.upper()} checkpoint" if checkpoint else "TFLite model"
+
+    @property
+    def tensors(self) -> list[Stored]:
+        return [*self.consts, *self.variables, *(buffer.stored for buffer in self.buffers)]
+
+    @property
+    def unread(self) -> list[str]:
+        """What belongs to the model, or lies beside it, and is not among its tensors."""
+        notes = list(self.location.passed_over)
+        nodes = (node for graph in (self.graph.graphs if self.graph else ()) for node in graph.node)
+        if not self.location.checkpoint and any(node.op in _VARIABLE_OPS for node in nodes):
+            notes.append("variables: the graph has some, but no checkpoint was found with it")
+        if (folder := self.location.folder) and any((folder / "assets").glob("*")):
+            notes.append("assets: the ops that read these files decide their byte order")
+        return notes
+
+
+def wheel_folder(lab: Lab) -> Path:
+    return lab.cache.get(wheels.wheel(lab.wheel_version))
+
+
+def model_schema(lab: Lab) -> ModelSchema:
+    return ModelSchema((wheel_folder(lab) / wheels.DESCRIPTORS).read_bytes())
+
+
+def open_model(lab: Lab, location: Location) -> Model:
+    reference = KeptModel(lab, REFERENCE)
+    try:
+        if location.tflite:
+            buffers, outputs = read_tflite(wheel_folder(lab) / "site", location.tflite)
+            return Model(location, reference, buffers=buffers, tflite_outputs=outputs)
+        graph = read_graph_file(model_schema(lab), location.graph) if location.graph else None
+    except PermissionError as error:
+        raise BadInputError(f"cannot read {error.filename}: {error.strerror}") from error
+    consts = tensors_in_file(lab.schema, graph) if graph else []
+    variables = Variables(reference, location.checkpoint).tensors if location.checkpoint else []
+    return Model(location, reference, graph, consts, variables)

@@ -1,0 +1,78 @@
+"""A checkpoint's tensors, through TensorFlow's own reader, a few at a time."""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+from harness.engine.client import TensorFlowError
+from harness.errors import BadInputError
+from harness.formats.op_graphs import OpGraph, text, texts
+from harness.models.kept import Held, KeptModel, Step, gist
+from harness.models.locating import Checkpoint
+from harness.models.stored import Stored, batches, dtype_name
+from harness.values.dtypes import BY_ENUM, as_dtype
+from harness.values.tensor import Tensor
+
+WHERE = "checkpoint"
+BATCH_BYTES = 32 << 20
+
+
+def restore(kept: KeptModel, checkpoint: Checkpoint, batch: Sequence[Stored]) -> list[Held]:
+    """`RestoreV2` reads V1 files too, and puts slices together."""
+    graph, names = OpGraph(), [stored.name for stored in batch]
+    node = graph.op(
+        "RestoreV2",
+        text(kept.prefix(checkpoint)),
+        texts(names),
+        texts([""] * len(names)),
+        dtypes=[as_dtype(stored.dtype_name) for stored in batch],
+    )
+    fetches = [f"{node}:{index}" for index in range(len(names))]
+    proto = kept.client.schema.new("GraphDef", **graph.fields)
+    return kept.run(proto, [Step(graph.feeds, fetches)])
+
+
+class Variables:
+    """Reading the tensors in order restores each batch once."""
+
+    def __init__(self, kept: KeptModel, checkpoint: Checkpoint) -> None:
+        self._kept = kept
+        self._checkpoint = checkpoint
+        kept.add_checkpoint(checkpoint)
+        try:
+            entries = kept.client.ask("list_checkpoint", prefix=kept.prefix(checkpoint))
+        except TensorFlowError as error:
+            raise self._damaged(error) from error
+        self.tensors = [self._stored(*entry) for entry in entries["variables"]]
+        readable = [stored for stored in self.tensors if stored.pieces]
+        self._places = {
+            stored.name: (batch, position)
+            for batch in batches(readable, BATCH_BYTES)
+            for position, stored in enumerate(batch)
+        }
+        self._restored: tuple[list[Stored], list[Held]] = ([], [])
+
+    def _stored(self, name: str, dtype: int, shape: list[int]) -> Stored:
+        named, is_known = dtype_name(self._kept.client.schema, dtype), dtype in BY_ENUM
+        return Stored(
+            kind="variable",
+            where=WHERE,
+            name=name,
+            dtype_name=named,
+            shape=tuple(shape),
+            pieces=functools.partial(self._pieces, name) if is_known else None,
+            unknown=None if is_known else f"no scenario covers the dtype {named}",
+        )
+
+    def _pieces(self, name: str) -> Iterator[Tensor]:
+        batch, position = self._places[name]
+        if self._restored[0] is not batch or not self._kept.holds(self._restored[1]):
+            try:
+                self._restored = batch, restore(self._kept, self._checkpoint, batch)
+            except TensorFlowError as error:
+                raise self._damaged(error) from error
+        yield from self._kept.pieces(position)
+
+    def _damaged(self, error: TensorFlowError) -> BadInputError:
+        prefix = self._checkpoint.prefix
+        said = gist(error).replace(self._kept.prefix(self._checkpoint), str(prefix))
+        return BadInputError(f"the checkpoint {prefix} is truncated or damaged: {said}")

@@ -1,0 +1,47 @@
+"""Lists and runs the kept model, on the `full` subject."""
+
+from __future__ import annotations
+
+import tensorflow as tf
+from tensorflow.python.framework import op_def_registry
+from tensorflow.python.util import _pywrap_checkpoint_reader
+
+from .arrays import to_array
+from .frames import Message
+from .kept import folder, hold
+from .registry import operation
+
+
+@operation
+def list_checkpoint(request: Message) -> Message:
+    # `tf.train.load_checkpoint` makes the same reader, but loses some of its errors' causes.
+    try:
+        reader = _pywrap_checkpoint_reader.CheckpointReader(request["prefix"])
+    except (RuntimeError, ValueError) as error:
+        return {"refused": str(error)}
+    shapes, types = reader.get_variable_to_shape_map(), reader._GetVariableToDataTypeMap()
+    return {"variables": [[name, int(types[name]), shapes[name]] for name in sorted(shapes)]}
+
+
+@operation
+def describe_ops(request: Message) -> Message:
+    found = map(op_def_registry.get, request["ops"])
+    return {"definitions": [definition.SerializeToString() for definition in found if definition]}
+
+
+@operation
+def run_kept(request: Message) -> Message:
+    """Loads afresh, runs each step in turn, and holds what the last one fetched."""
+    hold([], [])
+    on_the_cpu = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
+    with tf.Graph().as_default() as graph, tf.compat.v1.Session(config=on_the_cpu) as session:
+        if request["kind"] == "SavedModel":
+            tf.compat.v1.saved_model.load(session, ["serve"], str(folder()))
+        else:
+            content = (folder() / "graph.pb").read_bytes()
+            tf.import_graph_def(tf.compat.v1.GraphDef.FromString(content), name="")
+        for step in request["steps"]:
+            feeds = {name: to_array(value) for name, value in step["feeds"].items()}
+            arrays, _ = session.run([step["fetches"], step["targets"]], feeds)
+    fetched = map(graph.get_tensor_by_name, step["fetches"])
+    return hold(arrays, [tensor.dtype.base_dtype for tensor in fetched])
