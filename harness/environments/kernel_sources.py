@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 _KERNELS = "tensorflow/core/kernels"
@@ -38,8 +38,8 @@ class KernelSources:
         ]
         return sorted({name for name in (*files, *users) if name.endswith(".cc")})
 
-    def likely_to_define(self, symbol: str, files_read: Iterable[str]) -> set[str]:
-        """`files_read` are those of the object that wants the symbol.
+    def likely_to_define(self, symbol: str, files_read: Iterable[str]) -> Iterator[set[str]]:
+        """Sets of files, the likeliest first. `files_read` are those of the object that wants it.
 
         What `x.h` declares is defined in `x.cc`, or in files such as `x_cpu_impl_3.cc`.
         """
@@ -54,19 +54,16 @@ class KernelSources:
             included = re.findall(r'#include "(\S+_(?:impl|cpu)\.h)"', self._text(file))
             return mentions(file) or any(map(mentions, included))
 
-        found: set[str] = set()
-        for header in map(PurePosixPath, files_read):
-            if header.suffix == ".h" and mentions(str(header)):
-                stem = header.stem.removesuffix("_impl")
-                found.update(filter(defines, self._files(str(header.parent), f"{stem}*.cc")))
-        if found:
-            return found
+        headers = [PurePosixPath(f) for f in files_read if f.endswith(".h") and mentions(f)]
+        for ending in ".cc", "*.cc":
+            stems = ((str(h.parent), h.stem.removesuffix("_impl")) for h in headers)
+            yield {f for at, stem in stems for f in self._files(at, stem + ending) if defines(f)}
         if symbol.startswith(("absl::", "re2::")):
-            return set(filter(mentions, self._spare))
+            yield set(filter(mentions, self._spare))
         messages = (self._third_party / "generated").rglob("*.pb.cc")
         generated = (str(path.relative_to(self._third_party)) for path in messages)
         qualified = "::".join(names) + "(" if len(names) > 1 else f"{names[0]}::{names[0]}("
-        return {
+        yield {
             name
             for name in (*self._spare, *generated, *self._kernel_files)
             if name.endswith(".cc") and qualified in self._text(name)
@@ -74,7 +71,10 @@ class KernelSources:
 
     @functools.cached_property
     def _definitions(self) -> dict[str, str]:
-        files = [*self._files("tensorflow/core/ops", "*.cc"), *self._files("tensorflow/c/kernels/ops", "*.cc")]
+        files = [
+            *self._files("tensorflow/core/ops", "*.cc"),
+            *self._files("tensorflow/c/kernels/ops", "*.cc"),
+        ]
         pattern = re.compile(r'(?:REGISTER_OP|TF_NewOpDefinitionBuilder)\(\s*"(\w+)"')
         return {op: name for name in files for op in pattern.findall(self._text(name))}
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,8 @@ from harness.environments.kernel_sources import KernelSources
 from harness.environments.programs import Program
 from harness.values.dtypes import BY_NAME
 
+Ops = Mapping[str, Collection[str]]
+"""Each op, with the dtypes that its nodes name."""
 _UNBUILT = "unbuilt.json"
 _OWN_SOURCE = "worker/models/kept.cc"
 # A kernel is compiled once for each dtype, so these are left out until a model has them.
@@ -28,6 +30,10 @@ _OPTIONAL_DTYPES = {"float16": "half", "float64": "double"} | {
     name: name
     for name in """bfloat16 complex64 complex128 int8 int16 uint8 uint16 uint32 uint64 qint8 qint16
     qint32 quint8 quint16 float8_e5m2 float8_e4m3fn""".split()
+}
+# Some ops have a file for each dtype, such as conv_ops_half.cc.
+_FILES_BY_DTYPE = {"half": "float16", "double": "float64"} | {
+    name: name for name in ("bfloat16", "complex", "complex64", "complex128", "int32")
 }
 # The runtime rewrites functional control flow into these.
 _LOWERED = re.compile(r"(Stateless)?(If|While|Case)")
@@ -42,17 +48,16 @@ class ModelWorker:
     """The ops that it cannot run, each with the reason."""
 
 
-def model_worker(
-    cache: Cache, architecture: Architecture, ops: Collection[str] = (), dtypes: Iterable[str] = ()
-) -> ModelWorker:
-    left_out = sorted(_OPTIONAL_DTYPES.keys() - set(dtypes))
+def model_worker(cache: Cache, architecture: Architecture, ops: Ops) -> ModelWorker:
+    left_out = sorted(set(_OPTIONAL_DTYPES).difference(*ops.values()))
 
     def build(cache: Cache, folder: Path) -> None:
         unbuilt = _Build(cache, architecture, left_out).link(ops, folder)
         (folder / _UNBUILT).write_text(json.dumps(unbuilt))
 
+    wanted = {op: sorted(dtypes) for op, dtypes in ops.items()}
     rules = [Path(__file__).with_name(n).read_bytes() for n in ("kernels.py", "kernel_sources.py")]
-    inputs = [cc.stock_worker(architecture), worker_files("models/*"), rules, sorted(ops), left_out]
+    inputs = [cc.stock_worker(architecture), worker_files("models/*"), rules, wanted]
     takes = "up to a minute for each kernel that no earlier model needed" if ops else "seconds"
     step = Step(f"cc-{architecture.name}-model", inputs, build, takes)
     cache.get(cc.stock_worker(architecture))
@@ -71,18 +76,19 @@ class _Build:
         self._sources = KernelSources(*trees, cc.listed("spare"))
         self._compiled: dict[str, Compiled] = {}
 
-    def link(self, ops: Collection[str], folder: Path) -> dict[str, str]:
+    def link(self, ops: Ops, folder: Path) -> dict[str, str]:
         """Links all that can be linked, and gives the reason for each op that is left."""
         unbuilt = {
             op: f"TensorFlow {VERSION} does not have it"
             for op in ops
             if not self._sources.defining(op)
         }
-        needs = {op: self._files_for(op) for op in ops if op not in unbuilt}
+        needs = {op: self._files_for(op, ops[op]) for op in ops if op not in unbuilt}
         self._compile({_OWN_SOURCE}.union(*needs.values()))
-        broken = {name: f"does not compile: {c.error}" for name, c in self._compiled.items() if c.error}
-        # For each file that was fetched to supply a symbol, the files that wanted one.
-        wanted_by: dict[str, set[str]] = {}
+        broken = {
+            name: f"does not compile: {c.error}" for name, c in self._compiled.items() if c.error
+        }
+        suppliers: set[str] = set()
         while True:
             for op, files in list(needs.items()):
                 if culprit := min(files & broken.keys(), default=None):
@@ -90,31 +96,40 @@ class _Build:
                     del needs[op]
             whole = {_OWN_SOURCE}.union(*needs.values())
             try:
-                self._link(whole, wanted_by.keys() - whole - broken.keys(), folder)
+                self._link(whole, suppliers - whole - broken.keys(), folder)
                 return unbuilt
             except CommandError as error:
                 missing = self._missing_symbols(error.output)
-                if not missing or not self._supply(missing, wanted_by, broken):
+                if not missing or not self._supply(missing, whole, suppliers, broken):
                     raise
 
-    def _files_for(self, op: str) -> set[str]:
-        files = {self._sources.defining(op) or "", *self._sources.implementing(op)}
+    def _files_for(self, op: str, dtypes: Collection[str]) -> set[str]:
+        files = {self._sources.defining(op) or ""}
+        for name in self._sources.implementing(op):
+            only_for = _FILES_BY_DTYPE.get(Path(name).stem.rpartition("_")[2])
+            if only_for is None or any(dtype.startswith(only_for) for dtype in dtypes):
+                files.add(name)
         if _LOWERED.fullmatch(op):
             files.add(_LOWERED_TO)
         lacking = {WITHOUT_GATHER_AND_SCATTER} if re.search("Gather|Scatter", op) else set()
         return files - (self._stock.keys() - lacking)
 
     def _supply(
-        self, missing: set[tuple[str, str]], wanted_by: dict[str, set[str]], broken: dict[str, str]
+        self,
+        missing: set[tuple[str, str]],
+        whole: set[str],
+        suppliers: set[str],
+        broken: dict[str, str],
     ) -> bool:
         """Fetch files for the missing symbols, or else give up their users. False if stuck."""
         fresh: set[str] = set()
+        tried = {*self._stock, *suppliers, *whole}
         for source, symbol in missing:
             read = self._compiled[source].files_read if source in self._compiled else ()
-            for name in self._sources.likely_to_define(symbol, read) - self._stock.keys():
-                fresh |= {name} - self._compiled.keys()
-                wanted_by.setdefault(name, set()).add(source)
+            untried = (files - tried for files in self._sources.likely_to_define(symbol, read))
+            fresh |= next(filter(None, untried), set())
         self._compile(fresh)
+        suppliers |= fresh
         broken |= {name: "does not compile" for name in fresh if self._compiled[name].error}
         if fresh:
             return True
@@ -152,5 +167,8 @@ class _Build:
             lines += [f"#undef {macro}", f"#define {macro}(m)"]
         if Path(source).name.startswith("cwise_op_"):
             mask = sum(1 << BY_NAME[name].enum for name in self._left_out)
-            lines += [f"#define XARCH_DTYPES ~{mask}ULL", own["worker/models/cwise_dtypes.h"].decode()]
+            lines += [
+                f"#define XARCH_DTYPES ~{mask}ULL",
+                own["worker/models/cwise_dtypes.h"].decode(),
+            ]
         return "\n".join([*lines, ""])

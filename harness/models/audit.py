@@ -14,6 +14,7 @@ from harness.models.stored import Listed, Stored, hashed_form, listed, with_prog
 from harness.values.tensor import Tensor
 
 _ELEMENTS_SHOWN = 3
+_MANY = 1024
 _NEVER_CHECKED = (
     "ops: one that turns numbers into bytes or back, such as Bitcast, Fingerprint or ParseTensor, "
     "can give other results from the same tensors; `verify` runs them",
@@ -68,7 +69,9 @@ def audit(model: Model, rules: Rules) -> Audit:
     notes = [*model.unread, *_NEVER_CHECKED]
     if model.location.tflite:
         notes.append("the TFLite interpreter's own loader, metadata and custom options")
-    return Audit(model=str(model.location.path), kind=model.kind, tensors=tensors, not_checked=notes)
+    return Audit(
+        model=str(model.location.path), kind=model.kind, tensors=tensors, not_checked=notes
+    )
 
 
 class _Distorted:
@@ -125,8 +128,8 @@ def audited(stored: Stored, loaders: Sequence[Loader], rules: Rules) -> Audited:
 def _faults(
     stored: Stored, loaders: Sequence[Loader], rules: Rules
 ) -> Iterator[tuple[Loader, Prediction]]:
-    # The ledger's conditions ask only whether the count of elements is zero, odd or even.
-    alike = Tensor.telling(stored.dtype_name, [stored.size and 2 - stored.size % 2])
+    # The ledger's conditions ask about the count of elements: is it small, and is it odd?
+    alike = Tensor.telling(stored.dtype_name, [min(stored.size, _MANY + stored.size % 2)])
     for loader in loaders:
         for fault in rules.faults(loader, stored):
             if fault.applies_to(alike) and (fault.trouble_kind or alike.dtype.swappable):

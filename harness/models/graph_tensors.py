@@ -70,7 +70,12 @@ def _nested(value: Proto, path: str) -> Iterator[tuple[str, Proto]]:
 
 
 def _stored(
-    schema: Schema, proto: Proto, where: str, name: str, placement: str, attribute: str | None = None
+    schema: Schema,
+    proto: Proto,
+    where: str,
+    name: str,
+    placement: str,
+    attribute: str | None = None,
 ) -> Stored:
     dtype, shape = BY_ENUM.get(proto.dtype), shape_in(proto.tensor_shape)
     size, has_content = math.prod(shape), bool(proto.tensor_content)

@@ -71,7 +71,7 @@ class KeptModel:
                 self.client.ask("keep_link", name=os.fsencode(name), target=os.fsencode(path))
             else:
                 with path.open("rb") as file:
-                    self._send(name, iter(lambda: file.read(_UPLOAD_BYTES), b""))  # noqa: B023
+                    self._send(name, iter(lambda: file.read(_UPLOAD_BYTES), b""))
             self._sent.add(name)
         return os.fsdecode(self.client.ask("kept_folder")["folder"])
 

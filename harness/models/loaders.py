@@ -34,7 +34,14 @@ LOADERS = {
         PYTHON_LOAD,
         Loader("SavedModelV2Bundle::Load", "cc", "const_loaders", "v2_bundle"),
         Loader("SavedModelLoader.load_graph", "py", "const_loaders", "load_graph"),
-        Loader("a second load_graph on one loader", "py", "const_loaders", "load_graph_twice", False, ("function",)),
+        Loader(
+            "a second load_graph on one loader",
+            "py",
+            "const_loaders",
+            "load_graph_twice",
+            False,
+            ("function",),
+        ),
     ),
     "MetaGraphDef": (
         READ_META_GRAPH,

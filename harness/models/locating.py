@@ -45,7 +45,9 @@ class Location:
 
     @property
     def path(self) -> Path:
-        path = self.folder or self.graph or self.tflite or (self.checkpoint and self.checkpoint.prefix)
+        path = (
+            self.folder or self.graph or self.tflite or (self.checkpoint and self.checkpoint.prefix)
+        )
         assert path
         return path
 
@@ -97,7 +99,9 @@ def _in_folder(folder: Path) -> Location:
     if (folder / _STATE_FILE).is_file():
         latest = _at_file_or_prefix(folder / _STATE_FILE)
         read = _PART_OF_A_PREFIX.sub("", latest.path.name)
-        notes = tuple(f"{name}: only the latest checkpoint was read" for name in models if name != read)
+        notes = tuple(
+            f"{name}: only the latest checkpoint was read" for name in models if name != read
+        )
         return replace(latest, passed_over=notes)
     if len(models) > 1:
         raise BadInputError(f"{folder} holds several models; name one of: {', '.join(models)}")

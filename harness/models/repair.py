@@ -41,7 +41,7 @@ class _BitsLostError(Exception):
 def check_destination(location: Location, out: Path) -> None:
     if not location.graph:
         raise BadInputError(
-            f"{location.path} has no graph. Only a SavedModel, GraphDef or MetaGraph can be repaired."
+            f"{location.path} has no graph. Repair takes a SavedModel, GraphDef or MetaGraph."
         )
     for path in out, *_companions(location, out):
         if os.path.lexists(path):
@@ -52,7 +52,9 @@ def check_destination(location: Location, out: Path) -> None:
         raise BadInputError(f"{out} lies inside the model, which repair never changes")
 
 
-def repair(schema: ModelSchema, rules: Rules, location: Location, out: Path, everything: bool) -> Repair:
+def repair(
+    schema: ModelSchema, rules: Rules, location: Location, out: Path, everything: bool
+) -> Repair:
     """`everything` also takes the Consts that only luck or the usual way of loading keeps safe."""
     assert location.graph
     file = read_graph_file(schema, location.graph)
@@ -86,7 +88,9 @@ def repair(schema: ModelSchema, rules: Rules, location: Location, out: Path, eve
             moves = {out: draft}
         else:
             companions = _companions(location, out).items()
-            moves = {to: _copy(source, Path(scratch, f"copy-{to.name}")) for to, source in companions}
+            moves = {
+                to: _copy(source, Path(scratch, f"copy-{to.name}")) for to, source in companions
+            }
             moves[out] = proto
         _publish(moves)
     notes += [f"{t.title} is not checked: {t.not_checked}" for t in after if t.not_checked]
@@ -133,7 +137,9 @@ def _check_size(size: int) -> None:
 
 
 def _write(schema: ModelSchema, file: GraphFile, path: Path, as_text: bool) -> None:
-    content = schema.to_text(file.proto) if as_text else file.proto.SerializeToString(deterministic=True)
+    content = (
+        schema.to_text(file.proto) if as_text else file.proto.SerializeToString(deterministic=True)
+    )
     _check_size(len(content))
     with path.open("wb") as stream:
         stream.write(content)

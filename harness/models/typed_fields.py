@@ -86,7 +86,9 @@ def typed_size(proto: Proto, dtype: DType) -> int:
     for piece in pieces_of(dtype, content):
         numbers = piece.words.view(f"<i{dtype.width}") if dtype.kind == "signed" else piece.words
         wide = numbers.astype(np.uint64)
-        total += len(wide) + sum(int(np.count_nonzero(wide >> np.uint64(n))) for n in range(7, 64, 7))
+        total += len(wide) + sum(
+            int(np.count_nonzero(wide >> np.uint64(n))) for n in range(7, 64, 7)
+        )
     return total
 
 

@@ -1,0 +1,55 @@
+"""Load a model on s390x, run its signatures, and compare both with amd64.
+
+It exits 1 if a tensor or an output differs, and otherwise 3 if one could not be checked.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from harness.cli.arguments import add_build_options, add_json_option, settings_from
+from harness.engine.lab import Lab
+from harness.errors import BadInputError, CouldNotRunError
+from harness.models.inputs import read_inputs
+from harness.models.locating import locate
+from harness.models.model import open_model
+from harness.models.verify import Options, verify
+from harness.models.wording import verify_text
+from harness.reports.storage import to_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model", type=Path, metavar="MODEL", help="its folder, its prefix or one of its files"
+    )
+    parser.add_argument("--inputs", type=Path, metavar="X.npz", help="arrays by input name")
+    parser.add_argument("--seed", type=int, default=0, help="for the inputs that are generated")
+    parser.add_argument(
+        "--signature", action="append", default=[], metavar="NAME", help="run only this; repeatable"
+    )
+    parser.add_argument("--tolerance", type=float, metavar="T", help="for floating-point outputs")
+    parser.add_argument("--stored-only", action="store_true", help="do not run the signatures")
+    add_build_options(parser)
+    add_json_option(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    if arguments.seed < 0 or not 0 <= (arguments.tolerance or 0) < 1:
+        raise BadInputError("--seed must be 0 or more, and --tolerance at least 0 and below 1")
+    if arguments.patch:
+        raise BadInputError("verify takes no patch: name a patched build with --subject")
+    location, settings = locate(arguments.model), settings_from(arguments)
+    options = Options(
+        inputs=read_inputs(arguments.inputs) if arguments.inputs else {},
+        signatures=arguments.signature,
+        stored_only=arguments.stored_only,
+        seed=arguments.seed,
+        tolerance=arguments.tolerance,
+    )
+    with Lab(replace(settings, subject=None)) as reference_lab, Lab(settings) as lab:
+        lab.check_settings()
+        result = verify(open_model(reference_lab, location), reference_lab, lab, options)
+    print(to_json(result) if arguments.json else verify_text(result))
+    if False in result.answers:
+        return 1
+    return CouldNotRunError.exit_code if None in result.answers else 0

@@ -1,0 +1,178 @@
+"""Has the target load every stored tensor, and holds the bits against amd64's."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from harness.engine.client import Client, TensorFlowError, tensors_in_reply
+from harness.formats.const_graphs import (
+    TAG,
+    const_graph,
+    consts_behind,
+    signature_outputs,
+    value_name,
+)
+from harness.models.kept import KeptModel, gist
+from harness.models.model import Model
+from harness.models.stored import Listed, Stored, batches, digest, listed, with_progress
+from harness.models.variables import BATCH_BYTES, restore
+from harness.operations.saved_models import MODEL_FILE, addresses
+from harness.values.dtypes import NIBBLES
+from harness.values.tensor import Tensor
+
+# A Const crosses in one frame.
+CONST_LIMIT = 900 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verified(Listed):
+    identical: bool | None
+    loader: str | None = None
+    loaded_sha256: str | None = None
+    detail: str | None = None
+    """Why it is wrong with no value to show, or why it was not checked."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    dtype: str
+    shape: tuple[int, ...]
+    sha256: str
+
+
+Outcome = Loaded | TensorFlowError
+Load = Callable[[KeptModel, Sequence[Stored]], list[Loaded]]
+
+
+def check_consts(model: Model, target: KeptModel, loader: str) -> list[Verified]:
+    """Each goes, exactly as stored and placed, into a graph with no other ops."""
+
+    def load(kept: KeptModel, batch: Sequence[Stored]) -> list[Loaded]:
+        tensors = _through_a_loader(kept.client, model.kind, batch)
+        return [Loaded(t.dtype.name, t.shape, digest([t])) for t in tensors]
+
+    found: dict[Stored, Verified] = {}
+    for placement in {stored.placement for stored in model.consts}:
+        alike = [stored for stored in model.consts if stored.placement == placement]
+        found |= _check(alike, load, target, model.reference, loader)
+    return [found[stored] for stored in model.consts]
+
+
+def check_variables(model: Model, target: KeptModel, loader: str) -> list[Verified]:
+    checkpoint = model.location.checkpoint
+    assert checkpoint
+    target.add_checkpoint(checkpoint)
+
+    def load(kept: KeptModel, batch: Sequence[Stored]) -> list[Loaded]:
+        held = enumerate(restore(kept, checkpoint, batch))
+        return [Loaded(h.dtype.name, h.shape, digest(kept.pieces(at))) for at, h in held]
+
+    found = _check(model.variables, load, target, model.reference, loader)
+    return [found[stored] for stored in model.variables]
+
+
+def check_buffers(model: Model, target: KeptModel, loader: str) -> list[Verified]:
+    assert model.location.tflite
+    buffers = {buffer.stored: buffer for buffer in model.buffers}
+    for kept in target, model.reference:
+        kept.add_files({"model.tflite": model.location.tflite})
+
+    def load(kept: KeptModel, batch: Sequence[Stored]) -> list[Loaded]:
+        wanted = [buffers[stored] for stored in batch]
+        parts = [[b.number, start, end, kind.width] for b in wanted for start, end, kind in b.parts]
+        kept.hold("hold_tflite_words", parts=parts)
+        positions = iter(range(len(parts)))
+        digests = [digest(p for _ in b.parts for p in kept.pieces(next(positions))) for b in wanted]
+        return [Loaded(s.dtype_name, s.shape, d) for s, d in zip(batch, digests, strict=True)]
+
+    found = _check(list(buffers), load, target, model.reference, loader)
+    return [found[stored] for stored in buffers]
+
+
+def _obstacle(stored: Stored) -> str | None:
+    if stored.dtype is None or (stored.dtype in NIBBLES and stored.kind != "buffer"):
+        return f"the dtype {stored.dtype_name} cannot be compared"
+    if stored.kind == "const" and max(stored.byte_size, stored.proto.ByteSize()) > CONST_LIMIT:
+        return "it is past the limit of 900 MiB for one Const"
+    return None
+
+
+def _check(
+    tensors: Sequence[Stored], load: Load, target: KeptModel, reference: KeptModel, loader: str
+) -> dict[Stored, Verified]:
+    found: dict[Stored, Verified] = {}
+    for stored in filter(_obstacle, tensors):
+        head = listed(stored, digest(stored.pieces()) if stored.pieces else None)
+        found[stored] = Verified(**vars(head), identical=None, detail=_obstacle(stored))
+    readable = [stored for stored in tensors if stored not in found]
+    for batch in batches(with_progress(readable, "compared"), BATCH_BYTES):
+        right = {s: Loaded(s.dtype_name, s.shape, digest(s.pieces())) for s in batch if s.pieces}
+        seen = dict(_outcomes(load, target, batch))
+        # What amd64's own loader does with it too, such as quieting a NaN, is no difference.
+        control = dict(_outcomes(load, reference, [s for s in batch if seen[s] != right[s]]))
+        for stored in batch:
+            found[stored] = _verdict(
+                stored, right[stored], seen[stored], control.get(stored), loader
+            )
+    return found
+
+
+def _verdict(
+    stored: Stored, right: Loaded, seen: Outcome, control: Outcome | None, loader: str
+) -> Verified:
+    head = {**vars(listed(stored, right.sha256)), "loader": loader}
+    if isinstance(seen, Loaded):
+        loaded = listed(stored, seen.sha256).sha256
+        return Verified(**head, identical=seen in (right, control), loaded_sha256=loaded)
+    if isinstance(control, TensorFlowError):
+        return Verified(**head, identical=None, detail=f"amd64 fails on it too: {gist(control)}")
+    return Verified(**head, identical=False, detail=f"{seen.trouble.kind}: {gist(seen)}")
+
+
+def _outcomes(
+    load: Load, kept: KeptModel, batch: Sequence[Stored]
+) -> Iterator[tuple[Stored, Outcome]]:
+    """One tensor that stops a loader must not take the others with it."""
+    try:
+        yield from zip(batch, load(kept, batch) if batch else (), strict=True)
+    except TensorFlowError as error:
+        if len(batch) == 1:
+            yield batch[0], error
+            return
+        by_dtype = sorted(batch, key=lambda stored: stored.dtype_name)
+        yield from _outcomes(load, kept, by_dtype[: len(batch) // 2])
+        yield from _outcomes(load, kept, by_dtype[len(batch) // 2 :])
+
+
+def _through_a_loader(client: Client, kind: str, batch: Sequence[Stored]) -> list[Tensor]:
+    outlines = [_zeros_like(stored) for stored in batch]
+    meta_graph = const_graph(client.schema, outlines, None, str(batch[0].placement))
+    outputs = signature_outputs(meta_graph)
+    consts = consts_behind(meta_graph.graph_def, outputs)
+    for const, stored in zip(consts, batch, strict=True):
+        const.value.ParseFromString(stored.proto.SerializeToString())
+    if kind == "GraphDef":
+        files = {"graph.pb": meta_graph.graph_def.SerializeToString()}
+        reply = client.ask("run_graph", files=files, fetches=outputs)
+    elif kind == "MetaGraphDef":
+        files = {"graph": meta_graph.SerializeToString()}
+        reply = client.ask("read_meta_graph", files=files, nodes=addresses(consts))
+    else:
+        meta_graph.meta_info_def.tags.append(TAG)
+        saved = client.schema.new(
+            "SavedModel", saved_model_schema_version=1, meta_graphs=[meta_graph]
+        )
+        reply = client.ask(
+            "load_saved_model",
+            files={MODEL_FILE: saved.SerializeToString()},
+            tags=[TAG],
+            outputs=[value_name(index) for index in range(len(batch))],
+            jit_compile=False,
+        )
+    return tensors_in_reply(reply)
+
+
+def _zeros_like(stored: Stored) -> Tensor:
+    assert stored.dtype
+    if stored.dtype.element_size:
+        return Tensor(stored.dtype, stored.shape, bytes(stored.byte_size))
+    return Tensor.of_strings([b""] * stored.size, stored.shape)
