@@ -17,14 +17,14 @@ from harness.values.tensor import Tensor
 TOP_LEVEL = "graph"
 # A few bytes can stand for any number of equal elements, and each must be hashed.
 EXPANDED_LIMIT = 32 << 30
-_OUTSIDE_THE_GRAPH = ("signature_def", "object_graph_def")
+OUTSIDE_THE_GRAPH = ("signature_def", "object_graph_def")
 
 
 def tensors_in_file(schema: Schema, file: GraphFile) -> list[Stored]:
     tensors = [stored for graph in file.graphs for stored in _in_graph(schema, graph)]
     for meta_graph in file.meta_graphs:
         for field, value in meta_graph.ListFields():
-            for path, proto in _nested(value, "") if field.name in _OUTSIDE_THE_GRAPH else ():
+            for path, proto in _nested(value, "") if field.name in OUTSIDE_THE_GRAPH else ():
                 tensors.append(_stored(schema, proto, field.name, path.lstrip("/"), "attribute"))
     if (total := sum(stored.byte_size for stored in tensors)) > EXPANDED_LIMIT:
         largest = max(tensors, key=lambda stored: stored.byte_size)

@@ -64,6 +64,7 @@ class KeptModel:
         endpoint = self.client.endpoint
         if (worker := self._lab.connection(endpoint)) is not self._worker:
             self._worker, self._sent = worker, set()
+            self.client.ask("forget_files")  # Those of any model before this one.
         is_here = endpoint == "full-amd64" and endpoint != self._lab.own_endpoint
         for name in self._files.keys() - self._sent:
             path = self._files[name]

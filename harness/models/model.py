@@ -7,7 +7,7 @@ from harness.engine.lab import Lab
 from harness.environments import wheels
 from harness.errors import BadInputError
 from harness.models.graph_files import GraphFile, ModelSchema, read_graph_file
-from harness.models.graph_tensors import tensors_in_file
+from harness.models.graph_tensors import OUTSIDE_THE_GRAPH, tensors_in_file
 from harness.models.kept import KeptModel
 from harness.models.locating import Location
 from harness.models.stored import Stored
@@ -21,6 +21,7 @@ _VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
 @dataclass(frozen=True)
 class Model:
     location: Location
+    schema: ModelSchema
     reference: KeptModel
     """The wheel on amd64, which starts on first need."""
     graph: GraphFile | None = None
@@ -41,13 +42,20 @@ class Model:
         return [*self.consts, *self.variables, *(buffer.stored for buffer in self.buffers)]
 
     @property
+    def assets(self) -> dict[str, Path]:
+        if not (folder := self.location.folder):
+            return {}
+        files = filter(Path.is_file, (folder / "assets").rglob("*"))
+        return {str(file.relative_to(folder)): file for file in files}
+
+    @property
     def unread(self) -> list[str]:
         """What belongs to the model, or lies beside it, and is not among its tensors."""
         notes = list(self.location.passed_over)
         nodes = (node for graph in (self.graph.graphs if self.graph else ()) for node in graph.node)
         if not self.location.checkpoint and any(node.op in _VARIABLE_OPS for node in nodes):
             notes.append("variables: the graph has some, but no checkpoint was found with it")
-        if (folder := self.location.folder) and any((folder / "assets").glob("*")):
+        if self.assets:
             notes.append("assets: the ops that read these files decide their byte order")
         return notes
 
@@ -61,14 +69,18 @@ def model_schema(lab: Lab) -> ModelSchema:
 
 
 def open_model(lab: Lab, location: Location) -> Model:
-    reference = KeptModel(lab, REFERENCE)
+    schema, reference = model_schema(lab), KeptModel(lab, REFERENCE)
     try:
         if location.tflite:
             buffers, outputs = read_tflite(wheel_folder(lab) / "site", location.tflite)
-            return Model(location, reference, buffers=buffers, tflite_outputs=outputs)
-        graph = read_graph_file(model_schema(lab), location.graph) if location.graph else None
+            return Model(location, schema, reference, buffers=buffers, tflite_outputs=outputs)
+        graph = read_graph_file(schema, location.graph) if location.graph else None
     except PermissionError as error:
         raise BadInputError(f"cannot read {error.filename}: {error.strerror}") from error
-    consts = tensors_in_file(lab.schema, graph) if graph else []
+    found = tensors_in_file(schema, graph) if graph else []
+    # Defaults of arguments are no Consts, and worth a line only where a swap can reach them.
+    consts = [
+        s for s in found if s.where not in OUTSIDE_THE_GRAPH or s.encoding == "tensor_content"
+    ]
     variables = Variables(reference, location.checkpoint).tensors if location.checkpoint else []
-    return Model(location, reference, graph, consts, variables)
+    return Model(location, schema, reference, graph, consts, variables)

@@ -55,7 +55,7 @@ class SignatureRun:
         self._outputs = {name: tensor for name, tensor in signature.outputs.items() if tensor}
         if not self._outputs:
             raise NotCheckedError("no dense output was found to compare")
-        schema, graph = model.reference.client.schema, graph_in(self.excerpt())
+        schema, graph = model.schema, graph_in(self.excerpt())
         self.ops = ops_in(graph)
         described = model.reference.client.ask("describe_ops", ops=sorted(self.ops))["definitions"]
         self._definitions = {d.name: d for d in (schema.parse("OpDef", raw) for raw in described)}
@@ -80,10 +80,10 @@ class SignatureRun:
 
     def excerpt(self) -> Proto:
         """Made anew each time, so that memory holds one copy however many signatures there are."""
-        schema, checkpoint = self._model.reference.client.schema, self._model.location.checkpoint
+        schema, checkpoint = self._model.schema, self._model.location.checkpoint
         return excerpt(schema, self.signature, checkpoint is not None)
 
-    def run_on_amd64(self) -> None:
+    def run_on_amd64(self) -> dict[str, Tensor]:
         try:
             self._expected = self._results(self._model.reference)
         except TensorFlowError as error:
@@ -93,6 +93,7 @@ class SignatureRun:
             ) from error
         except MalformedError as error:
             raise NotCheckedError(f"an output cannot be compared: {error}") from error
+        return self._expected
 
     def check(
         self, target: KeptModel, tolerance: float | None, loads_wrongly: bool

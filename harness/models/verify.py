@@ -119,12 +119,8 @@ def _check_outputs(
     options: Options,
     loads_wrongly: bool,
 ) -> tuple[list[Output], dict[str, str]]:
-    if folder := model.location.folder:
-        assets = {
-            str(p.relative_to(folder)): p for p in (folder / "assets").rglob("*") if p.is_file()
-        }
-        for kept in target, model.reference:
-            kept.add_files(assets)
+    for kept in target, model.reference:
+        kept.add_files(model.assets)
     found: dict[Signature, list[Output]] = {}
     lacking: dict[str, str] = {}
 

@@ -48,10 +48,15 @@ def _ssh_command(url: str) -> list[str]:
 
 
 def _in_image(image: str) -> Channel:
+    from docker.errors import NotFound
+
     from harness.runners.containers import ContainerChannel, connect, engine_errors
 
     api = connect()
     with engine_errors(f"look for the image {image}"):
-        if not api.images(image, quiet=True):
-            raise SetupError(f"the engine has no image {image}. Run `docker pull {image}` first.")
+        try:
+            api.inspect_image(image)  # Unlike a listing, it reads tags and ids as `run` does.
+        except NotFound:
+            remedy = f"Run `docker pull {image}` first."
+            raise SetupError(f"the engine has no image {image}. {remedy}") from None
     return ContainerChannel(api, image, ["-c", READ_WORKER], {}, entrypoint=["python3"])

@@ -53,6 +53,13 @@ def kept_folder(_request: Message) -> Message:
 
 
 @operation
+def forget_files(_request: Message) -> Message:
+    remove_folder()
+    folder.cache_clear()
+    return {}
+
+
+@operation
 def keep_file(request: Message) -> Message:
     with _place(request).open("ab") as file:
         file.write(request["content"])

@@ -43,6 +43,12 @@ XARCH_OPERATION(kept_folder) {
   return tensorflow::OkStatus();
 }
 
+XARCH_OPERATION(forget_files) {
+  fs::remove_all(KeptFolder());
+  fs::create_directory(KeptFolder());
+  return tensorflow::OkStatus();
+}
+
 XARCH_OPERATION(keep_file) {
   const fs::path path = KeptFolder() / std::string(request.Bytes(request["name"]));
   fs::create_directories(path.parent_path());

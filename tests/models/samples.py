@@ -1,0 +1,88 @@
+"""Small model files, made on the host."""
+
+import contextlib
+import os
+
+import pytest
+
+from harness.engine.client import Client, to_wire
+from harness.formats.const_graphs import GRAPH_VERSIONS, const_graph, const_node
+from harness.models.locating import locate
+from harness.models.model import open_model
+from harness.models.output_checks import NotCheckedError, SignatureRun
+from harness.models.signatures import signatures_in
+from harness.operations import checkpoints
+from harness.values.tensor import Tensor
+
+slow = pytest.mark.skipif(
+    not os.environ.get("TF_CROSSARCH_SLOW_TESTS"), reason="set TF_CROSSARCH_SLOW_TESTS to run it"
+)
+ONE_TWO = Tensor.of_words("int32", [1, 2])
+KINDS = ("SavedModel", "MetaGraphDef", "GraphDef")
+
+
+def write(schema, folder, meta_graph, kind="SavedModel", as_text=False):
+    """Gives the path to hand to a command."""
+    folder.mkdir(parents=True, exist_ok=True)
+    meta_graph.meta_info_def.tags[:] = ["serve"]
+    proto, name = {
+        "SavedModel": (schema.new("SavedModel", meta_graphs=[meta_graph]), "saved_model.pb"),
+        "MetaGraphDef": (meta_graph, "model.meta"),
+        "GraphDef": (meta_graph.graph_def, "frozen.pb"),
+    }[kind]
+    path = folder / (name.replace(".pb", ".pbtxt") if as_text else name)
+    path.write_bytes(schema.to_text(proto) if as_text else proto.SerializeToString())
+    return folder if kind == "SavedModel" else path
+
+
+def const_model(
+    schema, folder, tensors=(ONE_TWO,), placement="top_level", encoding="tensor_content", **form
+):
+    return write(schema, folder, const_graph(schema, tensors, encoding, placement), **form)
+
+
+def frozen(schema, folder, *nodes):
+    graph = {"node": nodes, "versions": GRAPH_VERSIONS}
+    return write(schema, folder, schema.new("MetaGraphDef", graph_def=graph), "GraphDef")
+
+
+def const(name, tensor=ONE_TWO, encoding="tensor_content"):
+    return const_node(name, tensor, encoding)
+
+
+def node(name, op, *inputs, **types):
+    attributes = {key: {"type": number} for key, number in types.items()}
+    return {"name": name, "op": op, "input": inputs, "attr": attributes}
+
+
+def unpack(files, folder):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder
+
+
+def checkpoint(lab, folder, version, tensors, endpoint="full-amd64", **layout):
+    return unpack(checkpoints.save(Client(lab, endpoint), version, tensors, **layout).files, folder)
+
+
+def captured_by_tensorflow(lab, folder, tensor):
+    """As `tf.saved_model.save` writes a constant that a `tf.function` captures."""
+    constants = {"value_0000": to_wire(tensor)}
+    reply = Client(lab, "full-amd64").ask("save_constants", constants=constants, captured=True)
+    return unpack(reply["files"], folder) / "model"
+
+
+def values(result):
+    """Without the bystanders that `const_graph` adds."""
+    return [tensor for tensor in result.tensors if tensor.name.startswith("value_")]
+
+
+def outputs_on_amd64(lab, path):
+    """Of each signature that runs there on generated inputs."""
+    model, outputs = open_model(lab, locate(path)), {}
+    model.reference.add_files(model.assets)
+    for signature in signatures_in(model.graph):
+        with contextlib.suppress(NotCheckedError):
+            outputs[signature.name] = SignatureRun(model, signature, {}, 0).run_on_amd64()
+    return outputs
