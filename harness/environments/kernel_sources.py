@@ -58,6 +58,10 @@ class KernelSources:
         for ending in ".cc", "*.cc":
             stems = ((str(h.parent), h.stem.removesuffix("_impl")) for h in headers)
             yield {f for at, stem in stems for f in self._files(at, stem + ending) if defines(f)}
+        # Failing that, a file with a line that begins as a definition of it does.
+        begins = re.compile(rf"^(?:[\w:<>*&]+ )*{re.escape('::'.join(names))}\(", re.MULTILINE)
+        nearby = {f for header in headers for f in self._files(str(header.parent), "*.cc")}
+        yield {f for f in nearby if mentions(f) and begins.search(self._text(f))}
         if symbol.startswith(("absl::", "re2::")):
             yield set(filter(mentions, self._spare))
         messages = (self._third_party / "generated").rglob("*.pb.cc")

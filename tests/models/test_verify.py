@@ -27,11 +27,11 @@ import sys, keras, numpy
 keras.utils.set_random_seed(1)
 layers = keras.layers
 model = keras.Sequential([
-    keras.Input((12, 12, 1)), layers.Normalization(mean=[0.5], variance=[0.25]),
+    keras.Input((12, 12, 3)), layers.Normalization(mean=[0.4, 0.5, 0.6], variance=[0.1, 0.2, 0.3]),
     layers.Conv2D(4, 3, activation="relu"), layers.MaxPool2D(), layers.Flatten(),
     layers.Dense(3, activation="softmax"),
 ])
-model(numpy.ones((1, 12, 12, 1), "float32"))
+model(numpy.ones((1, 12, 12, 3), "float32"))
 model.export(sys.argv[1])
 """
 
@@ -196,6 +196,8 @@ def test_public_models_run(census, verify_of, name):
 def test_a_keras_convolutional_network_runs_after_repair(lab, tmp_path, verify_of, repair_into):
     python = wheels.python_with(wheel_folder(lab) / "site")
     subprocess.run([*python, CONVOLUTIONAL, tmp_path / "in"], check=True, capture_output=True)
+    before = verify_of(tmp_path / "in", signatures=["serve"])
+    assert [(o.matches, o.first_differing_node.op) for o in before.outputs] == [(False, "Const")]
     repair_into(tmp_path / "in", tmp_path / "out")
     result = verify_of(tmp_path / "out")
     assert (result.answers, bool(result.outputs)) == ({True}, True)
