@@ -110,7 +110,7 @@ def image(lab, engine, tmp_path):
     }
 
     def wanted(member):
-        return None if re.search(r"/(test|site-packages|clang)$", member.name) else member
+        return None if re.search(r"/(python3[.\d]*/test|site-packages|clang)$", member.name) else member
 
     with tarfile.open(tmp_path / "root.tar", "w", dereference=True) as root:
         for path in python, library, *(path for path in shared if site not in path.parents):
@@ -136,9 +136,9 @@ def test_a_bad_url_is_bad_input(url):
 
 
 def test_a_python_without_tensorflow_is_explained():
-    with Lab(Settings(subject=f"exec:{shlex.quote(sys.executable)} -I -S")) as own:
-        with pytest.raises(SetupError, match="No module named 'tensorflow'"):
-            own.check_settings()
+    own = Lab(Settings(subject=f"exec:{shlex.quote(sys.executable)} -I -S"))
+    with own, pytest.raises(SetupError, match="No module named 'tensorflow'"):
+        own.check_settings()
 
 
 def test_an_image_is_never_pulled(engine):

@@ -20,6 +20,10 @@ _NEVER_CHECKED = (
     "can give other results from the same tensors; `verify` runs them",
     "other builds: the rules are those of stock TensorFlow, and a vendor may have patched its own",
 )
+_TF1_FUNCTIONS = (
+    "function Consts under tf.saved_model.load: a TensorFlow 1 model takes a path there that no "
+    "scenario covers; `repair --all` leaves it nothing to swap"
+)
 _VARIANT_REFUSED = "A variant tensor cannot be swapped, so the other byte order refuses it"
 
 
@@ -67,6 +71,9 @@ def audit(model: Model, rules: Rules) -> Audit:
 
     tensors = [audited(s, loaders(s), rules) for s in with_progress(model.tensors, "audited")]
     notes = [*model.unread, *_NEVER_CHECKED]
+    if model.graph and model.kind == "SavedModel" and any(t.cautions for t in tensors):
+        is_tf1 = not all(m.HasField("object_graph_def") for m in model.graph.meta_graphs)
+        notes += [_TF1_FUNCTIONS] * is_tf1
     if model.location.tflite:
         notes.append("the TFLite interpreter's own loader, metadata and custom options")
     return Audit(

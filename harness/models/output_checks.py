@@ -150,23 +150,30 @@ class SignatureRun:
     ) -> Place | None:
         proto, reference = self.excerpt(), self._model.reference
         taps = add_taps(graph_in(proto), [tensor], self._definitions)
+        taps = [tap for tap in taps if tap.tensor not in self._feeds]
         # A target that fails half-way can still give the nodes before the failure.
-        while taps:
+        agreed, end, failed = 0, len(taps), len(taps)
+        while agreed < end:
             try:
                 for kept in target, reference:
-                    self._run(kept, proto, [tap.tensor for tap in taps])
+                    self._run(kept, proto, [tap.tensor for tap in taps[agreed:end]])
             except TensorFlowError:
-                taps = taps[: len(taps) // 2]
-                continue
-            for at, tap in enumerate(taps):
-                if compare(reference.whole(at), target.whole(at), tolerance).difference:
-                    return tap.place
-            break
+                failed = end
+            else:
+                for at, tap in enumerate(taps[agreed:end]):
+                    if compare(reference.whole(at), target.whole(at), tolerance).difference:
+                        return tap.place
+                agreed = end
+            end = (agreed + failed) // 2
         return None
 
     def _results(self, kept: KeptModel) -> dict[str, Tensor]:
-        self._run(kept, self.excerpt(), list(self._outputs.values()))
-        return {name: kept.whole(at) for at, name in enumerate(self._outputs)}
+        # The C++ session does not fetch what it was fed.
+        fetches = sorted(set(self._outputs.values()) - self._feeds.keys())
+        if fetches:
+            self._run(kept, self.excerpt(), fetches)
+        values = self._feeds | {tensor: kept.whole(at) for at, tensor in enumerate(fetches)}
+        return {name: values[tensor] for name, tensor in self._outputs.items()}
 
     def _run(self, kept: KeptModel, proto: Proto, fetches: Sequence[str]) -> None:
         steps, checkpoint = [], self._model.location.checkpoint

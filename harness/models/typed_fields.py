@@ -47,7 +47,7 @@ def _listed(proto: Proto, dtype: DType, count: int) -> Iterator[Tensor]:
     if dtype.typed_field in _RAW_ON_THE_WIRE:
         number = proto.DESCRIPTOR.fields_by_name[dtype.typed_field].number
         bare = empty_pb2.Empty.FromString(proto.SerializeToString())
-        fields = unknown_fields.UnknownFieldSet(bare)
+        fields: Proto = unknown_fields.UnknownFieldSet(bare)
         data = next(field.data for field in fields if field.field_number == number)
         del bare, fields
         yield from pieces_of(dtype, memoryview(data)[: count * dtype.element_size])

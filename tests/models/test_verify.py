@@ -101,6 +101,15 @@ def test_the_first_differing_node_may_be_inside_a_function(schema, tmp_path, ver
 
 
 @pytest.mark.s390x
+def test_a_refusal_caused_by_a_wrong_const_is_traced_to_it(schema, tmp_path, verify_of):
+    x = node("x", "Placeholder", dtype=INT32)
+    reshape = node("y", "Reshape", "x", "shape", T=INT32, Tshape=INT32)
+    [output] = verify_of(frozen(schema, tmp_path, x, const("shape"), reshape)).outputs
+    assert (output.matches, output.first_differing_node.name) == (False, "shape")
+    assert output.detail.startswith("refusal")
+
+
+@pytest.mark.s390x
 def test_kernels_are_built_and_ops_that_cannot_be_are_named(schema, tmp_path, verify_of):
     meta_graph = schema.new("MetaGraphDef")
     nodes = [
