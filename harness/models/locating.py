@@ -119,7 +119,7 @@ def _at_file_or_prefix(path: Path) -> Location:
     checkpoint, meta = _checkpoint_at(prefix), prefix.with_name(f"{prefix.name}.meta")
     if not path.exists() and not (checkpoint and path.suffix not in (".meta", ".pb")):
         raise BadInputError(f"there is no file, folder or checkpoint at {path}")
-    if file := _enclosing_saved_model(path):
+    if path.suffix != ".tflite" and (file := _enclosing_saved_model(path)):
         return _saved_model(file)
     if checkpoint or path == meta:
         return Location(graph=_check_kind(meta) if meta.is_file() else None, checkpoint=checkpoint)

@@ -57,7 +57,8 @@ def signatures_in(file: GraphFile) -> Iterator[Signature]:
             yield Signature(tags + name, meta_graph, graph, inputs, outputs)
         is_tf2 = meta_graph is not None and meta_graph.HasField("object_graph_def")
         if not names and not is_tf2:
-            yield _inferred(tags + INFERRED, meta_graph, graph)
+            inferred = _inferred(tags + INFERRED, meta_graph, graph)
+            yield from [inferred] if inferred.outputs else []
 
 
 def _tensor(name: str) -> str:

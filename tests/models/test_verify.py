@@ -129,7 +129,8 @@ def test_kernels_are_built_and_ops_that_cannot_be_are_named(schema, tmp_path, ve
     result = verify_of(samples.write(schema, tmp_path, meta_graph), inputs={"x": np.arange(5)})
     answers = {output.signature: output.matches for output in result.outputs}
     assert answers == {"built": True, "custom": None, "newer": None}
-    assert "MyOwnOp" in result.ops_not_checked
+    assert "custom op" in result.ops_not_checked["MyOwnOp"]
+    assert "2.14.1 does not have it" in result.ops_not_checked["CheckPinned"]
     assert [tensor.identical for tensor in result.tensors] == [True]
 
 
