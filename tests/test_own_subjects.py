@@ -110,7 +110,8 @@ def image(lab, engine, tmp_path):
     }
 
     def wanted(member):
-        return None if re.search(r"/(python3[.\d]*/test|site-packages|clang)$", member.name) else member
+        is_spare = re.search(r"/(python3[.\d]*/test|site-packages|clang)$", member.name)
+        return None if is_spare else member
 
     with tarfile.open(tmp_path / "root.tar", "w", dereference=True) as root:
         for path in python, library, *(path for path in shared if site not in path.parents):

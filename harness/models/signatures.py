@@ -82,6 +82,8 @@ def _inferred(name: str, meta_graph: Proto, graph: Proto) -> Signature:
             kept.append(node)
     used = {node_of(source) for node in kept for source in node.input}
     used |= {node_of(n.input[1]) for n in graph.node if n.op.startswith("Assign") and n.input[1:]}
+    # Every variable has a node that reads it, used or not.
+    used |= {node.name for node in kept if re.search(r"/(read|Read/ReadVariableOp)$", node.name)}
     ends = [n.name for n in kept if n.name not in used and not _NO_RESULT.fullmatch(n.op)]
     inputs = {
         node.name: Input(
