@@ -1,5 +1,6 @@
 """A `cc` worker for one model: the stock objects, and the kernels that the model's ops need."""
 
+import functools
 import json
 import re
 from collections.abc import Collection, Mapping
@@ -48,6 +49,18 @@ class ModelWorker:
     """The ops that it cannot run, each with the reason."""
 
 
+@functools.cache
+def _sources(cache: Cache) -> KernelSources:
+    trees = cache.get(tensorflow_source()), cache.get(third_party())
+    return KernelSources(*trees, cc.listed("spare"))
+
+
+def ops_too_new(cache: Cache, ops: Collection[str]) -> dict[str, str]:
+    """Each op that our source does not define, with that as its reason."""
+    undefined = (op for op in ops if not _sources(cache).defining(op))
+    return dict.fromkeys(undefined, f"TensorFlow {VERSION} does not have it")
+
+
 def model_worker(cache: Cache, architecture: Architecture, ops: Ops) -> ModelWorker:
     left_out = sorted(set(_OPTIONAL_DTYPES).difference(*ops.values()))
 
@@ -72,17 +85,12 @@ class _Build:
         self._left_out = left_out
         self._store = ObjectStore(cache, architecture)
         self._stock = self._store.compile(cc.linked_sources())
-        trees = cache.get(tensorflow_source()), cache.get(third_party())
-        self._sources = KernelSources(*trees, cc.listed("spare"))
+        self._sources = _sources(cache)
         self._compiled: dict[str, Compiled] = {}
 
     def link(self, ops: Ops, folder: Path) -> dict[str, str]:
         """Links all that can be linked, and gives the reason for each op that is left."""
-        unbuilt = {
-            op: f"TensorFlow {VERSION} does not have it"
-            for op in ops
-            if not self._sources.defining(op)
-        }
+        unbuilt = ops_too_new(self._cache, ops)
         needs = {op: self._files_for(op, ops[op]) for op in ops if op not in unbuilt}
         self._compile({_OWN_SOURCE}.union(*needs.values()))
         broken = {

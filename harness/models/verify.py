@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from harness.engine.lab import EndpointFacts, Lab
 from harness.environments.architectures import S390X
-from harness.environments.kernels import model_worker
+from harness.environments.kernels import model_worker, ops_too_new
 from harness.errors import BadInputError
 from harness.models import loaders
 from harness.models.inputs import Arrays, given_inputs
@@ -133,6 +133,7 @@ def _check_outputs(
     for signature, tensors in given.items():
         try:
             run = SignatureRun(model, signature, tensors, options.seed)
+            lacking |= {} if lab.own_endpoint else ops_too_new(lab.cache, run.ops)
             lacking |= dict.fromkeys(run.custom_ops, "it is a custom op, or newer than the wheel")
             refuse_for_ops(run)
             run.run_on_amd64()
