@@ -82,4 +82,4 @@ class _PastCapture(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         with capture_suspended(self._config):
-            os.write(2, f"\ntf-crossarch: {record.getMessage()}".encode())
+            os.write(2, f"tf-crossarch: {record.getMessage()}\n".encode())
