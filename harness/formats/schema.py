@@ -42,10 +42,14 @@ class Schema:
             raise MalformedError(f"not a binary {kind}: {error}") from error
 
     def parse_text(self, kind: str, data: bytes) -> Proto:
+        plain = self._class(kind, exact=False)()
         try:
-            plain = text_format.Parse(data, self._class(kind, exact=False)())
+            # The pool is for the expanded `Any` messages in which a text model lists its assets.
+            text_format.Parse(data, plain, descriptor_pool=self._plain)
         except (text_format.ParseError, UnicodeDecodeError) as error:
-            raise MalformedError(f"not a text {kind}: {str(error)[:200]}") from error
+            raise MalformedError(str(error)[:200]) from error
+        except RecursionError as error:
+            raise MalformedError("its messages nest more than 100 deep") from error
         return self.parse(kind, plain.SerializeToString())
 
     def to_text(self, message: Proto) -> bytes:

@@ -5,8 +5,6 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from google.protobuf import text_format
-
 from harness.environments.cache import progress
 from harness.errors import BadInputError
 from harness.formats.schema import MalformedError, Proto, Schema
@@ -39,20 +37,7 @@ class GraphFile:
         return [self.proto] if self.kind == "GraphDef" else [m.graph_def for m in self.meta_graphs]
 
 
-class ModelSchema(Schema):
-    def parse_text(self, kind: str, data: bytes) -> Proto:
-        """Also takes the expanded `Any` messages in which a text model lists its assets."""
-        plain = self._class(kind, exact=False)()
-        try:
-            text_format.Parse(data, plain, descriptor_pool=self._plain)
-        except (text_format.ParseError, UnicodeDecodeError) as error:
-            raise MalformedError(str(error)[:200]) from error
-        except RecursionError as error:
-            raise MalformedError("its messages nest more than 100 deep") from error
-        return self.parse(kind, plain.SerializeToString())
-
-
-def read_graph_file(schema: ModelSchema, path: Path) -> GraphFile:
+def read_graph_file(schema: Schema, path: Path) -> GraphFile:
     if (size := path.stat().st_size) > PROTOBUF_LIMIT:
         raise BadInputError(f"{path} has {size} bytes, past protobuf's limit of 2 GB")
     data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
@@ -74,7 +59,7 @@ def read_graph_file(schema: ModelSchema, path: Path) -> GraphFile:
     raise BadInputError(f"{path} is not a {wanted}: {cause}")
 
 
-def _from_text(schema: ModelSchema, path: Path, kind: str, data: bytes) -> GraphFile:
+def _from_text(schema: Schema, path: Path, kind: str, data: bytes) -> GraphFile:
     if len(data) > TEXT_LIMIT:
         raise BadInputError(f"{path} has {len(data)} bytes, past the limit of 1 GiB for text")
     if len(data) > _SLOW_TEXT:

@@ -6,7 +6,8 @@ from pathlib import Path
 from harness.engine.lab import Lab
 from harness.environments import wheels
 from harness.errors import BadInputError
-from harness.models.graph_files import GraphFile, ModelSchema, read_graph_file
+from harness.formats.schema import Schema
+from harness.models.graph_files import GraphFile, read_graph_file
 from harness.models.graph_tensors import OUTSIDE_THE_GRAPH, tensors_in_file
 from harness.models.kept import KeptModel
 from harness.models.locating import Location
@@ -21,7 +22,7 @@ _VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
 @dataclass(frozen=True)
 class Model:
     location: Location
-    schema: ModelSchema
+    schema: Schema
     reference: KeptModel
     """The wheel on amd64, which starts on first need."""
     graph: GraphFile | None = None
@@ -64,12 +65,8 @@ def wheel_folder(lab: Lab) -> Path:
     return lab.cache.get(wheels.wheel(lab.wheel_version))
 
 
-def model_schema(lab: Lab) -> ModelSchema:
-    return ModelSchema((wheel_folder(lab) / wheels.DESCRIPTORS).read_bytes())
-
-
 def open_model(lab: Lab, location: Location) -> Model:
-    schema, reference = model_schema(lab), KeptModel(lab, REFERENCE)
+    schema, reference = lab.schema, KeptModel(lab, REFERENCE)
     try:
         if location.tflite:
             buffers, outputs = read_tflite(wheel_folder(lab) / "site", location.tflite)

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from harness.environments.cache import progress
 from harness.errors import BadInputError, CouldNotRunError
+from harness.formats.schema import Schema
 from harness.models import graph_files
 from harness.models.audit import Audited, audited
-from harness.models.graph_files import TEXT_SUFFIXES, GraphFile, ModelSchema, read_graph_file
+from harness.models.graph_files import TEXT_SUFFIXES, GraphFile, read_graph_file
 from harness.models.graph_tensors import tensors_in_file
 from harness.models.loaders import LOADERS, Rules
 from harness.models.locating import FINGERPRINT, SAVED_MODEL_FILES, Location
@@ -52,9 +53,7 @@ def check_destination(location: Location, out: Path) -> None:
         raise BadInputError(f"{out} lies inside the model, which repair never changes")
 
 
-def repair(
-    schema: ModelSchema, rules: Rules, location: Location, out: Path, everything: bool
-) -> Repair:
+def repair(schema: Schema, rules: Rules, location: Location, out: Path, everything: bool) -> Repair:
     """`everything` also takes the Consts that only luck or the usual way of loading keeps safe."""
     assert location.graph
     file = read_graph_file(schema, location.graph)
@@ -108,7 +107,7 @@ def _audit(rules: Rules, file: GraphFile, tensors: list[Stored], doing: str) -> 
 
 
 def _rewrite(
-    schema: ModelSchema, rules: Rules, file: GraphFile, file_size: int, everything: bool
+    schema: Schema, rules: Rules, file: GraphFile, file_size: int, everything: bool
 ) -> tuple[list[Audited], list[int]]:
     """Gives the audit of the original, and the positions in it of the tensors that were moved."""
     tensors = tensors_in_file(schema, file)
@@ -136,7 +135,7 @@ def _check_size(size: int) -> None:
         )
 
 
-def _write(schema: ModelSchema, file: GraphFile, path: Path, as_text: bool) -> None:
+def _write(schema: Schema, file: GraphFile, path: Path, as_text: bool) -> None:
     content = (
         schema.to_text(file.proto) if as_text else file.proto.SerializeToString(deterministic=True)
     )
@@ -147,7 +146,7 @@ def _write(schema: ModelSchema, file: GraphFile, path: Path, as_text: bool) -> N
         os.fsync(stream.fileno())
 
 
-def _checked(schema: ModelSchema, rules: Rules, path: Path, before: list[Audited]) -> list[Audited]:
+def _checked(schema: Schema, rules: Rules, path: Path, before: list[Audited]) -> list[Audited]:
     copy = read_graph_file(schema, path)
     after = _audit(rules, copy, tensors_in_file(schema, copy), "checked")
     if len(after) != len(before):

@@ -16,7 +16,6 @@ import pytest
 
 from harness.bundled import PACKAGE
 from harness.engine.lab import EndpointFacts
-from harness.environments.cache import digest_of
 from harness.environments.commands import dying_with_us
 from harness.errors import HarnessError
 from harness.judging.results import CellResult
@@ -111,9 +110,7 @@ class Recorder:
             gaps=tuple(gaps),
             endpoints=dict(self._endpoints),
             findings={
-                f.id: FindingFacts(title=f.title, function=f.function, digest=digest_of(repr(f)))
-                for f in known
-                if f.id in met
+                f.id: FindingFacts(title=f.title, function=f.function) for f in known if f.id in met
             },
             cells=cells,
         )

@@ -59,7 +59,7 @@ def compare(old: Report, new: Report) -> Comparison:
             assert before is not None
             # Its replay path is relative to the old report.
             changes["lost"].append(("Absent from the new report", replace(before, replay=None)))
-        elif (change := _change(before, after)) and not _is_chance(before, after, old, new):
+        elif change := _change(before, after):
             changes[change].append((_title(change, before, after, old, new), after))
     notes = [f"The new report is incomplete. {gap}" for gap in new.gaps if not new.complete]
     notes += ["The old report is incomplete, so a lost cell may go unseen."] * (not old.complete)
@@ -108,25 +108,6 @@ def _change(before: CellResult | None, after: CellResult) -> _Change | None:
     if was is Verdict.PASS or faults_now - faults_before:
         return "new"
     return "fixed" if was is Verdict.KNOWN and faults_before - faults_now else None
-
-
-def _is_chance(before: CellResult | None, after: CellResult, old: Report, new: Report) -> bool:
-    """Some known faults need a rare value, such as a signalling NaN, that only some seeds draw.
-
-    With the same ledger entry and version, a real change would have been `fail` or `fixed`.
-    """
-    if before is None or old.seed == new.seed or not (_was_judged(before) and _was_judged(after)):
-        return False
-    if not {before.verdict, after.verdict} <= {Verdict.PASS, Verdict.KNOWN}:
-        return False
-    faults = summary.known_faults_in(before) ^ summary.known_faults_in(after)
-    entries = [(old.findings.get(name), new.findings.get(name)) for name in faults]
-    builds = [
-        (old.endpoints.get(was), new.endpoints.get(now))
-        for was, now in ((before.writer, after.writer), (before.reader, after.reader))
-    ]
-    same_entries = bool(entries) and all(a and a.digest and a == b for a, b in entries)
-    return same_entries and all(a and b and a.tensorflow == b.tensorflow for a, b in builds)
 
 
 def _symptom(cell: CellResult) -> tuple[str, ...] | None:

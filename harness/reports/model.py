@@ -61,8 +61,6 @@ class Run:
 class FindingFacts:
     title: str
     function: str
-    digest: str = ""
-    """Of its ledger entry."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from harness.judging.ledger import Ledger
 from harness.models.audit import audit
 from harness.models.loaders import Rules
 from harness.models.locating import locate
-from harness.models.model import model_schema, open_model
+from harness.models.model import open_model
 from harness.models.repair import check_destination, repair
 from harness.models.verify import Options, verify
 
@@ -27,7 +27,7 @@ def census():
 
 @pytest.fixture(scope="session")
 def schema(lab):
-    return model_schema(lab)
+    return lab.schema
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,9 @@
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from harness.reports.merging import merge
-from harness.reports.model import FindingFacts
 from harness.values.dtypes import SWAPPABLE
 from harness.values.tensor import Tensor
 from tests.reports.samples import cell, report, wrong_bits
@@ -75,23 +73,6 @@ def test_one_fault_across_dtypes_is_one_finding_with_a_replay(diff, tmp_path):
 def test_an_incomplete_new_report_is_a_regression_and_an_old_one_is_not(diff):
     whole, cut = report(cell()), report(cell(), complete=False)
     assert (diff(whole, cut).status, diff(cut, whole).status) == (1, 0)
-
-
-@pytest.mark.parametrize(
-    ("seed", "digest", "version", "status"),
-    [(8, "a", "2.22.0", 0), (7, "a", "2.22.0", 1), (8, "b", "2.22.0", 1), (8, "a", "2.23.0", 1)],
-)
-def test_a_known_fault_that_another_seed_merely_draws_is_no_regression(
-    diff, seed, digest, version, status
-):
-    def made(verdict, seed, digest, version):
-        findings = {"a-fault": FindingFacts(title="", function="", digest=digest)}
-        cells = cell("bool", "known"), cell(verdict=verdict, writer="py-s390x")
-        return replace(report(*cells, version=version), seed=seed, findings=findings)
-
-    assert (
-        diff(made("pass", 7, "a", "2.22.0"), made("known", seed, digest, version)).status == status
-    )
 
 
 def test_two_versions_can_be_compared(diff):

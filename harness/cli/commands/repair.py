@@ -15,7 +15,7 @@ from harness.judging.ledger import Ledger
 from harness.models.audit import Audited, audit
 from harness.models.loaders import Rules
 from harness.models.locating import locate
-from harness.models.model import model_schema, open_model
+from harness.models.model import open_model
 from harness.models.repair import check_destination, repair
 from harness.models.wording import repair_text
 from harness.reports.storage import to_json
@@ -47,7 +47,7 @@ def execute(arguments: argparse.Namespace) -> int:
             if location.checkpoint:
                 variables = audit(open_model(lab, replace(location, graph=None)), rules).tensors
                 lab.close()
-            result = repair(model_schema(lab), rules, location, arguments.output, arguments.all)
+            result = repair(lab.schema, rules, location, arguments.output, arguments.all)
     finally:
         signal.signal(signal.SIGTERM, usual)
     result = replace(result, still_at_risk=[tensor for tensor in variables if tensor.at_risk])
