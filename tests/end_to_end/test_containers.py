@@ -24,10 +24,17 @@ LONG_RUN = [*RUN, "-k", "xla_const_kernel", "--xarch-profile=nightly", "--xarch-
 
 
 @pytest.fixture
-def in_docker(lab, engine):
+def mine(engine):
+    """Lists this test's containers. The scenarios that ran in this process may have some too."""
+    earlier = {each["Id"] for each in containers_of(engine, os.getpid())}
+    return lambda: [c for c in containers_of(engine, os.getpid()) if c["Id"] not in earlier]
+
+
+@pytest.fixture
+def in_docker(lab, mine):
     with Lab(replace(lab.settings, runner="docker")) as containers:
         yield containers
-    assert containers_of(engine, os.getpid()) == []
+    assert mine() == []
 
 
 def containers_of(engine, pid):
@@ -36,9 +43,9 @@ def containers_of(engine, pid):
 
 
 @pytest.mark.parametrize("endpoint", ["cc-s390x", "py-s390x"])
-def test_a_worker_runs_confined_in_an_s390x_image(in_docker, engine, endpoint):
+def test_a_worker_runs_confined_in_an_s390x_image(in_docker, engine, mine, endpoint):
     assert in_docker.connection(endpoint).hello.byteorder == "big"
-    (container,) = containers_of(engine, os.getpid())
+    (container,) = mine()
     image = engine.inspect_image(container["Image"])
     assert (image["Os"], image["Architecture"]) == ("linux", "s390x")
     host = engine.inspect_container(container["Id"])["HostConfig"]
@@ -58,18 +65,18 @@ def test_both_runners_give_the_same_results(lab, in_docker):
         assert results[0].cases > 0
 
 
-def test_a_container_that_is_killed_is_an_error(in_docker, engine):
+def test_a_container_that_is_killed_is_an_error(in_docker, engine, mine):
     in_docker.connection("cc-s390x")
-    engine.kill(containers_of(engine, os.getpid())[0]["Id"])
+    engine.kill(mine()[0]["Id"])
     assert [run(in_docker, KEYS).result.verdict for _ in "12"] == [Verdict.ERROR, Verdict.PASS]
 
 
-def test_a_container_that_hangs_is_ended(lab, engine):
+def test_a_container_that_hangs_is_ended(lab, engine, mine):
     with Lab(replace(lab.settings, runner="docker", timeout=15)) as impatient:
         impatient.connection("cc-s390x")
-        engine.pause(containers_of(engine, os.getpid())[0]["Id"])
+        engine.pause(mine()[0]["Id"])
         assert "no answer in 15 s" in run(impatient, KEYS).result.reason
-    assert containers_of(engine, os.getpid()) == []
+    assert mine() == []
 
 
 def test_a_killed_run_leaves_no_container(engine):
