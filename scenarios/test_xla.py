@@ -7,7 +7,6 @@ from harness.engine.scenario import Cases, scenario, tensor_cases
 from harness.engine.trial import REFUSED, Trial, kind_of_answer
 from harness.formats.const_graphs import const_node
 from harness.formats.literals import XLA_DTYPES, literal_proto, tensor_in_literal
-from harness.judging.distortions import equal_values_merged
 from harness.operations import saved_models, xla
 from harness.values.cells import ENCODINGS, Cell
 from harness.values.dtypes import NIBBLES, as_dtype
@@ -92,10 +91,14 @@ def xla_literal(trial: Trial, tensors: list[Tensor]) -> None:
         trial.read(xla.literals_from_protos(trial.reader, protos), tensors)
 
 
-def beyond_merging(tensor: Tensor, _cell: Cell) -> Tensor:
-    """Whether XLA merges zeros and NaNs depends on its version, and is not asked here."""
-    mergeable = equal_values_merged(tensor) != tensor
-    return Tensor.telling(tensor.dtype, tensor.shape) if mergeable else tensor
+def ordinary_numbers(tensor: Tensor, _cell: Cell) -> Tensor:
+    """XLA's back end may compute a constant, and promises no NaN, subnormal or zero its bits."""
+    dtype = tensor.dtype
+    if dtype.kind != "float":
+        return tensor
+    words = tensor.words.copy()
+    words[tensor.nans | (tensor.magnitudes < 1 << dtype.fraction_bits)] ^= 1 << (dtype.bits - 2)
+    return tensor.with_words(words)
 
 
 @scenario(
@@ -104,7 +107,7 @@ def beyond_merging(tensor: Tensor, _cell: Cell) -> Tensor:
     dtypes=[dtype for dtype in TENSOR_DTYPES if dtype.swappable],
     encodings=["tensor_content", "splat"],
     placements=["function"],
-    cases=tensor_cases(fit=beyond_merging, share=0.5),
+    cases=tensor_cases(fit=ordinary_numbers, share=0.5),
 )
 def xla_jit_compile(trial: Trial, tensors: list[Tensor]) -> None:
     """Consts written on s390x keep their bits under `jit_compile=True`."""
