@@ -61,7 +61,19 @@ class Bench:
             judge(case, [*checks, *trial.troubles], self._predictions)
             for case, checks in zip(cases, trial.checks, strict=True)
         ]
+        for side in self._sides_corrupted(trial.troubles):
+            self.lab.stop(self.cell.endpoint(side))
         return Attempt(cases, judgements, trial.troubles, trial.requests)
+
+    def _sides_corrupted(self, troubles: Sequence[Check]) -> set[Side]:
+        """Such a worker could crash later, in a cell that has nothing to do with the fault."""
+        return {
+            check.side
+            for check in troubles
+            for prediction in self._predictions
+            if prediction.corrupts_memory and isinstance(check.observed, Trouble)
+            if prediction.explains(check.observed)
+        }
 
     def _require_evidence(self, trial: Trial) -> None:
         asked = {self.cell.endpoint(side) for side, _ in trial.requests}

@@ -122,6 +122,8 @@ class CellRunner:
             if failed := [judgement for judgement in attempt.judgements if judgement.failed]:
                 simplest = min(failed, key=lambda judgement: complexity(judgement.case))
                 return simplest.case, simplest.failed[0]
+        if together.failure() is None:
+            return None
         only_together = (c for c in together.troubles if _trouble_key(c) not in troubles_alone)
         return next(((batch[0], check) for check in only_together), None)
 

@@ -55,6 +55,7 @@ class Prediction:
     trouble_kind: str | None
     trouble_pattern: re.Pattern[str]
     condition: str
+    corrupts_memory: bool
 
     def covers(self, cell: Cell, version: Callable[[str], str]) -> bool:
         """`version` gives an endpoint's TensorFlow version."""
@@ -129,7 +130,7 @@ def _finding(entry: Any, is_limit: bool) -> Finding:
 def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
     where = f"a `seen` of {finding}"
     required = ("subject", "versions", "side", "scenario")
-    _table(seen, where, required, (*_FILTERS, *_PREDICTIONS, "what", "when"))
+    _table(seen, where, required, (*_FILTERS, *_PREDICTIONS, "what", "when", "corrupts"))
     texts = {key: _text(value, where) for key, value in seen.items()}
     kinds = [key for key in _PREDICTIONS if key in texts]
     if len(kinds) != 1 or (is_limit and kinds != ["refusal"]):
@@ -162,6 +163,7 @@ def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
         trouble_kind=None if "bits" in texts else kinds[0],
         trouble_pattern=trouble_pattern,
         condition=texts.get("when", "always"),
+        corrupts_memory="corrupts" in texts,
     )
 
 

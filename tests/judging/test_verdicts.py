@@ -35,7 +35,7 @@ def entry(prediction, kind="fault"):
     )
 
 
-def run(answer, ledger=None, cases=None, body=op_echo):
+def run(answer, ledger=None, cases=None, body=op_echo, stop=lambda _: None):
     """`answer` maps the tensors of a request to tensors, or to a reply of its own."""
 
     def request(message):
@@ -43,9 +43,7 @@ def run(answer, ledger=None, cases=None, body=op_echo):
         return result if isinstance(result, dict) else {"tensors": [*map(to_wire, result)]}
 
     worker = SimpleNamespace(request=request, hello=SimpleNamespace(operations={"echo"}))
-    lab = SimpleNamespace(
-        connection=lambda _: worker, version_of=lambda _: "2", stop=lambda _: None
-    )
+    lab = SimpleNamespace(connection=lambda _: worker, version_of=lambda _: "2", stop=stop)
     runner = CellRunner(lab, ledger or Ledger.parse(""), PROFILES["quick"], 1, use_control=False)
     return runner.run(scenario(writers="cc", cases=cases)(body), CELL)
 
@@ -94,6 +92,13 @@ def test_a_known_overrun_does_not_excuse_wrong_values():
     ledger = entry('overrun = "past"')
     assert run(overrunning(copy.copy), ledger).result.verdict is Verdict.KNOWN
     assert run(overrunning(unswapped), ledger).result.verdict is Verdict.FAIL
+
+
+@pytest.mark.parametrize(("note", "is_replaced"), [("", False), ('corrupts = "the heap"', True)])
+def test_a_worker_is_replaced_after_a_fault_that_corrupts_it(note, is_replaced):
+    stopped, ledger = [], entry(f'refusal = "no dtype"\n{note}')
+    result = run(lambda _: {"refused": "no dtype"}, ledger, stop=stopped.append).result
+    assert (result.verdict, bool(stopped)) == (Verdict.KNOWN, is_replaced)
 
 
 def test_a_limit_makes_a_cell_unsupported_and_counts_no_tensor():
