@@ -79,6 +79,8 @@ class CellRunner:
         try:
             bench = Bench(self.lab, self._ledger, scenario, cell)
             own = self._cases(scenario, cell) if generate else []
+            if generate:  # A stored case may date from when the scenario took other inputs.
+                given = [*map(scenario.cases(cell).fit, given)] if given else []
             if generate and (not own or is_blind(own)):
                 lack = "no case that would show a wrong swap" if own else "no cases"
                 return Outcome(_result(cell, tally, Verdict.FAIL, reason=f"The cell has {lack}."))

@@ -35,7 +35,7 @@ def entry(prediction, kind="fault"):
     )
 
 
-def run(answer, ledger=None, cases=None, body=op_echo, stop=lambda _: None):
+def run(answer, ledger=None, cases=None, body=op_echo, stop=lambda _: None, first=()):
     """`answer` maps the tensors of a request to tensors, or to a reply of its own."""
 
     def request(message):
@@ -45,7 +45,7 @@ def run(answer, ledger=None, cases=None, body=op_echo, stop=lambda _: None):
     worker = SimpleNamespace(request=request, hello=SimpleNamespace(operations={"echo"}))
     lab = SimpleNamespace(connection=lambda _: worker, version_of=lambda _: "2", stop=stop)
     runner = CellRunner(lab, ledger or Ledger.parse(""), PROFILES["quick"], 1, use_control=False)
-    return runner.run(scenario(writers="cc", cases=cases)(body), CELL)
+    return runner.run(scenario(writers="cc", cases=cases)(body), CELL, first)
 
 
 def each(change):
@@ -128,6 +128,16 @@ def test_a_crash_is_traced_to_its_case():
 def test_a_fault_that_needs_two_tensors_in_one_model_is_kept_as_two():
     outcome = run(lambda tensors: tensors[:1] + [unswapped(tensor) for tensor in tensors[1:]])
     assert (outcome.result.verdict, len(outcome.evidence)) == (Verdict.FAIL, 2)
+
+
+def test_a_stored_case_runs_first_once_it_is_fitted_to_the_scenario():
+    asked, cases = [], tensor_cases(fit=lambda tensor, _: tensor.resized([3]))
+    run(
+        lambda tensors: asked.append(tensors) or tensors,
+        cases=cases,
+        first=[Tensor.seeded("int32", [9], 5)],
+    )
+    assert asked[0] == [Tensor.seeded("int32", [3], 5)]
 
 
 def test_too_few_values_are_a_failure():
