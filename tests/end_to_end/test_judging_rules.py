@@ -26,13 +26,14 @@ from harness.values.tensor import Tensor
 from tests.processes import descendants
 
 pytestmark = pytest.mark.s390x
+SCENARIOS = bundled_scenarios()
 NO_LEDGER = Ledger.parse("")
 INT32 = "const_saved_model[int32-tensor_content-function-{}-to-{}]"
 COMPLEX = "const_saved_model[complex64-tensor_content-function-full-amd64-to-{}]"
 
 
 def find(cell_id):
-    scenario = bundled_scenarios()[cell_id.partition("[")[0]]
+    scenario = SCENARIOS[cell_id.partition("[")[0]]
     return scenario, next(cell for cell in scenario.cells(STOCK_ENDPOINTS) if cell.id == cell_id)
 
 
