@@ -1,5 +1,6 @@
 """The command and pytest as people use them, in real processes."""
 
+import contextlib
 import json
 import os
 import signal
@@ -124,8 +125,12 @@ def test_a_run_that_is_ended_leaves_an_incomplete_report_and_no_process(tmp_path
     eventually(lambda: Path("out/report.json").exists() and report()["cells"])
     workers = descendants(run.pid)
     # Ctrl-C goes to the terminal's whole group; a kill, to the one process.
-    (os.killpg if ending == signal.SIGINT else os.kill)(run.pid, ending)
-    assert run.wait() != 0
+    # It is repeated, because Python drops one that lands in a finalizer or a collector callback.
+    while run.poll() is None:
+        (os.killpg if ending == signal.SIGINT else os.kill)(run.pid, ending)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            run.wait(2)
+    assert run.returncode != 0
     eventually(lambda: not any(map(is_alive, workers)))
     assert len(workers) >= 2
     assert report()["complete"] is False
