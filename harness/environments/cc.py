@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.environments.architectures import Architecture
 from harness.environments.cache import Cache, Step, scratch_in
 from harness.environments.cc_compiler import ObjectStore, compiler_inputs, worker_files
+from harness.environments.cc_flags import SELDOM_RUN
 from harness.environments.commands import DISK_FULL, CommandError, run
 from harness.environments.debian import debian_root
 from harness.environments.programs import Program, on_own_loader
@@ -29,7 +30,9 @@ def listed(table: str) -> list[str]:
 
 
 def linked_sources() -> list[str]:
-    return [*listed("linked"), *worker_files("*.cc")]
+    # The linker keeps the first copy of an inline function, which should be an optimised one.
+    sources = [*listed("linked"), *worker_files("*.cc")]
+    return sorted(sources, key=lambda source: bool(SELDOM_RUN.match(source)))
 
 
 def runtime_root(architecture: Architecture) -> Step:
@@ -56,7 +59,7 @@ def stock_worker(architecture: Architecture) -> Step:
 
     own_code = worker_files("*.h") | worker_files("*.cc")
     inputs = [compiler_inputs(architecture), _MANIFEST, _LINK_FLAGS, own_code]
-    return Step(f"cc-{architecture.name}", inputs, build, "about 18 minutes of CPU time, once")
+    return Step(f"cc-{architecture.name}", inputs, build, "about 12 minutes of CPU time, once")
 
 
 def patched_worker(architecture: Architecture, changed: Mapping[str, bytes]) -> Step:

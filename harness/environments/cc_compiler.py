@@ -8,7 +8,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,24 +16,14 @@ from pathlib import Path
 from harness.bundled import PACKAGE
 from harness.environments.architectures import Architecture
 from harness.environments.cache import Cache, checksum, digest_of, progress
+from harness.environments.cc_flags import FLAGS as FLAGS
+from harness.environments.cc_flags import HEADERS, SELDOM_RUN, UNOPTIMISED, flags_for, header_for
+from harness.environments.cc_flags import WITHOUT_GATHER_AND_SCATTER as WITHOUT_GATHER_AND_SCATTER
 from harness.environments.cc_source import tensorflow_source, third_party
 from harness.environments.commands import DISK_FULL, CommandError, run
 from harness.environments.toolchain import TOOLS, compiler, sysroot
 
 WORKER_SOURCE = PACKAGE / "workers" / "cc"
-# NDEBUG chooses a branch in the Const swap, and releases have it. The mobile flag leaves out
-# Grappler, and the flag after it keeps every dtype.
-FLAGS = """
-    -std=c++17 -O1 -DNDEBUG -DIS_MOBILE_PLATFORM -DSUPPORT_SELECTIVE_REGISTRATION
-    -DEIGEN_USE_THREADS -DEIGEN_MAX_ALIGN_BYTES=64 -DTF_USE_SNAPPY
-    -ffunction-sections -fdata-sections -fno-pic
-""".split()
-_PRECOMPILED = "worker/shims/precompiled.h"
-_USES_PRECOMPILED = re.compile(r"worker/|tensorflow/(c|cc|compiler|core|tools)/")
-WITHOUT_GATHER_AND_SCATTER = "tensorflow/core/kernels/resource_variable_ops.cc"
-# Optimising a model's kernels takes several times as long as compiling them. The precompiled
-# header differs from these flags in the level alone.
-_QUICKLY = ["-O0", "-Xclang", "-fno-validate-pch"]
 _SECONDS_BETWEEN_NEWS = 30
 
 
@@ -43,7 +33,8 @@ def worker_files(pattern: str) -> dict[str, bytes]:
 
 
 def compiler_inputs(architecture: Architecture) -> list[object]:
-    return [FLAGS, TOOLS, sysroot(architecture), third_party(), worker_files("shims/**/*.h")]
+    flags = [FLAGS, SELDOM_RUN.pattern]
+    return [flags, TOOLS, sysroot(architecture), third_party(), worker_files("shims/**/*.h")]
 
 
 @dataclass(frozen=True)
@@ -61,6 +52,7 @@ class ObjectStore:
         self._cache = cache
         self._name = f"objects-{architecture.name}-{digest_of(compiler_inputs(architecture))}"
         self._folder = cache.root / self._name
+        cache.get_meanwhile(third_party(), TOOLS, sysroot(architecture))
         self._source = cache.get(tensorflow_source())
         self._third_party = cache.get(third_party())
         self._worker_digest = digest_of(worker_files("*.h") | worker_files("*.cc"))
@@ -77,7 +69,7 @@ class ObjectStore:
         with self._cache.locked(self._name):
             missing = [source for source in sources if self._inputs_of(source) is None]
             if missing:
-                self._compile_all(missing, self._folder, self._stock_header())
+                self._compile_all(missing, self._folder, self._stock_headers(missing))
         return {source: self._object(self._folder, source) for source in sources}
 
     def files_read(self, sources: Sequence[str]) -> set[str]:
@@ -88,18 +80,18 @@ class ObjectStore:
         """Compile against `overlay`, whose files hide the pristine ones."""
         into = overlay / "objects"
         with self._cache.locked(self._name):
-            header = self._stock_header()
-        if any((overlay / name).exists() for name in _recorded_inputs(header) or ()):
-            self._compile_one(_PRECOMPILED, into, None, overlay)
-            header = self._object(into, _PRECOMPILED)
-        self._compile_all(sources, into, header, overlay)
+            headers = self._stock_headers(sources)
+        for name, header in headers.items():
+            if any((overlay / file).exists() for file in header.files_read):
+                headers[name] = self._compile_one(name, into, None, overlay)
+        self._compile_all(sources, into, headers, overlay)
         return {source: self._object(into, source) for source in sources}
 
     def compile_after(self, preludes: Mapping[str, str]) -> dict[str, Compiled]:
         """Compile each source, unoptimised, after its prelude. One that fails stops no other."""
 
         def compile_one(source: str) -> Compiled:
-            into = self._folder / f"prelude-{digest_of([preludes[source], _QUICKLY])}"
+            into = self._folder / f"prelude-{digest_of([preludes[source], UNOPTIMISED])}"
             target, error = self._object(into, source), ""
             if _recorded_inputs(target) is None:
                 progress.info("compiling %s", source)
@@ -107,6 +99,7 @@ class ObjectStore:
                 prelude.parent.mkdir(parents=True, exist_ok=True)
                 prelude.write_text(preludes[source])
                 try:
+                    header = headers[header_for(source, has_prelude=True)]
                     self._compile_one(source, into, header, None, prelude)
                 except CommandError as failure:
                     complaint = re.search(r"error: (.*)", failure.output)
@@ -117,7 +110,7 @@ class ObjectStore:
             return Compiled(target, frozenset(_recorded_inputs(target) or ()), error)
 
         with self._cache.locked(self._name):
-            header = self._stock_header()
+            headers = self._stock_headers(preludes, has_prelude=True)
         with self._cache.locked(f"{self._name}-preludes"):
             pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
             try:
@@ -125,16 +118,23 @@ class ObjectStore:
             finally:
                 pool.shutdown(cancel_futures=True)
 
-    def _stock_header(self) -> Path:
+    def _stock_headers(
+        self, sources: Iterable[str], has_prelude: bool = False
+    ) -> dict[str, Compiled]:
         # A precompiled header names its inputs by absolute path, so it cannot be moved.
-        place = self._folder / digest_of([str(self._cache.root), str(WORKER_SOURCE)])
-        header = self._object(place, _PRECOMPILED)
-        if _recorded_inputs(header) is None:
-            self._compile_one(_PRECOMPILED, place, None, None)
-        return header
+        place = self._folder / f"headers-{digest_of([str(self._cache.root), str(WORKER_SOURCE)])}"
+
+        def header(name: str) -> Compiled:
+            if (inputs := _recorded_inputs(self._object(place, name))) is None:
+                return self._compile_one(name, place, None, None)
+            return Compiled(self._object(place, name), frozenset(inputs))
+
+        names = {header_for(source, has_prelude) for source in sources}
+        with ThreadPoolExecutor() as pool:
+            return dict(zip(names, pool.map(header, names), strict=True))
 
     def _object(self, folder: Path, source: str) -> Path:
-        versioned = source.startswith("worker/") and source != _PRECOMPILED
+        versioned = source.startswith("worker/") and source not in HEADERS
         return folder / (f"{source}.{self._worker_digest}.o" if versioned else f"{source}.o")
 
     def _inputs_of(self, source: str) -> list[str] | None:
@@ -142,14 +142,18 @@ class ObjectStore:
         return _recorded_inputs(self._object(self._folder, source))
 
     def _compile_all(
-        self, sources: Sequence[str], into: Path, header: Path, overlay: Path | None = None
+        self,
+        sources: Sequence[str],
+        into: Path,
+        headers: Mapping[str, Compiled],
+        overlay: Path | None = None,
     ) -> None:
         started = told = time.monotonic()
         pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
         try:
             # A fixed shuffle spreads the slow files, which makes the estimate steady.
             jobs = [
-                pool.submit(self._compile_one, source, into, header, overlay)
+                pool.submit(self._compile_one, source, into, headers[header_for(source)], overlay)
                 for source in sorted(sources, key=digest_of)
             ]
             for done, job in enumerate(as_completed(jobs), 1):
@@ -166,29 +170,19 @@ class ObjectStore:
         self,
         source: str,
         into: Path,
-        header: Path | None,
+        header: Compiled | None,
         overlay: Path | None,
         prelude: Path | None = None,
-    ) -> None:
+    ) -> Compiled:
         target = self._object(into, source)
         target.parent.mkdir(parents=True, exist_ok=True)
         depfile = target.with_suffix(".d")
         includes = [WORKER_SOURCE / "shims", *([overlay] if overlay else []), *self._includes]
-        options = [*FLAGS, *(f"-I{folder}" for folder in includes), "-MMD", f"-MF{depfile}"]
-        inputs: set[str] = set()
-        if source == _PRECOMPILED:
-            options += [
-                "-xc++-header",
-                "-fpch-instantiate-templates",
-                "-Xclang",
-                "-fno-pch-timestamp",
-            ]
-        elif source == WITHOUT_GATHER_AND_SCATTER and not prelude:
-            options.append("-DSELECTIVE_REGISTRATION")
-        elif header and _USES_PRECOMPILED.match(source):
-            options += ["-include-pch", str(header)]
-            inputs.update(_recorded_inputs(header) or ())
-        options += [*_QUICKLY, "-include", str(prelude)] if prelude else []
+        options = flags_for(source, has_prelude=prelude is not None)
+        options += [*(f"-I{folder}" for folder in includes), "-MMD", f"-MF{depfile}"]
+        options += ["-include-pch", str(header.path)] if header else []
+        options += ["-include", str(prelude)] if prelude else []
+        inputs = set(header.files_read if header else ())
         command = [*self._compiler, *options, "-c", str(self._path(source, overlay)), f"-o{target}"]
         run(command, doing=f"compile {source}")
         # Make escapes a space in a path with a backslash.
@@ -199,6 +193,7 @@ class ObjectStore:
         depfile.unlink()
         record = {"checksum": checksum(target), "inputs": sorted(inputs)}
         target.with_suffix(".json").write_text(json.dumps(record))
+        return Compiled(target, frozenset(inputs))
 
     def _path(self, source: str, overlay: Path | None) -> Path:
         if overlay and (overlay / source).exists():

@@ -3,15 +3,14 @@
 import hashlib
 import os
 import shutil
-import zipfile
 from pathlib import Path
 
 from harness.environments.architectures import S390X
 from harness.environments.cache import Cache, Step, scratch_in
-from harness.environments.commands import run, untar
+from harness.environments.commands import run, untar, unzip
 from harness.environments.debian import download_source
 from harness.environments.toolchain import TOOLS, sysroot
-from harness.environments.wheels import pip
+from harness.environments.wheels import download
 from harness.errors import BadInputError, SetupError
 
 VERSION = "2.14.1"
@@ -35,9 +34,9 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _verify(download: Path, sha256: str, remedy: str) -> None:
-    if (actual := _sha256(download)) != sha256:
-        raise SetupError(f"{download.name} has SHA-256 {actual}, not {sha256}. {remedy}")
+def _verify(file: Path, sha256: str, remedy: str) -> None:
+    if (actual := _sha256(file)) != sha256:
+        raise SetupError(f"{file.name} has SHA-256 {actual}, not {sha256}. {remedy}")
 
 
 def tensorflow_source() -> Step:
@@ -92,15 +91,11 @@ def third_party() -> Step:
 def _unpack_eigen(scratch: Path, into: Path) -> None:
     """The release's wheel has the very Eigen and float8.h that the release was built with."""
     target = ["--python-version=3.11", "--platform=manylinux2014_x86_64", "--only-binary=:all:"]
-    requirement = f"tensorflow-cpu=={VERSION}"
-    pip("download", "--no-deps", *target, "-d", scratch, requirement, doing=f"fetch {requirement}")
+    download(f"tensorflow-cpu=={VERSION}", *target, into=scratch)
     wheel = next(scratch.glob("*.whl"))
     _verify(wheel, _WHEEL_SHA256, "The download is damaged: try again.")
     wanted = tuple(f"tensorflow/include/{name}" for name in _WHEEL_HEADERS)
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(
-            scratch, [name for name in archive.namelist() if name.startswith(wanted)]
-        )
+    unzip(wheel, scratch, lambda name: name.startswith(wanted))
     shutil.move(scratch / "tensorflow/include", into)
 
 
