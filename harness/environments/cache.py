@@ -12,6 +12,7 @@ import logging
 import os
 import shutil
 import tempfile
+import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -21,7 +22,7 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-from harness.errors import SetupError
+from harness.errors import HarnessError, SetupError
 
 progress = logging.getLogger("harness.progress")
 INVENTORY = ".inventory.json"
@@ -69,6 +70,12 @@ class Cache:
                 self._build(step, folder)
         return folder
 
+    def get_meanwhile(self, *steps: Step) -> None:
+        """Begin building these side by side, so that their downloads overlap. `get` waits."""
+        for step in steps:
+            if not self.has(step):
+                meanwhile(functools.partial(self.get, step))
+
     @contextlib.contextmanager
     def locked(self, name: str) -> Iterator[None]:
         """Exclude other runs, and explain any failure to write while doing so."""
@@ -78,7 +85,7 @@ class Cache:
             try:
                 lock.acquire(timeout=2)
             except filelock.Timeout:
-                progress.info("waiting for another process to finish %s", name)
+                progress.info("waiting for %s", name)
                 lock.acquire()
             try:
                 yield
@@ -104,6 +111,16 @@ class Cache:
             raise
         self._checked.add(step.folder_name)
         progress.info("%s is ready after %.0f s", step.name, time.monotonic() - started)
+
+
+def meanwhile(build: Callable[[], object]) -> None:
+    """Build ahead of need. If it fails, whoever needs the result builds again and reports why."""
+
+    def quietly() -> None:
+        with contextlib.suppress(HarnessError):
+            build()
+
+    threading.Thread(target=quietly, daemon=True).start()
 
 
 @contextlib.contextmanager

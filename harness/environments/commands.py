@@ -4,7 +4,9 @@ import functools
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from harness.errors import SetupError
@@ -63,3 +65,11 @@ def untar(tarball: Path, into: Path) -> None:
     into.mkdir(exist_ok=True)
     options = ["--strip-components=1", "--no-same-owner", "--no-same-permissions"]
     run(["tar", "-xf", tarball, "-C", into, *options], doing=f"unpack {tarball.name}")
+
+
+def unzip(file: Path, into: Path, wanted: Callable[[str], bool] = bool) -> None:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            archive.extractall(into, [name for name in archive.namelist() if wanted(name)])
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise SetupError(f"the download {file.name} is damaged ({error}): try again") from error

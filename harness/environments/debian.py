@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -15,11 +16,24 @@ MIRROR_SETTING = "TF_CROSSARCH_DEBIAN_MIRROR"
 KEYRING_SETTING = "TF_CROSSARCH_DEBIAN_KEYRING"
 PACKAGE_LIST = "debian-packages.json"
 _DEBIAN_SUITES = frozenset("bullseye bookworm trixie forky sid oldstable stable testing".split())
-_REMEDY = f"Check the network and try again, or name another mirror in {MIRROR_SETTING}."
+# Without this, a host that has apt-file or AppStream would fetch their large indexes too.
+_INDEXES = {"deb": "Packages", "deb-src": "Sources"}
 
 
-def mirror() -> str:
-    if chosen := os.environ.get(MIRROR_SETTING):
+def _setting_for(suite: str) -> str:
+    return f"{MIRROR_SETTING}_{suite.upper()}"
+
+
+def _remedy(suite: str) -> str:
+    return (
+        f"Check the network and try again, or name another mirror in {MIRROR_SETTING}. If Debian "
+        f"has moved {suite} or its s390x packages to its archive, name that in "
+        f"{_setting_for(suite)}."
+    )
+
+
+def mirror(suite: str = "") -> str:
+    if chosen := os.environ.get(_setting_for(suite)) or os.environ.get(MIRROR_SETTING):
         return chosen
     listing = run(
         ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"],
@@ -43,7 +57,9 @@ def keyring() -> Path:
             f"Debian's signing keys are not at {path}. Install the package "
             f"debian-archive-keyring, or set {KEYRING_SETTING} to a copy."
         )
-    return path
+    if re.search(r"[\s,\]]", str(path.absolute())):
+        raise SetupError(f"apt takes no space, comma or ] in {path.absolute()}: copy it elsewhere")
+    return path.absolute()
 
 
 @contextlib.contextmanager
@@ -55,8 +71,9 @@ def _apt(cache: Cache, kind: str, suite: str, architecture: str) -> Iterator[lis
         for folder in ("lists/partial", "archives/partial", "none"):
             (home / folder).mkdir(parents=True, exist_ok=True)
         (home / "status").touch()
+        source_options = f"signed-by={keyring()} target={_INDEXES[kind]}"
         (home / "sources.list").write_text(
-            f"{kind} [signed-by={keyring()}] {mirror()} {suite} main\n"
+            f"{kind} [{source_options}] {mirror(suite)} {suite} main\n"
         )
         # The host's proxy settings stay in force; its hooks, which change the host, do not.
         (home / "apt.conf").write_text(
@@ -81,7 +98,7 @@ def _apt(cache: Cache, kind: str, suite: str, architecture: str) -> Iterator[lis
         }
         apt: list[str | Path] = ["apt-get", "-qq", "-c", home / "apt.conf"]
         apt += [f"-o{key}={value}" for key, value in options.items()]
-        run([*apt, "update", "--error-on=any"], doing=f"list Debian {suite}", remedy=_REMEDY)
+        run([*apt, "update", "--error-on=any"], doing=f"list Debian {suite}", remedy=_remedy(suite))
         yield apt
 
 
@@ -92,7 +109,7 @@ def download_source(cache: Cache, suite: str, package: str, into: Path, remedy: 
             [*apt, "source", "--tar-only", "--download-only", package],
             cwd=into,
             doing=f"download the source of {package} from Debian {suite}",
-            remedy=remedy or _REMEDY,
+            remedy=remedy or _remedy(suite),
         )
     return next(into.glob(f"{package}_*.orig.tar.*z"))
 
@@ -105,7 +122,7 @@ def unpack_packages(
         for suite, names in packages.items():
             with _apt(cache, "deb", suite, architecture.name) as apt:
                 doing = f"download {architecture.name} packages from Debian {suite}"
-                run([*apt, "download", *names], cwd=downloads, doing=doing, remedy=_REMEDY)
+                run([*apt, "download", *names], cwd=downloads, doing=doing, remedy=_remedy(suite))
         archives = sorted(downloads.glob("*.deb"))
         for archive in archives:
             run(["dpkg-deb", "--extract", archive, root], doing=f"unpack {archive.name}")

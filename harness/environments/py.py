@@ -2,25 +2,28 @@
 
 import re
 import shutil
-import zipfile
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.environments.architectures import S390X, Architecture
 from harness.environments.cache import Cache, Step, scratch_in
-from harness.environments.commands import run, untar
+from harness.environments.commands import run, untar, unzip
 from harness.environments.debian import unpack_packages
 from harness.environments.programs import READ_WORKER, Program, on_own_loader, python_worker_text
 from harness.environments.toolchain import QEMU, TOOLS, compiler
-from harness.environments.wheels import NATIVE_MODULES, pip, wheel
+from harness.environments.wheels import NATIVE_MODULES, download, wheel
 
 _SITE = "opt/site"
 _DEBIAN_SITE = "usr/lib/python3/dist-packages"
 _DEBIAN_PROTOBUF = "4.21.12"
+# Version 0.7 adds tens of thousands of type promoters to a list that NumPy searches each time.
+# Under QEMU that doubles a worker's start.
+_QUICK_ML_DTYPES = "0.5.4"
 _PURE_PACKAGES = """
     absl astunparse flatbuffers gast opt_einsum packaging pasta six.py tensorflow termcolor
     typing_extensions.py wrapt
@@ -73,15 +76,16 @@ def python_root(architecture: Architecture, version: str) -> Step:
     suite = _suite_for(version)
 
     def build(cache: Cache, root: Path) -> None:
-        installed = cache.get(wheel(version))
+        cache.get_meanwhile(wheel(version))
         unpack_packages(cache, architecture, suite.packages(architecture), root)
+        installed = cache.get(wheel(version))
         _copy_pure_python(installed, root / _SITE)
         with scratch_in(root) as scratch:
             _add_protobuf(installed / "site", architecture, suite, root, scratch)
             _add_ml_dtypes(cache, installed / "site", architecture, suite, root, scratch)
         _write_byte_code(cache, program(root, architecture, version))
 
-    inputs = [wheel(version), suite.packages(architecture), _PURE_PACKAGES, TOOLS]
+    inputs = [wheel(version), suite.packages(architecture), _PURE_PACKAGES, _QUICK_ML_DTYPES, TOOLS]
     return Step(f"py-{architecture.name}-{version}", inputs, build, "about 2 minutes")
 
 
@@ -99,32 +103,34 @@ def _distribution(site: Path, name: str) -> metadata.Distribution:
     return next(iter(metadata.distributions(name=name, path=[str(site)])))
 
 
+def _wheels_need(site: Path, name: str) -> Requirement:
+    needs = map(Requirement, _distribution(site, "tensorflow_cpu").requires or ())
+    return next(need for need in needs if canonicalize_name(need.name) == name)
+
+
 def _add_protobuf(
     site: Path, architecture: Architecture, suite: _Suite, root: Path, scratch: Path
 ) -> None:
     """Debian's, if the wheel accepts it. Pure-Python protobuf would lose every NaN's payload."""
-    needs = map(Requirement, _distribution(site, "tensorflow_cpu").requires or ())
-    protobuf = next(need for need in needs if need.name == "protobuf")
+    protobuf = _wheels_need(site, "protobuf")
     if protobuf.specifier.contains(_DEBIAN_PROTOBUF):
         return
     target = [
         f"--python-version={suite.python}",
         f"--platform=manylinux2014_{architecture.machine}",
     ]
-    options = ["--no-deps", "--only-binary=:all:", *target]
-    pip("download", *options, "-d", scratch, str(protobuf), doing=f"fetch {protobuf}")
-    with zipfile.ZipFile(next(scratch.glob("protobuf-*.whl"))) as archive:
-        archive.extractall(root / _SITE)
+    download(str(protobuf), "--only-binary=:all:", *target, into=scratch)
+    unzip(next(scratch.glob("protobuf-*.whl")), root / _SITE)
     shutil.rmtree(root / _DEBIAN_SITE / "google")
 
 
 def _add_ml_dtypes(
     cache: Cache, site: Path, architecture: Architecture, suite: _Suite, root: Path, scratch: Path
 ) -> None:
-    """It has no s390x wheel, so compile the version that the amd64 installation got."""
-    requirement = f"ml_dtypes=={_distribution(site, 'ml_dtypes').version}"
-    options = ["--no-deps", "--no-binary=ml_dtypes"]
-    pip("download", *options, "-d", scratch, requirement, doing=f"fetch {requirement}")
+    """It has no s390x wheel, so compile a version that TensorFlow's wheel accepts."""
+    accepts_quick = _wheels_need(site, "ml-dtypes").specifier.contains(_QUICK_ML_DTYPES)
+    version = _QUICK_ML_DTYPES if accepts_quick else _distribution(site, "ml_dtypes").version
+    download(f"ml_dtypes=={version}", "--no-binary=ml_dtypes", into=scratch)
     source, headers = scratch / "source", scratch / "headers"
     untar(next(scratch.glob("ml_dtypes-*.tar.gz")), source)
     headers.mkdir()

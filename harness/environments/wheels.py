@@ -1,33 +1,43 @@
 """The tensorflow-cpu wheel behind `full` and `py`, through the host's own pip settings."""
 
 import re
-import shutil
 import sys
 import time
+from importlib import metadata
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from harness.bundled import PACKAGE
-from harness.environments.cache import Cache, Step, progress
-from harness.environments.commands import CommandError, run
+from harness.environments.cache import Cache, Step, progress, scratch_in
+from harness.environments.commands import CommandError, run, unzip
 from harness.errors import BadInputError
 
 NEWEST = "newest"
 OLDEST_SUPPORTED = Version("2.14")
 DESCRIPTORS = "descriptors.binpb"
 NATIVE_MODULES = "native_modules.json"
+_NEVER_IMPORTED = ("libclang",)
 _ONE_DAY = 24 * 60 * 60
 _DESCRIBE = PACKAGE / "workers" / "describe_wheel.py"
 
 
-def pip(*arguments: str | Path, doing: str) -> str:
+def pip(*arguments: str | Path, doing: str, scratch: Path | None = None) -> str:
+    """pip unpacks in `scratch`, if given: the usual place may be too small, and is never swept."""
     return run(
         [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-input", *arguments],
+        env={"TMPDIR": str(scratch)} if scratch else {},
         doing=doing,
         remedy="Check the network and pip's settings, and that the package exists for Python "
         f"{sys.version_info.major}.{sys.version_info.minor}.",
     )
+
+
+def download(requirement: str, *options: str, into: Path) -> None:
+    """One package, without its dependencies."""
+    arguments = ("download", "--no-deps", *options, "-d", str(into), requirement)
+    pip(*arguments, doing=f"fetch {requirement}", scratch=into)
 
 
 def resolve_version(cache: Cache, wanted: str) -> str:
@@ -70,10 +80,9 @@ def wheel(version: str) -> Step:
     """The wheel and its dependencies in `site/`, with what the host needs to know of it."""
 
     def build(_cache: Cache, folder: Path) -> None:
-        site, requirement = folder / "site", f"tensorflow-cpu=={version}"
-        options = ("--no-compile", "--only-binary=:all:", "--no-warn-conflicts", "--target", site)
-        pip("install", *options, requirement, doing=f"install {requirement}")
-        shutil.rmtree(site / "tensorflow" / "include")
+        site = folder / "site"
+        with scratch_in(folder) as scratch:
+            _install(f"tensorflow-cpu=={version}", site, scratch)
         # This import also writes the byte code that lets workers start quickly.
         run(
             [
@@ -87,6 +96,23 @@ def wheel(version: str) -> Step:
 
     inputs = [version, sys.implementation.cache_tag, _DESCRIBE.read_bytes()]
     return Step(f"wheel-{version}", inputs, build, "about a minute")
+
+
+def _install(requirement: str, site: Path, scratch: Path) -> None:
+    """Without the C++ headers and the dependencies that no TensorFlow module imports."""
+    download(requirement, "--only-binary=:all:", into=scratch)
+    (file,) = scratch.glob("*.whl")
+    unzip(file, site, lambda name: not name.startswith("tensorflow/include/"))
+    (distribution,) = metadata.distributions(path=[str(site)])
+    needs = map(Requirement, distribution.requires or ())
+    wanted = [
+        str(need)
+        for need in needs
+        if need.name not in _NEVER_IMPORTED and (not need.marker or need.marker.evaluate())
+    ]
+    options = ("--no-compile", "--only-binary=:all:", "--no-warn-conflicts", "--no-user")
+    doing = f"install what {requirement} needs"
+    pip("install", *options, "--target", site, *wanted, doing=doing, scratch=scratch)
 
 
 def python_with(site: Path) -> list[str]:

@@ -92,3 +92,21 @@ def test_a_mirror_that_debian_did_not_sign_is_refused(mirror, tmp_path, monkeypa
 def test_a_missing_package_is_named(mirror, tmp_path):
     with pytest.raises(SetupError, match="libabsent"):
         unpacked(tmp_path, "libabsent")
+
+
+def test_one_suite_can_come_from_another_mirror(mirror, tmp_path, monkeypatch):
+    monkeypatch.setenv(debian.MIRROR_SETTING, "copy:/absent")
+    with pytest.raises(SetupError, match="TF_CROSSARCH_DEBIAN_MIRROR_BOOKWORM"):
+        unpacked(tmp_path)
+    monkeypatch.setenv("TF_CROSSARCH_DEBIAN_MIRROR_BOOKWORM", f"copy:{mirror}")
+    assert (unpacked(tmp_path) / "real").exists()
+
+
+def test_the_keyring_may_be_relative_but_apt_takes_no_space(mirror, tmp_path, monkeypatch):
+    shutil.copy(mirror / "keys.gpg", mirror / "my keys.gpg")
+    monkeypatch.chdir(mirror)
+    monkeypatch.setenv(debian.KEYRING_SETTING, "my keys.gpg")
+    with pytest.raises(SetupError, match="apt takes no space"):
+        unpacked(tmp_path)
+    monkeypatch.setenv(debian.KEYRING_SETTING, "keys.gpg")
+    assert (unpacked(tmp_path) / "real").exists()
