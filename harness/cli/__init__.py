@@ -28,7 +28,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         epilog="Exit status: 0 all is well, 1 findings, 2 bad usage or input, 3 could not run.",
     )
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for _, name, _ in pkgutil.iter_modules(commands.__path__):
+    argv = sys.argv[1:] if argv is None else argv
+    names = [name for _, name, _ in pkgutil.iter_modules(commands.__path__)]
+    for name in argv[:1] if argv and argv[0] in names else names:  # Each costs an import.
         module = importlib.import_module(f"{commands.__name__}.{name}")
         about = module.__doc__ or ""
         command = subparsers.add_parser(

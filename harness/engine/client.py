@@ -45,10 +45,18 @@ class RecentWrites:
 
 
 class Client:
-    def __init__(self, lab: Lab, endpoint: str, recent_writes: RecentWrites | None = None) -> None:
+    def __init__(
+        self,
+        lab: Lab,
+        endpoint: str,
+        recent_writes: RecentWrites | None = None,
+        peer: str | None = None,
+    ) -> None:
+        """`peer` is the endpoint that will be asked next, whose worker can start meanwhile."""
         self.endpoint = endpoint
         self._lab = lab
         self._recent_writes = recent_writes
+        self._peer = peer
 
     @property
     def schema(self) -> Schema:
@@ -80,7 +88,7 @@ class Client:
         raise TensorFlowError(self, trouble)
 
     def _send(self, request: Message) -> Message:
-        connection = self._lab.connection(self.endpoint)
+        connection = self._lab.connection(self.endpoint, self._peer)
         if request["operation"] not in connection.hello.operations:
             raise CouldNotRunError(f"{self.endpoint} has no operation `{request['operation']}`")
         try:

@@ -1,16 +1,18 @@
 """The endpoints of one run. Each is built and started on first need, and then kept alive."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol, Self
 
 from harness.engine.settings import Settings
 from harness.environments import cc, cc_source, py, wheels
 from harness.environments.architectures import AMD64, ARCHITECTURES, Architecture
 from harness.environments.cache import Cache
-from harness.environments.cc_compiler import FLAGS
+from harness.environments.cc_flags import FLAGS
 from harness.environments.patches import PatchedFiles, apply_patches
 from harness.environments.programs import READ_WORKER, Program, python_worker_text
 from harness.environments.toolchain import QEMU
@@ -71,10 +73,13 @@ class Lab:
     def wheel_version(self) -> str:
         return wheels.resolve_version(self.cache, self.settings.tf_version)
 
+    @property
+    def wheel_folder(self) -> Path:
+        return self.cache.get(wheels.wheel(self.wheel_version))
+
     @functools.cached_property
     def schema(self) -> Schema:
-        folder = self.cache.get(wheels.wheel(self.wheel_version))
-        return Schema((folder / wheels.DESCRIPTORS).read_bytes())
+        return Schema((self.wheel_folder / wheels.DESCRIPTORS).read_bytes())
 
     @functools.cached_property
     def patched(self) -> PatchedFiles:
@@ -130,7 +135,8 @@ class Lab:
             return self.facts[endpoint].tensorflow
         return cc_source.VERSION if subject_of(endpoint) == "cc" else self.wheel_version
 
-    def connection(self, endpoint: str) -> Connection:
+    def connection(self, endpoint: str, peer: str | None = None) -> Connection:
+        """If the worker has to be started, its `peer`, which will be needed next, is too."""
         known = {*self.endpoints, *map(control_of, self.endpoints)}
         if endpoint not in known:
             raise BadInputError(f"there is no endpoint {endpoint}, only {', '.join(sorted(known))}")
@@ -138,7 +144,7 @@ class Lab:
             raise self._failures[endpoint].with_traceback(None)
         if endpoint not in self._connections or not self._connections[endpoint].is_open:
             try:
-                self._start(endpoint)
+                self._start(endpoint, peer)
             except HarnessError as error:
                 fatal = error if isinstance(error, BadInputError) else SetupError(str(error))
                 self._failures[endpoint] = fatal
@@ -161,12 +167,12 @@ class Lab:
         if subject == "py":
             root = self.cache.get(py.python_root(architecture, self.wheel_version))
             return py.program(root, architecture, self.wheel_version)
-        site = self.cache.get(wheels.wheel(self.wheel_version)) / "site"
+        site = self.wheel_folder / "site"
         env = {key: os.environ[key] for key in ("LD_LIBRARY_PATH", "PATH") if key in os.environ}
         env |= {"TF_CPP_MIN_LOG_LEVEL": "2", "LANG": "C.UTF-8"}
         return Program("full", AMD64, (*wheels.python_with(site), READ_WORKER), env=env)
 
-    def _start(self, endpoint: str) -> None:
+    def _start(self, endpoint: str, peer: str | None) -> None:
         if self.settings.subject and endpoint == self.own_endpoint:
             url = self.settings.subject
             self._admit(endpoint, self._start_own(url), url, (), {})
@@ -179,9 +185,19 @@ class Lab:
         else:
             patched, build = self.patched.python, {"wheel": f"tensorflow-cpu {self.wheel_version}"}
             opening = python_worker_text(program.subject, patched)
-        channel, timeout = runner.start(program), self.settings.timeout
+
+        def start_peer() -> None:
+            with contextlib.suppress(HarnessError):  # It is kept, and raised when the peer is used.
+                if peer and peer != endpoint:
+                    self.connection(peer)
+
         connection = Connection(
-            endpoint, channel, opening=opening, emulated=emulated, timeout=timeout
+            endpoint,
+            runner.start(program),
+            opening=opening,
+            emulated=emulated,
+            timeout=self.settings.timeout,
+            meanwhile=start_peer,
         )
         self._admit(
             endpoint, connection, runner.name, tuple(patched), build | runner.describe(program)

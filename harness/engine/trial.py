@@ -31,13 +31,13 @@ class Trial:
         writer_only: bool = False,
     ) -> None:
         self.cell = cell
+        self.writer_only = writer_only
         self.writer: Client = _SideClient(self, Side.WRITER, lab, recent_writes)
         self.reader: Client = _SideClient(self, Side.READER, lab, None)
         self.checks: list[list[Check]] = [[] for _ in range(size)]
         self.troubles: list[Check] = []
         """Checks that concern the whole batch, because its cases shared one request."""
         self.requests: list[tuple[Side, Message]] = []
-        self.writer_only = writer_only
 
     @property
     def dtype(self) -> DType:
@@ -128,7 +128,8 @@ class _SideClient(Client):
     def __init__(
         self, trial: Trial, side: Side, lab: Lab, recent_writes: RecentWrites | None
     ) -> None:
-        super().__init__(lab, trial.cell.endpoint(side), recent_writes)
+        peer = None if trial.writer_only else trial.cell.reader
+        super().__init__(lab, trial.cell.endpoint(side), recent_writes, peer)
         self._trial = trial
         self._side = side
 

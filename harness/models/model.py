@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.engine.lab import Lab
-from harness.environments import wheels
 from harness.errors import BadInputError
 from harness.formats.schema import Schema
 from harness.models.graph_files import GraphFile, read_graph_file
@@ -62,7 +61,7 @@ class Model:
 
 
 def wheel_folder(lab: Lab) -> Path:
-    return lab.cache.get(wheels.wheel(lab.wheel_version))
+    return lab.wheel_folder
 
 
 def open_model(lab: Lab, location: Location) -> Model:

@@ -5,7 +5,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from harness.errors import CouldNotRunError, WorkerLostError
@@ -44,7 +44,9 @@ class Connection:
         opening: bytes = b"",
         emulated: bool = False,
         timeout: float = DEFAULT_TIMEOUT,
+        meanwhile: Callable[[], object] = lambda: None,
     ) -> None:
+        """`meanwhile` is called while the worker starts, before its handshake is awaited."""
         self._name = name
         self._channel = channel
         self._emulated = emulated
@@ -57,6 +59,12 @@ class Connection:
         try:
             with self._watched():
                 channel.write(opening)
+            try:
+                meanwhile()
+            except BaseException:
+                self.close()
+                raise
+            with self._watched():
                 self.hello = self._read_hello()
         except WorkerCrashError as crash:
             raise CouldNotRunError(f"the {name} worker crashed as it started: {crash}") from crash

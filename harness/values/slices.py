@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.values.dtypes import STRING
 from harness.values.tensor import Tensor
 
 FULL = -1
@@ -65,8 +66,12 @@ def _index(extents: Slice) -> tuple[slice, ...]:
 
 
 def _grid(tensor: Tensor) -> NDArray[Any]:
-    return np.array(tensor.elements, dtype=object).reshape(tensor.shape)
+    if tensor.dtype is STRING:
+        return np.array(tensor.strings, dtype=object).reshape(tensor.shape)
+    return np.frombuffer(tensor.data, f"V{tensor.dtype.element_size}").reshape(tensor.shape).copy()
 
 
 def _tensor_like(tensor: Tensor, grid: NDArray[Any]) -> Tensor:
-    return Tensor.of_elements(tensor.dtype, list(grid.flat), grid.shape)
+    if tensor.dtype is STRING:
+        return Tensor.of_strings(list(grid.flat), grid.shape)
+    return Tensor(tensor.dtype, grid.shape, grid.tobytes())

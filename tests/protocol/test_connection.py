@@ -64,6 +64,11 @@ def test_a_worker_that_never_answers_is_ended(start, vice):
     assert len(str(raised.value)) < 5000
 
 
+def test_a_worker_is_ended_if_what_goes_on_during_its_start_fails(start):
+    with pytest.raises(ZeroDivisionError):
+        start("none", meanwhile=lambda: 1 / 0)
+
+
 def test_a_workers_own_bug_is_no_refusal_by_tensorflow(start):
     connection = start("broken")
     with pytest.raises(CouldNotRunError, match="a stand-in was called"):

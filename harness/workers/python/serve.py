@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import errno
+import gc
 import os
 import sys
 import tempfile
@@ -27,7 +28,11 @@ def main(settings: Message) -> None:
         frames.flush()
 
     use_patched_modules(settings["patched_modules"])
+    # What the imports make lives for good, so the collector need never look at it.
+    gc.disable()
     version = _SUBJECTS[settings["subject"]]()
+    gc.freeze()
+    gc.enable()
     from .kept import remove_folder
 
     try:
