@@ -59,7 +59,8 @@ class _Starter:
         node.workerinput["xarch"] = plan_of(self._config)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self) -> None:
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
         if self._is_controller and any_option_given(self._config):
             self._recorder().check_options()
 
@@ -83,6 +84,8 @@ class _Starter:
             self._recorder().expect(cells)
 
     def _recorder(self) -> "Recorder":
+        from harness.plugin.interrupts import stop_on_interrupt
         from harness.plugin.recorder import recorder_of
 
+        stop_on_interrupt(self._session)
         return recorder_of(self._config)

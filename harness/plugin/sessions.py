@@ -1,6 +1,7 @@
 """Runs the bundled scenarios under pytest, whatever project the current folder belongs to."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -46,7 +47,8 @@ def run_session(arguments: Sequence[str], to_stderr: bool = False) -> Session:
         try:
             process.wait()
         except KeyboardInterrupt:
-            process.wait()  # It got the Ctrl-C too, and is writing its report.
+            process.send_signal(signal.SIGINT)  # Unlike a terminal, `kill` signals us alone.
+            process.wait()  # It is writing its report.
             raise
         report_file, status_file = Path(scratch, "report.json"), Path(scratch, "status")
         report = read_report(report_file) if report_file.exists() else None

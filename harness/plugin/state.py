@@ -78,8 +78,8 @@ class _PastCapture(logging.Handler):
 
     def __init__(self, config: pytest.Config) -> None:
         super().__init__()
-        self._config = config
+        with capture_suspended(config):
+            self._terminal = os.dup(2)
 
     def emit(self, record: logging.LogRecord) -> None:
-        with capture_suspended(self._config):
-            os.write(2, f"tf-crossarch: {record.getMessage()}\n".encode())
+        os.write(self._terminal, f"tf-crossarch: {record.getMessage()}\n".encode())

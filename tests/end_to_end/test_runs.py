@@ -1,6 +1,5 @@
 """The command and pytest as people use them, in real processes."""
 
-import contextlib
 import json
 import os
 import signal
@@ -114,26 +113,69 @@ def test_a_set_up_that_fails_stops_the_run_with_an_error(tmp_path):
     assert (report()["complete"], list(verdicts(report()).values())) == (False, ["error"])
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
-def test_a_run_that_is_ended_leaves_an_incomplete_report_and_no_process(tmp_path, ending):
+@pytest.mark.parametrize(
+    ("send", "ending", "options"),
+    [
+        (os.killpg, signal.SIGINT, []),
+        (os.kill, signal.SIGKILL, []),
+        (os.kill, signal.SIGINT, []),
+        (os.killpg, signal.SIGINT, ["-n2"]),
+        (os.kill, signal.SIGKILL, ["-n2"]),
+    ],
+    ids=["SIGINT", "SIGKILL", "SIGINT to the command alone", "SIGINT -n2", "SIGKILL -n2"],
+)
+def test_a_run_that_is_ended_leaves_an_incomplete_report_and_no_process(send, ending, options):
     arguments = ["run", "-k", "xla_const_kernel", "--xarch-profile=nightly", "--xarch-report=out"]
     run = subprocess.Popen(
-        [*INTERRUPTIBLE, *COMMAND, *arguments, "--xarch-runner=qemu"],
+        [*INTERRUPTIBLE, *COMMAND, *arguments, "--xarch-runner=qemu", *options],
         stdout=subprocess.DEVNULL,
         process_group=0,
     )
     eventually(lambda: Path("out/report.json").exists() and report()["cells"])
     workers = descendants(run.pid)
-    # Ctrl-C goes to the terminal's whole group; a kill, to the one process.
-    # It is repeated, because Python drops one that lands in a finalizer or a collector callback.
-    while run.poll() is None:
-        (os.killpg if ending == signal.SIGINT else os.kill)(run.pid, ending)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            run.wait(2)
-    assert run.returncode != 0
+    send(run.pid, ending)
+    assert run.wait() != 0
     eventually(lambda: not any(map(is_alive, workers)))
     assert len(workers) >= 2
     assert report()["complete"] is False
+
+
+DROPS_A_CTRL_C = """
+import signal
+
+class Finalized:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def pytest_runtest_call():
+    Finalized()
+"""
+
+
+def test_a_ctrl_c_that_python_drops_still_stops_the_run():
+    Path("dropping.py").write_text(DROPS_A_CTRL_C)
+    arguments = ["run", *CC_ONLY, "-p", "dropping", "--xarch-report=out"]
+    env = os.environ | {"PYTHONPATH": str(Path.cwd())}
+    ran = subprocess.run([*INTERRUPTIBLE, *COMMAND, *arguments], env=env, check=False)
+    assert (ran.returncode, report()["complete"], len(report()["cells"])) == (3, False, 1)
+
+
+@pytest.mark.parametrize(
+    "route", ["full-amd64-to-cc-s390x", "py-s390x-to-full-amd64", "cc-s390x-to-cc-s390x"]
+)
+def test_a_disk_that_fills_under_a_worker_is_an_error(tmp_path, lacking, route):
+    small = tmp_path / "small"
+    small.mkdir()
+    mount = 'mount -t tmpfs -o size=128k none "$TMPDIR" && exec "$@"'
+    on_small_disk = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+    env = os.environ | {"TMPDIR": str(small)}
+    if subprocess.run([*on_small_disk, "true"], env=env, check=False).returncode:
+        lacking("a mount namespace")
+    cells = f"(const_large[int64- or checkpoint_large[int64-v2-) and {route}"
+    arguments = ["run", "-k", cells, "--xarch-runner=qemu", "--xarch-report=out"]
+    ran = subprocess.run([*on_small_disk, *COMMAND, *arguments], env=env, check=False)
+    assert (ran.returncode, set(verdicts(report()).values())) == (3, {"error"})
+    assert all("No space left" in cell["reason"] for cell in report()["cells"])
 
 
 def test_doctor_and_source_describe_the_cache():
