@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import signal
 import socket
+import struct
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +15,7 @@ import docker
 import docker.errors
 import requests
 from docker.types import LogConfig, Ulimit
-from docker.utils.socket import STDOUT, SocketError, frames_iter
+from docker.utils.socket import STDOUT
 
 from harness.environments.cache import Cache, progress
 from harness.environments.programs import Program
@@ -26,6 +28,7 @@ _ENGINE_ERRORS = (docker.errors.DockerException, requests.RequestException, OSEr
 _SECONDS_TO_END = 15
 _SECONDS_FOR_A_CALL = 300
 _SIGNAL_BASE = 128
+_CHUNK_HEADER = struct.Struct(">BxxxI")
 
 
 @contextlib.contextmanager
@@ -71,6 +74,7 @@ class ContainerChannel:
         entrypoint: Sequence[str] | None = None,
     ) -> None:
         self._api = api
+        self._output = bytearray()
         self._log = LogTail()
         self._status: int | None = None
         confinement = api.create_host_config(
@@ -107,40 +111,42 @@ class ContainerChannel:
         self._stream = self._api.attach_socket(self._id, streams)
         self._socket = getattr(self._stream, "_sock", self._stream)
         self._socket.settimeout(None)
+        self._chunks = self._socket.makefile("rb")
         self._waiter = threading.Thread(target=self._wait, daemon=True)
         self._waiter.start()
         self._api.start(self._id)
-        readable, writable = os.pipe()
-        self._output = os.fdopen(readable, "rb")
-        self._splitter = threading.Thread(target=self._split, args=(writable,), daemon=True)
-        self._splitter.start()
 
     def _wait(self) -> None:
         with contextlib.suppress(*_ENGINE_ERRORS, ValueError):
             status = self._api.wait(self._id, condition="removed")["StatusCode"]
-            self._status = _SIGNAL_BASE - status if status > _SIGNAL_BASE else status
-
-    def _split(self, writable: int) -> None:
-        with (
-            contextlib.suppress(SocketError, OSError, ValueError),
-            os.fdopen(writable, "wb") as output,
-        ):
-            for stream, data in frames_iter(self._stream, tty=False):  # type: ignore[no-untyped-call]
-                if stream == STDOUT:
-                    output.write(data)
-                    output.flush()
-                else:
-                    self._log.add(data)
+            by_signal = status - _SIGNAL_BASE in signal.valid_signals()
+            self._status = _SIGNAL_BASE - status if by_signal else status
 
     def write(self, data: bytes) -> None:
         self._socket.sendall(data)
 
     def read(self, size: int, /) -> bytes:
-        return self._output.read(size)
+        while len(self._output) < size and self._take_chunk():
+            pass
+        data = bytes(self._output[:size])
+        del self._output[:size]
+        return data
+
+    def _take_chunk(self) -> bool:
+        """Not by the SDK's reader: it polls the socket, and so misses what TLS has buffered."""
+        header = self._chunks.read(_CHUNK_HEADER.size)
+        if len(header) < _CHUNK_HEADER.size:
+            return False
+        stream, size = _CHUNK_HEADER.unpack(header)
+        keep = self._output.extend if stream == STDOUT else self._log.add
+        keep(self._chunks.read(size))
+        return True
 
     def ending(self) -> tuple[int | None, str]:
         self._waiter.join(_SECONDS_TO_END)
-        self._splitter.join(1)
+        with contextlib.suppress(OSError, ValueError):
+            while self._status is not None and self._take_chunk():
+                self._output.clear()
         return self._status, str(self._log)
 
     def kill(self) -> None:
@@ -151,8 +157,7 @@ class ContainerChannel:
     def close(self) -> None:
         self.kill()
         self._waiter.join(_SECONDS_TO_END)
-        self._output.close()
-        self._splitter.join(1)
+        self._chunks.close()
         self._stream.close()
         self._socket.close()
 

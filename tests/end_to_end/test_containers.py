@@ -15,6 +15,7 @@ from harness.engine.lab import Lab
 from harness.runners.containers import OWNER_LABEL
 from harness.values.cells import Verdict
 from tests.end_to_end.test_judging_rules import INT32, NO_LEDGER, run
+from tests.end_to_end.tls_front import tls_front
 from tests.processes import eventually
 
 pytestmark = pytest.mark.s390x
@@ -63,6 +64,22 @@ def test_both_runners_give_the_same_results(lab, in_docker):
         results = [run(each, cell_id, ledger).result for each in (lab, in_docker)]
         assert len({(result.verdict, result.finding, result.cases) for result in results}) == 1
         assert results[0].cases > 0
+
+
+def test_an_engine_behind_tls_serves_too(lab, engine, mine, tmp_path, monkeypatch, lacking):
+    scheme, _, socket = os.environ.get("DOCKER_HOST", "").partition("://")
+    if scheme != "unix" or not shutil.which("openssl"):
+        lacking("openssl, and an engine's socket in DOCKER_HOST")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    for setting in "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE":
+        monkeypatch.delenv(setting, raising=False)
+    with tls_front(socket, tmp_path) as settings:
+        for name, value in settings.items():
+            monkeypatch.setenv(name, value)
+        with Lab(replace(lab.settings, runner="docker", timeout=60)) as remote:
+            cells = (KEYS, "checkpoint_large[int64-v2-cc-s390x-to-cc-s390x]")
+            assert [run(remote, cell).result.verdict for cell in cells] == [Verdict.PASS] * 2
+    assert mine() == []
 
 
 def test_a_container_that_is_killed_is_an_error(in_docker, engine, mine):
