@@ -30,10 +30,14 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/install
-      - if: matrix.environment != 'lint'
+      - if: matrix.environment == 'cross-arch'
         uses: ./.github/actions/endpoints
       - if: matrix.environment == 'test'
-        run: apt-get install --yes --no-install-recommends chromium
+        uses: ./.github/actions/endpoints
+        with:
+          endpoints: full-amd64 cc-s390x py-s390x cc-amd64 py-amd64
+      - if: matrix.environment == 'test'
+        run: apt-get install --yes --no-install-recommends chromium gnupg
       - run: tox -e ${{ matrix.environment }}
       - if: always() && hashFiles('report/report.md') != ''
         run: cat report/report.md >>"$GITHUB_STEP_SUMMARY"

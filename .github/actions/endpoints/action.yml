@@ -4,6 +4,9 @@ inputs:
   tf-version:
     description: The wheel behind `full` and `py`.
     default: newest
+  endpoints:
+    description: Those to build. The controls are cc-amd64 and py-amd64.
+    default: full-amd64 cc-s390x py-s390x
 runs:
   using: composite
   steps:
@@ -15,11 +18,14 @@ runs:
       uses: actions/cache/restore@v5
       with:
         path: ~/.cache/tf-crossarch
-        key: builds-${{ inputs.tf-version }}-${{ steps.date.outputs.week }}-${{ hashFiles('harness/environments/**', 'harness/workers/**') }}
+        key: builds-${{ inputs.tf-version }}-${{ inputs.endpoints }}-${{ steps.date.outputs.week }}-${{ hashFiles('harness/environments/**', 'harness/workers/**') }}
     - shell: bash
       env:
+        ENDPOINTS: ${{ inputs.endpoints }}
         TF_VERSION: ${{ inputs.tf-version }}
-      run: tox -e setup -- --runner qemu --tf-version "$TF_VERSION"
+      run: |
+        read -ra endpoints <<<"$ENDPOINTS"
+        tox -e setup -- "${endpoints[@]}" --runner qemu --tf-version "$TF_VERSION"
     - if: steps.builds.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5
       with:
