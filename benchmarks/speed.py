@@ -7,39 +7,37 @@ Run it on an idle machine with a warm cache. It prints a Markdown table.
 
 import argparse
 import functools
+import json
 import os
 import resource
-import shutil
+import shlex
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from unittest import mock
 
-from harness.engine.cell_runs import CellRunner
+import request_times
+
 from harness.engine.lab import Lab
-from harness.engine.scenario import Cases, bundled_scenarios
-from harness.engine.settings import PROFILES, Profile, Settings
+from harness.engine.settings import Settings
 from harness.environments import cc, wheels
 from harness.environments.architectures import S390X
 from harness.environments.cache import Cache
 from harness.environments.patches import pristine_tree
-from harness.judging.ledger import Ledger
-from harness.protocol.connection import Connection
 from harness.reports.folder import read_report
 from harness.reports.markdown import table
 from harness.reports.model import Report
-from harness.values.cells import STOCK_ENDPOINTS, Verdict
-from harness.values.tensor import Tensor
-from harness.workers.python.frames import Message
 
+HERE = Path(__file__).absolute().parent
 COMMAND = [sys.executable, "-m", "harness"]
-ONE_CELL = "const_saved_model[int32-tensor_content-function-full-amd64-to-cc-s390x]"
-REPLAYS_TIMED = 5
+ONE_CELL = "const_saved_model[int32-tensor_content-function-full-amd64-to-{}]"
+REPLAYS_TIMED = 7
+REPEATS = 3
+OPERATIONS_SHOWN = 6
 Row = tuple[str, str, str]
 """What was compared, the goal, and what was measured."""
 
@@ -59,14 +57,18 @@ def seconds_of(work: Callable[[], object]) -> float:
 
 
 def ratio(first: float, second: float, unit: str = "s") -> str:
-    return f"{first / second:,.2f} ({first:,.4g} against {second:,.4g} {unit})"
+    def shown(number: float) -> str:
+        return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+    return f"{shown(first / second)} ({shown(first)} against {shown(second)} {unit})"
 
 
-def quietly(*command: str | Path, status: int = 0) -> None:
+def quietly(*command: str | Path, status: int = 0) -> str:
     ended = subprocess.run(command, capture_output=True, text=True, check=False)
     if ended.returncode != status:
         output = (ended.stdout + ended.stderr)[-2000:]
         sys.exit(f"{command} ended with {ended.returncode}:\n{output}")
+    return ended.stdout
 
 
 class Benchmark:
@@ -76,11 +78,21 @@ class Benchmark:
 
     @functools.cached_property
     def _baseline(self) -> Timed:
-        return self._run()
+        return self._run("-p", request_times.__name__)
+
+    @functools.cached_property
+    def _waits(self) -> dict[str, float]:
+        """The baseline's seconds, by endpoint and operation."""
+        return dict(json.loads((self._baseline.folder / request_times.FILE).read_text()))
 
     def _run(self, *options: str) -> Timed:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
-        usual = ["--hypothesis-seed=1", "--xarch-runner=qemu", f"--xarch-report={folder}"]
+        usual = [
+            f"-opythonpath={shlex.quote(str(HERE))}",
+            "--hypothesis-seed=1",
+            "--xarch-runner=qemu",
+            f"--xarch-report={folder}",
+        ]
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         seconds = seconds_of(
             lambda: quietly(*COMMAND, "run", *usual, "-k", self._selection, *options)
@@ -103,52 +115,51 @@ class Benchmark:
             seconds_of(functools.partial(quietly, *replay, file, status=1)) for file in spread
         )
         measured = ratio(run.report.tensors_judged / run.seconds, len(spread) / total, "a second")
-        yield "Tensors judged, against `replay` for each", "at least 1,000", measured
+        yield "Rate, against one replay for each", "at least 1,000", measured
 
     def docker(self) -> Iterator[Row]:
-        quietly(*COMMAND, "setup", "--no-controls", "--runner=docker")
+        quietly(*COMMAND, "setup", "--no-controls", "--runner=docker")  # Loads the images.
         measured = ratio(self._run("--xarch-runner=docker").seconds, self._baseline.seconds)
         yield "Time under docker, against qemu", "at most 1.2", measured
 
     def xdist(self) -> Iterator[Row]:
-        measured = ratio(self._baseline.seconds, self._run("-n", "2").seconds)
-        busy = f"one process keeps {self._baseline.cores_busy:.2f} cores busy"
-        yield "Rate with -n 2, against one process", "at least 1.6", f"{measured}; {busy}"
+        both = self._run("-n", "2")
+        busy = f"cores busy: {both.cores_busy:.2f} against {self._baseline.cores_busy:.2f}"
+        measured = f"{ratio(self._baseline.seconds, both.seconds)}; {busy}"
+        yield "Rate with -n 2, against one process", "at least 1.6, or both cores busy", measured
 
     def one_cell(self) -> Iterator[Row]:
-        lab = Lab(Settings())
-        site = lab.cache.get(wheels.wheel(lab.wheel_version)) / "site"
-        importing = seconds_of(lambda: quietly(*wheels.python_with(site), "import tensorflow"))
-        measured = ratio(self._run("-k", ONE_CELL).seconds, importing)
-        yield "Time for one cell, against importing TensorFlow", "at most 3", measured
+        site = Lab(Settings()).wheel_folder / "site"
+        importing = functools.partial(quietly, *wheels.python_with(site), "import tensorflow")
+        for reader in "cc-s390x", "py-s390x":
+            pairs = [
+                (self._run("-k", ONE_CELL.format(reader)).seconds, seconds_of(importing))
+                for _ in range(REPEATS)
+            ]
+            cell, bare = (statistics.median(pair[at] for pair in pairs) for at in (0, 1))
+            measured = ratio(cell, bare)
+            yield f"Time for one {reader} cell, against importing TensorFlow", "at most 3", measured
 
     def workers(self) -> Iterator[Row]:
-        """Every request of a run of the int32 cells, sent again with nothing in between."""
-        sent: list[tuple[Connection, Message]] = []
-        request = Connection.request
-
-        def noting(connection: Connection, message: Message) -> Message:
-            sent.append((connection, message))
-            return request(connection, message)
-
-        with Lab(Settings(runner="qemu")) as lab:
-            with mock.patch.object(Connection, "request", noting):
-                _judge(lab, "[int32-")
-            judging = seconds_of(lambda: _judge(lab, "[int32-"))
-            bare = seconds_of(lambda: [connection.request(message) for connection, message in sent])
-        yield "Rate, against the workers' own", "at least 0.5", ratio(bare, judging)
+        """In one process nothing else runs while a worker answers, so that is its own rate."""
+        answering = sum(
+            t for key, t in self._waits.items() if not key.endswith(request_times.START)
+        )
+        tensors = self._baseline.report.tensors_judged
+        measured = ratio(tensors / self._baseline.seconds, tensors / answering, "a second")
+        yield "Rate, against the workers' own", "at least 0.5", measured
 
     def growth(self) -> Iterator[Row]:
-        with Lab(Settings(runner="qemu")) as lab:
-            works: dict[str, Callable[[int], None]] = {
-                "cases": lambda times: _judge(lab, ONE_CELL, Profile("", 100 * times)),
-                "tensor size": lambda times: _judge(lab, ONE_CELL, size=500_000 * times),
-            }
-            _judge(lab, ONE_CELL)
-            for name, work in works.items():
-                large, small = (_cost(functools.partial(work, times)) for times in (10, 1))
-                yield f"Time for ten times the {name}", "about 10", ratio(large[0], small[0])
-                yield "Host memory for the same", "flat", ratio(large[1], small[1], "MiB")
+        def cost(cases: int, elements: int) -> list[float]:
+            arguments = (str(cases), str(elements))
+            return list(json.loads(quietly(sys.executable, HERE / "growth.py", *arguments)))
+
+        large, small = cost(1000, 0), cost(100, 0)
+        yield "Memory for 1,000 cases a cell, against 100", "flat", ratio(large[1], small[1], "MiB")
+        yield "Time for the same", "linear", ratio(large[0], small[0])
+        large, small = cost(1, 10_000_000), cost(1, 1_000_000)
+        yield "Time for a 40 MB tensor, against 4 MB", "linear", ratio(large[0], small[0])
+        yield "Memory for the same", "", ratio(large[1], small[1], "MiB")
 
     def rebuild(self) -> Iterator[Row]:
         """In a cache of its own, so this one takes a whole cold build."""
@@ -157,28 +168,18 @@ class Benchmark:
         file = "tensorflow/core/util/tensor_bundle/byte_swap_tensor.cc"
         changed = {file: (pristine_tree(cache, "cc", "") / file).read_bytes() + b"// changed\n"}
         again = seconds_of(lambda: cache.get(cc.patched_worker(S390X, changed)))
-        shutil.rmtree(cache.root)
         yield "Time for a cold build, against one patched file", "at least 20", ratio(cold, again)
 
-
-def _judge(lab: Lab, among: str, profile: Profile = PROFILES["quick"], size: int = 0) -> None:
-    runner = CellRunner(lab, Ledger.read(), profile, seed=1)
-    for scenario in bundled_scenarios().values():
-        one_tensor = replace(scenario, cases=lambda _: Cases([Tensor.seeded("int32", [size], 1)]))
-        for cell in (cell for cell in scenario.cells(STOCK_ENDPOINTS) if among in cell.id):
-            result = runner.run(one_tensor if size else scenario, cell).result
-            if result.verdict not in (Verdict.PASS, Verdict.KNOWN):
-                sys.exit(f"{result.id} is {result.verdict}: {result.reason}")
-
-
-def _cost(work: Callable[[], None]) -> tuple[float, float]:
-    """Seconds and peak MiB, from two runs, because tracing slows the work."""
-    seconds = seconds_of(work)
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return seconds, peak / 2**20
+    def profile(self) -> Iterator[Row]:
+        """Where the baseline's time goes."""
+        longest = sorted(self._waits.items(), key=lambda wait: -wait[1])
+        parts = {
+            **dict(longest[:OPERATIONS_SHOWN]),
+            "other requests and starts": sum(wait for _, wait in longest[OPERATIONS_SHOWN:]),
+            "the host": self._baseline.seconds - sum(self._waits.values()),
+        }
+        for part, seconds in parts.items():
+            yield f"Share of the time: {part}", "", f"{seconds / self._baseline.seconds:.0%}"
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -193,8 +194,9 @@ def main(arguments: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = Benchmark(Path(scratch), chosen.k)
         for measure in chosen.measures or measures:
-            rows += getattr(benchmark, measure)()
-            print(f"{measure}: {rows[-1][2]}", file=sys.stderr)
+            for row in getattr(benchmark, measure)():
+                print(f"{row[0]}: {row[2]}", file=sys.stderr)
+                rows.append(row)
     print(f"{table(rows)}\n\nOn {len(os.sched_getaffinity(0))} cores.")
 
 
