@@ -59,7 +59,7 @@ def stock_worker(architecture: Architecture) -> Step:
 
     own_code = worker_files("*.h") | worker_files("*.cc")
     inputs = [compiler_inputs(architecture), _MANIFEST, _LINK_FLAGS, own_code]
-    return Step(f"cc-{architecture.name}", inputs, build, "about 12 minutes of CPU time, once")
+    return Step(f"cc-{architecture.name}", inputs, build, "about 10 minutes of CPU time, once")
 
 
 def patched_worker(architecture: Architecture, changed: Mapping[str, bytes]) -> Step:
