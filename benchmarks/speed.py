@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -118,9 +119,11 @@ class Benchmark:
         yield "Rate, against one replay for each", "at least 1,000", measured
 
     def docker(self) -> Iterator[Row]:
+        """Side by side: from one run to the next, a shared machine drifts by more than the goal."""
         quietly(*COMMAND, "setup", "--no-controls", "--runner=docker")  # Loads the images.
-        measured = ratio(self._run("--xarch-runner=docker").seconds, self._baseline.seconds)
-        yield "Time under docker, against qemu", "at most 1.2", measured
+        with ThreadPoolExecutor() as pool:
+            docker, qemu = pool.map(self._run, ["--xarch-runner=docker", "--xarch-runner=qemu"])
+        yield "Time under docker, against qemu", "at most 1.2", ratio(docker.seconds, qemu.seconds)
 
     def xdist(self) -> Iterator[Row]:
         both = self._run("-n", "2")
