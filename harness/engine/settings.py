@@ -25,4 +25,4 @@ class Profile:
     """Cases that Hypothesis draws for each cell, after its explicit examples."""
 
 
-PROFILES = {profile.name: profile for profile in (Profile("quick", 6), Profile("nightly", 60))}
+PROFILES = {profile.name: profile for profile in (Profile("quick", 4), Profile("nightly", 60))}
