@@ -88,7 +88,9 @@ class Client:
         raise TensorFlowError(self, trouble)
 
     def _send(self, request: Message) -> Message:
-        connection = self._lab.connection(self.endpoint, self._peer)
+        if self._peer and self._peer != self.endpoint:
+            self._lab.start_together(self.endpoint, self._peer)
+        connection = self._lab.connection(self.endpoint)
         if request["operation"] not in connection.hello.operations:
             raise CouldNotRunError(f"{self.endpoint} has no operation `{request['operation']}`")
         try:

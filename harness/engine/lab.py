@@ -135,8 +135,14 @@ class Lab:
             return self.facts[endpoint].tensorflow
         return cc_source.VERSION if subject_of(endpoint) == "cc" else self.wheel_version
 
-    def connection(self, endpoint: str, peer: str | None = None) -> Connection:
+    def connection(self, endpoint: str) -> Connection:
+        return self._running(endpoint, None)
+
+    def start_together(self, endpoint: str, peer: str) -> None:
         """If the worker has to be started, its `peer`, which will be needed next, is too."""
+        self._running(endpoint, peer)
+
+    def _running(self, endpoint: str, peer: str | None) -> Connection:
         known = {*self.endpoints, *map(control_of, self.endpoints)}
         if endpoint not in known:
             raise BadInputError(f"there is no endpoint {endpoint}, only {', '.join(sorted(known))}")
@@ -188,7 +194,7 @@ class Lab:
 
         def start_peer() -> None:
             with contextlib.suppress(HarnessError):  # It is kept, and raised when the peer is used.
-                if peer and peer != endpoint:
+                if peer:
                     self.connection(peer)
 
         connection = Connection(
