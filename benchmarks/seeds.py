@@ -15,8 +15,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from harness.judging.results import CellResult
 from harness.reports.folder import read_report
 from harness.reports.model import Report
+from harness.reports.summary import known_faults_in
 
 
 def run(seed: int, folder: Path, selection: str) -> Report:
@@ -30,15 +32,19 @@ def run(seed: int, folder: Path, selection: str) -> Report:
     return report
 
 
+def outcome(cell: CellResult) -> str:
+    others = sorted(known_faults_in(cell) - {cell.finding})
+    return " ".join(filter(None, [cell.verdict.value, cell.finding, *others]))
+
+
 def disagreements(reports: Mapping[int, Report]) -> Iterator[str]:
     outcomes = {
-        seed: {cell.id: f"{cell.verdict.value} {cell.finding or ''}" for cell in report.cells}
-        for seed, report in reports.items()
+        seed: {cell.id: outcome(cell) for cell in report.cells} for seed, report in reports.items()
     }
     for cell in sorted({cell for cells in outcomes.values() for cell in cells}):
         seeds = defaultdict(list)
         for seed, cells in outcomes.items():
-            seeds[cells.get(cell, "absent").strip()].append(seed)
+            seeds[cells.get(cell, "absent")].append(seed)
         if len(seeds) > 1:
             yield f"{cell}: {dict(seeds)}"
 
