@@ -21,9 +21,9 @@ from harness.engine.lab import Lab
 from harness.engine.settings import Settings
 from harness.environments import wheels
 from harness.errors import BadInputError, SetupError
-from harness.models.locating import locate
-from harness.models.model import open_model
-from harness.models.verify import Options, verify
+from harness.models.reading.locating import locate
+from harness.models.reading.model import open_model
+from harness.models.verifying.verify import Options, verify
 from harness.runners.own_subjects import SSH_SETTING, starter_for
 from tests.models import samples
 from tests.models.samples import ONE_TWO, slow
@@ -157,7 +157,7 @@ def test_exec_runs_scenarios(lab, tmp_path):
 def test_ssh_verifies_and_leaves_nothing_behind(lab, ssh_url, tmp_path):
     assert_verifies(lab, ssh_url, tmp_path)
     for _ in range(600):  # The far end clears up once it sees the connection close.
-        if not (left := list((tmp_path / "remote").glob("kept-*"))):
+        if not (left := list((tmp_path / "remote").glob("staged-*"))):
             break
         time.sleep(0.1)
     assert left == []

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
-from harness.engine.attempts import Attempt, Bench
+from harness.engine.batches import JudgedBatch, PreparedCell
 from harness.engine.client import RecentWrites
 from harness.engine.generation import draw_cases
 from harness.engine.investigation import Evidence, confirm_and_shrink, run_control
@@ -15,7 +15,7 @@ from harness.errors import BadInputError, HarnessError, SetupError, WorkerLostEr
 from harness.judging.diagnosis import diagnose
 from harness.judging.judge import Judgement
 from harness.judging.ledger import Ledger
-from harness.judging.observations import Check, Trouble
+from harness.judging.observations import Anomaly, Check
 from harness.judging.results import CellResult, Control, Problem
 from harness.judging.shrinking import complexity, is_blind
 from harness.values.cases import Case
@@ -77,7 +77,7 @@ class CellRunner:
     ) -> Outcome:
         tally = _Tally()
         try:
-            bench = Bench(self.lab, self._ledger, scenario, cell)
+            prepared = PreparedCell(self.lab, self._ledger, scenario, cell)
             own = self._cases(scenario, cell) if generate else []
             if generate:  # A stored case may date from when the scenario took other inputs.
                 given = [*map(scenario.cases(cell).fit, given)] if given else []
@@ -87,9 +87,9 @@ class CellRunner:
             size, own = scenario.batch_size, [case for case in own if case not in given]
             batches = [given, *(own[at : at + size] for at in range(0, len(own), size))]
             for batch in filter(None, batches):
-                if failure := self._first_failure(bench, batch, tally):
-                    evidence = confirm_and_shrink(bench, batch, *failure, may_shrink=generate)
-                    return self._failed(bench, tally, evidence)
+                if failure := self._first_failure(prepared, batch, tally):
+                    evidence = confirm_and_shrink(prepared, batch, *failure, may_shrink=generate)
+                    return self._failed(prepared, tally, evidence)
             return self._conclude(cell, tally)
         except HarnessError as error:
             self._workers_lost += isinstance(error, WorkerLostError)
@@ -110,35 +110,35 @@ class CellRunner:
         return self._drawn[1]
 
     def _first_failure(
-        self, bench: Bench, batch: Sequence[Case], tally: _Tally
+        self, prepared: PreparedCell, batch: Sequence[Case], tally: _Tally
     ) -> tuple[Case, Check] | None:
         """The simplest case of the batch that the ledger does not explain."""
-        together = bench.attempt(batch, self._recent_writes)
+        together = prepared.run(batch, self._recent_writes)
         stopped_by_limit = all(judgement.limit for judgement in together.judgements)
-        apart = together.troubles and len(batch) > 1 and not stopped_by_limit
-        troubles_alone: set[str] = set()
-        for attempt in self._one_by_one(bench, batch) if apart else [together]:
-            troubles_alone.update(map(_trouble_key, attempt.troubles))
-            for judgement in attempt.judgements:
+        apart = together.anomalies and len(batch) > 1 and not stopped_by_limit
+        anomalies_alone: set[str] = set()
+        for judged in self._one_by_one(prepared, batch) if apart else [together]:
+            anomalies_alone.update(map(_anomaly_key, judged.anomalies))
+            for judgement in judged.judgements:
                 tally.add(judgement)
-            if failed := [judgement for judgement in attempt.judgements if judgement.failed]:
+            if failed := [judgement for judgement in judged.judgements if judgement.failed]:
                 simplest = min(failed, key=lambda judgement: complexity(judgement.case))
                 return simplest.case, simplest.failed[0]
         if together.failure() is None:
             return None
-        only_together = (c for c in together.troubles if _trouble_key(c) not in troubles_alone)
+        only_together = (c for c in together.anomalies if _anomaly_key(c) not in anomalies_alone)
         return next(((batch[0], check) for check in only_together), None)
 
-    def _one_by_one(self, bench: Bench, batch: Sequence[Case]) -> Iterator[Attempt]:
+    def _one_by_one(self, prepared: PreparedCell, batch: Sequence[Case]) -> Iterator[JudgedBatch]:
         for case in sorted(batch, key=complexity):
-            yield bench.attempt([case], self._recent_writes)
+            yield prepared.run([case], self._recent_writes)
 
-    def _failed(self, bench: Bench, tally: _Tally, evidence: Evidence) -> Outcome:
+    def _failed(self, prepared: PreparedCell, tally: _Tally, evidence: Evidence) -> Outcome:
         if self._use_control:
-            control = run_control(bench, evidence)
+            control = run_control(prepared, evidence)
         else:
             control = Control(outcome="not run", reason="controls are turned off")
-        result = _result(bench.cell, tally, Verdict.FAIL, reason=evidence.remark)
+        result = _result(prepared.cell, tally, Verdict.FAIL, reason=evidence.remark)
         return _with_evidence(result, evidence, control)
 
     def _conclude(self, cell: Cell, tally: _Tally) -> Outcome:
@@ -165,8 +165,8 @@ class CellRunner:
         return Outcome(_result(cell, tally, Verdict.FAIL, reason="The cell has no cases."))
 
 
-def _trouble_key(check: Check) -> str:
-    assert isinstance(check.observed, Trouble)
+def _anomaly_key(check: Check) -> str:
+    assert isinstance(check.observed, Anomaly)
     return f"{check.side} {check.observed.kind}"
 
 

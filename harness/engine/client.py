@@ -12,7 +12,7 @@ from harness.environments.commands import DISK_FULL
 from harness.errors import CouldNotRunError
 from harness.formats.schema import MalformedError, Schema
 from harness.formats.tensor_protos import checked_tensor, dtype_numbered
-from harness.judging.observations import Trouble
+from harness.judging.observations import Anomaly
 from harness.protocol.connection import WorkerCrashError
 from harness.values.dtypes import STRING, DType
 from harness.values.tensor import Tensor
@@ -24,10 +24,10 @@ _WRITES_KEPT = 16
 class TensorFlowError(Exception):
     """TensorFlow refused, crashed or overran a buffer."""
 
-    def __init__(self, client: "Client", trouble: Trouble) -> None:
-        super().__init__(f"{client.endpoint}: {trouble.kind}: {trouble.text}")
+    def __init__(self, client: "Client", anomaly: Anomaly) -> None:
+        super().__init__(f"{client.endpoint}: {anomaly.kind}: {anomaly.text}")
         self.client = client
-        self.trouble = trouble
+        self.anomaly = anomaly
 
 
 class RecentWrites:
@@ -71,21 +71,21 @@ class Client:
             key = digest_of([self.endpoint, request])
             reply = self._recent_writes.get(key, lambda: self._send(request))
         if "overrun" in reply:
-            self.overran(Trouble("overrun", reply["overrun"]))
+            self.overran(Anomaly("overrun", reply["overrun"]))
         if "refused" in reply:
             if DISK_FULL in reply["refused"]:
                 raise CouldNotRunError(f"the disk of {self.endpoint} is full: {reply['refused']}")
-            self._raise(Trouble("refusal", reply["refused"]))
+            self._raise(Anomaly("refusal", reply["refused"]))
         return reply
 
     def asking(self, request: Message) -> None:
         """A hook for subclasses."""
 
-    def overran(self, trouble: Trouble) -> None:
-        self._raise(trouble)
+    def overran(self, anomaly: Anomaly) -> None:
+        self._raise(anomaly)
 
-    def _raise(self, trouble: Trouble) -> NoReturn:
-        raise TensorFlowError(self, trouble)
+    def _raise(self, anomaly: Anomaly) -> NoReturn:
+        raise TensorFlowError(self, anomaly)
 
     def _send(self, request: Message) -> Message:
         if self._peer and self._peer != self.endpoint:
@@ -96,7 +96,7 @@ class Client:
         try:
             return connection.request(request)
         except WorkerCrashError as crash:
-            self._raise(Trouble("crash", str(crash)))
+            self._raise(Anomaly("crash", str(crash)))
 
 
 def to_wire(tensor: Tensor) -> Message:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.engine.attempts import Bench
+from harness.engine.batches import PreparedCell
 from harness.errors import HarnessError
-from harness.judging.observations import Check, Trouble
+from harness.judging.observations import Anomaly, Check
 from harness.judging.results import Control
 from harness.judging.shrinking import shrink, shrink_batch
 from harness.values.cases import Case
@@ -20,21 +20,21 @@ class Evidence:
 
 
 def confirm_and_shrink(
-    bench: Bench, batch: Sequence[Case], suspect: Case, check: Check, may_shrink: bool
+    prepared: PreparedCell, batch: Sequence[Case], suspect: Case, check: Check, may_shrink: bool
 ) -> Evidence:
     """Whatever this finds, the cell has failed: a second try never turns it green."""
     failures: dict[tuple[Case, ...], Check] = {}
 
     def fails(cases: Sequence[Case]) -> bool:
-        again = bench.attempt(cases, writer_only=check.side is Side.WRITER).failure(check.side)
+        again = prepared.run(cases, writer_only=check.side is Side.WRITER).failure(check.side)
         if again is not None and _kind(again) == _kind(check):
             failures[tuple(cases)] = again
         return tuple(cases) in failures
 
     if _kind(check) == "crash":
-        bench.lab.stop(bench.cell.endpoint(check.side))
+        prepared.lab.stop(prepared.cell.endpoint(check.side))
     if fails([suspect]):
-        fit = bench.scenario.cases(bench.cell).fit
+        fit = prepared.scenario.cases(prepared.cell).fit
         smallest = shrink(suspect, fit, lambda case: fails([case])) if may_shrink else suspect
         return Evidence([smallest], failures[smallest,])
     if len(batch) > 1 and fails(batch):
@@ -44,15 +44,17 @@ def confirm_and_shrink(
     return Evidence(batch, check, "It happened once, and not when run again.")
 
 
-def run_control(bench: Bench, evidence: Evidence) -> Control:
+def run_control(prepared: PreparedCell, evidence: Evidence) -> Control:
     side = evidence.check.side
     try:
-        control = Bench(bench.lab, bench.ledger, bench.scenario, bench.cell.on_controls())
-        attempt = control.attempt(evidence.cases, writer_only=side is Side.WRITER)
+        control = PreparedCell(
+            prepared.lab, prepared.ledger, prepared.scenario, prepared.cell.on_controls()
+        )
+        judged = control.run(evidence.cases, writer_only=side is Side.WRITER)
     except HarnessError as error:
         return Control(outcome="not run", reason=str(error))
-    return Control(outcome="fails" if attempt.failure(side) else "passes")
+    return Control(outcome="fails" if judged.failure(side) else "passes")
 
 
 def _kind(check: Check) -> str:
-    return check.observed.kind if isinstance(check.observed, Trouble) else "value"
+    return check.observed.kind if isinstance(check.observed, Anomaly) else "value"

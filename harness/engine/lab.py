@@ -203,7 +203,7 @@ class Lab:
             opening=opening,
             emulated=emulated,
             timeout=self.settings.timeout,
-            meanwhile=start_peer,
+            while_starting=start_peer,
         )
         self._admit(
             endpoint, connection, runner.name, tuple(patched), build | runner.describe(program)

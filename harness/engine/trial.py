@@ -6,7 +6,7 @@ from typing import TypeVar
 from harness.engine.client import Client, RecentWrites, TensorFlowError
 from harness.engine.lab import Lab
 from harness.formats.schema import MalformedError
-from harness.judging.observations import Check, Trouble, Value, trouble_check
+from harness.judging.observations import Anomaly, Check, Value, anomaly_check
 from harness.values.cells import Cell, Side
 from harness.values.dtypes import DType, as_dtype
 from harness.workers.python.frames import Message
@@ -35,7 +35,7 @@ class Trial:
         self.writer: Client = _SideClient(self, Side.WRITER, lab, recent_writes)
         self.reader: Client = _SideClient(self, Side.READER, lab, None)
         self.checks: list[list[Check]] = [[] for _ in range(size)]
-        self.troubles: list[Check] = []
+        self.anomalies: list[Check] = []
         """Checks that concern the whole batch, because its cases shared one request."""
         self.requests: list[tuple[Side, Message]] = []
 
@@ -95,9 +95,9 @@ class Trial:
         self.wrote([kind_of_answer(ask, self.writer)], [REFUSED], "kind of answer")
         self.read([kind_of_answer(ask, self.reader)], [REFUSED], "kind of answer")
 
-    def troubled(self, trouble: Trouble) -> None:
+    def record_anomaly(self, anomaly: Anomaly) -> None:
         """Blame the side that was asked last."""
-        self.troubles.append(trouble_check(self.requests[-1][0], trouble))
+        self.anomalies.append(anomaly_check(self.requests[-1][0], anomaly))
 
     def _record(
         self,
@@ -119,7 +119,7 @@ def kind_of_answer(ask: Callable[[Client], object], client: Client) -> str:
     try:
         return f"no error, but {ask(client)!r}"
     except TensorFlowError as error:
-        if error.trouble.kind != "refusal":
+        if error.anomaly.kind != "refusal":
             raise
         return REFUSED
 
@@ -138,6 +138,6 @@ class _SideClient(Client):
             raise StopBeforeReader
         self._trial.requests.append((self._side, request))
 
-    def overran(self, trouble: Trouble) -> None:
+    def overran(self, anomaly: Anomaly) -> None:
         # The values came all the same, and a second fault may show in them.
-        self._trial.troubled(trouble)
+        self._trial.record_anomaly(anomaly)

@@ -29,15 +29,17 @@ INVENTORY = ".inventory.json"
 
 
 def digest_of(inputs: object) -> str:
-    def plain(value: "Step | bytes") -> str:
-        return value.folder_name if isinstance(value, Step) else hashlib.sha256(value).hexdigest()
+    def plain(value: "BuildStep | bytes") -> str:
+        return (
+            value.folder_name if isinstance(value, BuildStep) else hashlib.sha256(value).hexdigest()
+        )
 
     text = json.dumps(inputs, default=plain, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class BuildStep:
     name: str
     inputs: object
     """All that decides the result: JSON values, bytes and other steps."""
@@ -55,12 +57,12 @@ class Cache:
         self.root = Path(chosen or platformdirs.user_cache_dir("tf-crossarch")).absolute()
         self._checked: set[str] = set()
 
-    def has(self, step: Step) -> bool:
+    def has(self, step: BuildStep) -> bool:
         if step.folder_name not in self._checked and is_intact(self.root / step.folder_name):
             self._checked.add(step.folder_name)
         return step.folder_name in self._checked
 
-    def get(self, step: Step) -> Path:
+    def get(self, step: BuildStep) -> Path:
         """The step's folder, built first if need be."""
         folder = self.root / step.folder_name
         if self.has(step):
@@ -70,11 +72,11 @@ class Cache:
                 self._build(step, folder)
         return folder
 
-    def get_meanwhile(self, *steps: Step) -> None:
+    def prefetch(self, *steps: BuildStep) -> None:
         """Begin building these side by side, so that their downloads overlap. `get` waits."""
         for step in steps:
             if not self.has(step):
-                meanwhile(functools.partial(self.get, step))
+                build_in_background(functools.partial(self.get, step))
 
     @contextlib.contextmanager
     def locked(self, name: str) -> Iterator[None]:
@@ -97,7 +99,7 @@ class Cache:
                 "permissions there, or set TF_CROSSARCH_CACHE to another folder."
             ) from error
 
-    def _build(self, step: Step, folder: Path) -> None:
+    def _build(self, step: BuildStep, folder: Path) -> None:
         progress.info("setting up %s (%s)", step.name, step.takes)
         started = time.monotonic()
         if folder.exists():
@@ -113,7 +115,7 @@ class Cache:
         progress.info("%s is ready after %.0f s", step.name, time.monotonic() - started)
 
 
-def meanwhile(build: Callable[[], object]) -> None:
+def build_in_background(build: Callable[[], object]) -> None:
     """Build ahead of need. If it fails, whoever needs the result builds again and reports why."""
 
     def quietly() -> None:

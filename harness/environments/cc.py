@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from harness.environments.architectures import Architecture
-from harness.environments.cache import Cache, Step, scratch_in
+from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.cc_compiler import ObjectStore, compiler_inputs, worker_files
 from harness.environments.cc_flags import SELDOM_RUN
 from harness.environments.commands import DISK_FULL, CommandError, run
@@ -35,7 +35,7 @@ def linked_sources() -> list[str]:
     return sorted(sources, key=lambda source: bool(SELDOM_RUN.match(source)))
 
 
-def runtime_root(architecture: Architecture) -> Step:
+def runtime_root(architecture: Architecture) -> BuildStep:
     packages = "libc6 libgcc-s1 libjsoncpp25 libnsync-cpp1 libstdc++6"
     return debian_root(f"cc-root-{architecture.name}", architecture, packages)
 
@@ -45,13 +45,13 @@ def program(cache: Cache, architecture: Architecture, changed: Mapping[str, byte
     return program_of(cache, architecture, worker)
 
 
-def program_of(cache: Cache, architecture: Architecture, worker: Step) -> Program:
+def program_of(cache: Cache, architecture: Architecture, worker: BuildStep) -> Program:
     folders = {"root": cache.get(runtime_root(architecture)), "worker": cache.get(worker)}
     command = (*on_own_loader(architecture, f"lib/{architecture.triple}"), "@worker@/worker")
     return Program("cc", architecture, command, folders, {"TF_CPP_MIN_LOG_LEVEL": "2"})
 
 
-def stock_worker(architecture: Architecture) -> Step:
+def stock_worker(architecture: Architecture) -> BuildStep:
     def build(cache: Cache, folder: Path) -> None:
         store = ObjectStore(cache, architecture)
         link(cache, architecture, store.compile(linked_sources()).values(), [], folder)
@@ -59,10 +59,10 @@ def stock_worker(architecture: Architecture) -> Step:
 
     own_code = worker_files("*.h") | worker_files("*.cc")
     inputs = [compiler_inputs(architecture), _MANIFEST, _LINK_FLAGS, own_code]
-    return Step(f"cc-{architecture.name}", inputs, build, "about 10 minutes of CPU time, once")
+    return BuildStep(f"cc-{architecture.name}", inputs, build, "about 10 minutes of CPU time, once")
 
 
-def patched_worker(architecture: Architecture, changed: Mapping[str, bytes]) -> Step:
+def patched_worker(architecture: Architecture, changed: Mapping[str, bytes]) -> BuildStep:
     """The worker with these files of TensorFlow's tree replaced or added."""
 
     def build(cache: Cache, folder: Path) -> None:
@@ -91,7 +91,7 @@ def patched_worker(architecture: Architecture, changed: Mapping[str, bytes]) -> 
                 raise BadInputError(f"the patch does not compile: {error}") from error
 
     inputs = [stock_worker(architecture), dict(changed)]
-    return Step(
+    return BuildStep(
         f"cc-{architecture.name}-patched", inputs, build, "seconds for each file it touches"
     )
 

@@ -52,7 +52,7 @@ class ObjectStore:
         self._cache = cache
         self._name = f"objects-{architecture.name}-{digest_of(compiler_inputs(architecture))}"
         self._folder = cache.root / self._name
-        cache.get_meanwhile(third_party(), TOOLS, sysroot(architecture))
+        cache.prefetch(third_party(), TOOLS, sysroot(architecture))
         self._source = cache.get(tensorflow_source())
         self._third_party = cache.get(third_party())
         self._worker_digest = digest_of(worker_files("*.h") | worker_files("*.cc"))

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from harness.environments.architectures import S390X
-from harness.environments.cache import Cache, Step, scratch_in
+from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.commands import run, untar, unzip
 from harness.environments.debian import download_source
 from harness.environments.toolchain import TOOLS, sysroot
@@ -39,7 +39,7 @@ def _verify(file: Path, sha256: str, remedy: str) -> None:
         raise SetupError(f"{file.name} has SHA-256 {actual}, not {sha256}. {remedy}")
 
 
-def tensorflow_source() -> Step:
+def tensorflow_source() -> BuildStep:
     """A folder that holds the pristine `tensorflow/` and `third_party/`."""
     local = Path(os.environ[SOURCE_SETTING]).absolute() if os.environ.get(SOURCE_SETTING) else None
     if local is None:
@@ -68,10 +68,10 @@ def tensorflow_source() -> Step:
                 f"{SOURCE_SETTING} is {local}, which is not TensorFlow 2.14's source"
             )
 
-    return Step("cc-source", identity, build, "about 20 seconds")
+    return BuildStep("cc-source", identity, build, "about 20 seconds")
 
 
-def third_party() -> Step:
+def third_party() -> BuildStep:
     """Abseil, RE2, Eigen and the generated proto code."""
     source = tensorflow_source()
 
@@ -83,7 +83,7 @@ def third_party() -> Step:
             _unpack_eigen(scratch, folder / "eigen")
         _generate_protos(cache, cache.get(source), folder / "generated")
 
-    return Step(
+    return BuildStep(
         "cc-third-party", [source, _WHEEL_SHA256, _PROTO_FOLDERS], build, "about 40 seconds"
     )
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness.environments.architectures import Architecture
-from harness.environments.cache import Cache, Step, scratch_in
+from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.commands import run
 from harness.errors import SetupError
 
@@ -134,9 +134,9 @@ def unpack_packages(
             link.symlink_to(target)
 
 
-def debian_root(name: str, architecture: Architecture, bookworm_packages: str) -> Step:
+def debian_root(name: str, architecture: Architecture, bookworm_packages: str) -> BuildStep:
     packages = {"bookworm": bookworm_packages.split()}
-    return Step(
+    return BuildStep(
         name,
         [architecture.name, packages],
         lambda cache, root: unpack_packages(cache, architecture, packages, root),

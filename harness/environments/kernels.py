@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.environments import cc
 from harness.environments.architectures import Architecture
-from harness.environments.cache import Cache, Step, digest_of
+from harness.environments.cache import BuildStep, Cache, digest_of
 from harness.environments.cc_compiler import (
     WITHOUT_GATHER_AND_SCATTER,
     Compiled,
@@ -25,7 +25,7 @@ from harness.values.dtypes import BY_NAME
 Ops = Mapping[str, Collection[str]]
 """Each op, with the dtypes that its nodes name."""
 _UNBUILT = "unbuilt.json"
-_OWN_SOURCE = "worker/models/kept.cc"
+_OWN_SOURCE = "worker/models/staged.cc"
 # A kernel is compiled once for each dtype, so these are left out until a model has them.
 _OPTIONAL_DTYPES = {"float16": "half", "float64": "double"} | {
     name: name
@@ -72,7 +72,7 @@ def model_worker(cache: Cache, architecture: Architecture, ops: Ops) -> ModelWor
     rules = [Path(__file__).with_name(n).read_bytes() for n in ("kernels.py", "kernel_sources.py")]
     inputs = [cc.stock_worker(architecture), worker_files("models/*"), rules, wanted]
     takes = "up to a minute for each kernel that no earlier model needed" if ops else "seconds"
-    step = Step(f"cc-{architecture.name}-model", inputs, build, takes)
+    step = BuildStep(f"cc-{architecture.name}-model", inputs, build, takes)
     cache.get(cc.stock_worker(architecture))
     unbuilt = json.loads((cache.get(step) / _UNBUILT).read_text())
     return ModelWorker(cc.program_of(cache, architecture, step), unbuilt)

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.environments.architectures import S390X, Architecture
-from harness.environments.cache import Cache, Step, scratch_in
+from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.commands import run, untar, unzip
 from harness.environments.debian import unpack_packages
 from harness.environments.programs import READ_WORKER, Program, on_own_loader, python_worker_text
@@ -72,11 +72,11 @@ def program(root: Path, architecture: Architecture, version: str) -> Program:
     return Program("py", architecture, command, {"root": root}, env)
 
 
-def python_root(architecture: Architecture, version: str) -> Step:
+def python_root(architecture: Architecture, version: str) -> BuildStep:
     suite = _suite_for(version)
 
     def build(cache: Cache, root: Path) -> None:
-        cache.get_meanwhile(wheel(version))
+        cache.prefetch(wheel(version))
         unpack_packages(cache, architecture, suite.packages(architecture), root)
         installed = cache.get(wheel(version))
         _copy_pure_python(installed, root / _SITE)
@@ -86,7 +86,7 @@ def python_root(architecture: Architecture, version: str) -> Step:
         _write_byte_code(cache, program(root, architecture, version))
 
     inputs = [wheel(version), suite.packages(architecture), _PURE_PACKAGES, _QUICK_ML_DTYPES, TOOLS]
-    return Step(f"py-{architecture.name}-{version}", inputs, build, "about 2 minutes")
+    return BuildStep(f"py-{architecture.name}-{version}", inputs, build, "about 2 minutes")
 
 
 def _copy_pure_python(installed: Path, site: Path) -> None:

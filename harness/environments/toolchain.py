@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from harness.environments.architectures import AMD64, Architecture
-from harness.environments.cache import Cache, Step, scratch_in
+from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.commands import run
 from harness.environments.debian import debian_root, unpack_packages
 
@@ -50,11 +50,13 @@ def _build_qemu(cache: Cache, folder: Path) -> None:
     (folder / "version").write_text(version.splitlines()[0])
 
 
-TOOLS = Step("toolchain", [_TOOL_PACKAGES, _TOOLS, _LAUNCHER], _build_tools, "about 20 seconds")
-QEMU = Step("qemu", "bookworm qemu-user-static", _build_qemu)
+TOOLS = BuildStep(
+    "toolchain", [_TOOL_PACKAGES, _TOOLS, _LAUNCHER], _build_tools, "about 20 seconds"
+)
+QEMU = BuildStep("qemu", "bookworm qemu-user-static", _build_qemu)
 
 
-def sysroot(architecture: Architecture) -> Step:
+def sysroot(architecture: Architecture) -> BuildStep:
     return debian_root(f"sysroot-{architecture.name}", architecture, _LIBRARY_PACKAGES)
 
 

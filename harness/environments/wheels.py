@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from harness.bundled import PACKAGE
-from harness.environments.cache import Cache, Step, progress, scratch_in
+from harness.environments.cache import BuildStep, Cache, progress, scratch_in
 from harness.environments.commands import CommandError, run, unzip
 from harness.errors import BadInputError
 
@@ -76,7 +76,7 @@ def _releases(cache: Cache) -> list[str]:
         return known
 
 
-def wheel(version: str) -> Step:
+def wheel(version: str) -> BuildStep:
     """The wheel and its dependencies in `site/`, with what the host needs to know of it."""
 
     def build(_cache: Cache, folder: Path) -> None:
@@ -95,7 +95,7 @@ def wheel(version: str) -> Step:
         )
 
     inputs = [version, sys.implementation.cache_tag, _DESCRIBE.read_bytes()]
-    return Step(f"wheel-{version}", inputs, build, "about a minute")
+    return BuildStep(f"wheel-{version}", inputs, build, "about a minute")
 
 
 def _install(requirement: str, site: Path, scratch: Path) -> None:

@@ -13,13 +13,13 @@ from harness.judging.distortions import (
     unswapped,
     zeroed,
 )
-from harness.judging.observations import Check, Trouble, Value
+from harness.judging.observations import Anomaly, Check, Value
 from harness.values.dtypes import STRING
 from harness.values.tensor import Tensor
 
 _ROWS_SHOWN = 6
 _TEXT_SHOWN = 2000
-_TROUBLE_CAUSES = {
+_ANOMALY_CAUSES = {
     "refusal": "TensorFlow refused a valid input",
     "crash": "TensorFlow crashed",
     "overrun": "heap overrun: more was swapped than the buffer holds",
@@ -52,8 +52,8 @@ class Difference:
 def diagnose(check: Check) -> Difference:
     expected, observed = check.expected, check.observed
     texts = _text(expected), _text(observed)
-    if isinstance(observed, Trouble):
-        return Difference(check.what, _TROUBLE_CAUSES[observed.kind], *texts)
+    if isinstance(observed, Anomaly):
+        return Difference(check.what, _ANOMALY_CAUSES[observed.kind], *texts)
     if not isinstance(expected, Tensor) or not isinstance(observed, Tensor):
         return Difference(check.what, "a different answer", *texts)
     if (expected.dtype, expected.shape) != (observed.dtype, observed.shape):
@@ -115,7 +115,7 @@ def _differs(first: Tensor, second: Tensor) -> "np.typing.NDArray[np.bool_]":
     return np.asarray((first.words != second.words).reshape(-1, first.dtype.parts).any(axis=1))
 
 
-def _text(value: Value | Trouble) -> str:
-    return (f"{value.kind}: {value.text}" if isinstance(value, Trouble) else str(value))[
+def _text(value: Value | Anomaly) -> str:
+    return (f"{value.kind}: {value.text}" if isinstance(value, Anomaly) else str(value))[
         :_TEXT_SHOWN
     ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from harness.judging.distortions import DISTORTIONS
 from harness.judging.ledger import Prediction
-from harness.judging.observations import Check, Trouble, Value
+from harness.judging.observations import Anomaly, Check, Value
 from harness.values.cases import Case
 from harness.values.tensor import Tensor
 
@@ -32,7 +32,7 @@ def judge(case: Case, checks: Sequence[Check], predictions: Sequence[Prediction]
     missed: set[str] = set()
     for check in checks:
         own = [prediction for prediction in predictions if prediction.side is check.side]
-        if isinstance(check.observed, Trouble):
+        if isinstance(check.observed, Anomaly):
             excuse = next((p for p in own if p.explains(check.observed)), None)
             if excuse is None:
                 failed.append(check)
@@ -49,10 +49,10 @@ def judge(case: Case, checks: Sequence[Check], predictions: Sequence[Prediction]
         seen.update({prediction.finding: check for prediction in shown})
         missed.update(p.finding for p in expected_to_show if p not in shown)
         missed.update(
-            p.finding for p in own if p.trouble_kind and not p.is_limit and _about(p, check)
+            p.finding for p in own if p.anomaly_kind and not p.is_limit and _about(p, check)
         )
-    troubled = {name for name, check in seen.items() if isinstance(check.observed, Trouble)}
-    return Judgement(case, tuple(failed), seen, frozenset(missed - troubled), limit)
+    anomalous = {name for name, check in seen.items() if isinstance(check.observed, Anomaly)}
+    return Judgement(case, tuple(failed), seen, frozenset(missed - anomalous), limit)
 
 
 def _about(prediction: Prediction, check: Check) -> bool:

@@ -13,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 from harness.bundled import PACKAGE
 from harness.errors import BadInputError
 from harness.judging.distortions import DISTORTIONS
-from harness.judging.observations import Trouble, TroubleKind
+from harness.judging.observations import Anomaly, AnomalyKind
 from harness.values.cases import Case, tensors_in
 from harness.values.cells import Cell, Side, cpu_of, subject_of
 from harness.values.dtypes import BY_NAME, SWAPPABLE
@@ -37,7 +37,7 @@ _FILTERS = (
     "placement",
     "variant",
 )
-_PREDICTIONS = ("bits", *get_args(TroubleKind))
+_PREDICTIONS = ("bits", *get_args(AnomalyKind))
 _ABOUT = ("id", "title", "function")
 
 
@@ -52,8 +52,8 @@ class Prediction:
     versions: SpecifierSet
     what: str
     distortion: str | None
-    trouble_kind: str | None
-    trouble_pattern: re.Pattern[str]
+    anomaly_kind: str | None
+    anomaly_pattern: re.Pattern[str]
     condition: str
     corrupts_memory: bool
 
@@ -74,8 +74,8 @@ class Prediction:
     def applies_to(self, case: Case) -> bool:
         return all(map(_CONDITIONS[self.condition], tensors_in(case)))
 
-    def explains(self, trouble: Trouble) -> bool:
-        return trouble.kind == self.trouble_kind and bool(self.trouble_pattern.search(trouble.text))
+    def explains(self, anomaly: Anomaly) -> bool:
+        return anomaly.kind == self.anomaly_kind and bool(self.anomaly_pattern.search(anomaly.text))
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
         if not fnmatch.filter(BY_NAME, pattern):
             raise ValueError(f"{where} names the unknown dtype {pattern}")
     try:
-        trouble_pattern = re.compile(texts[kinds[0]], re.DOTALL)
+        anomaly_pattern = re.compile(texts[kinds[0]], re.DOTALL)
     except re.error as error:
         raise ValueError(f"`{kinds[0]}` in {where} is no regular expression: {error}") from error
     return Prediction(
@@ -160,8 +160,8 @@ def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
         versions=SpecifierSet(texts["versions"]),
         what=texts.get("what", "*"),
         distortion=texts.get("bits"),
-        trouble_kind=None if "bits" in texts else kinds[0],
-        trouble_pattern=trouble_pattern,
+        anomaly_kind=None if "bits" in texts else kinds[0],
+        anomaly_pattern=anomaly_pattern,
         condition=texts.get("when", "always"),
         corrupts_memory="corrupts" in texts,
     )

@@ -7,14 +7,14 @@ from typing import Literal
 from harness.values.cells import Side
 from harness.values.tensor import Tensor
 
-TroubleKind = Literal["refusal", "crash", "overrun", "malformed"]
+AnomalyKind = Literal["refusal", "crash", "overrun", "malformed"]
 
 
 @dataclass(frozen=True)
-class Trouble:
+class Anomaly:
     """TensorFlow gave no value: it refused, crashed, overran a buffer or wrote a bad file."""
 
-    kind: TroubleKind
+    kind: AnomalyKind
     text: str
 
 
@@ -26,10 +26,10 @@ class Check:
     side: Side
     what: str
     expected: Value
-    observed: Value | Trouble
+    observed: Value | Anomaly
     if_distorted: Mapping[str, Value] = field(default_factory=dict)
     """For a value computed from a tensor: what each named distortion of that tensor would give."""
 
 
-def trouble_check(side: Side, trouble: Trouble) -> Check:
-    return Check(side, "answer", "an answer", trouble)
+def anomaly_check(side: Side, anomaly: Anomaly) -> Check:
+    return Check(side, "answer", "an answer", anomaly)

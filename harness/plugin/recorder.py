@@ -45,7 +45,7 @@ class Recorder:
         self._planned: set[str] = set()
         self._cells: dict[str, CellResult] = {}
         self._endpoints: dict[str, EndpointFacts] = {}
-        self._troubles: list[str] = []
+        self._gaps: list[str] = []
         self._run = Run(
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             seed=plan_of(config)["seed"],
@@ -89,12 +89,12 @@ class Recorder:
         if not plan_of(self._config)["cc_is_built"] and any(
             "cc-s390x" in name for name in cell_ids
         ):
-            self._build_cc_meanwhile()
+            self._build_cc_in_background()
 
     @property
     def report(self) -> Report:
         missing = len(self._planned - set(self._cells))
-        gaps = list(self._troubles)
+        gaps = list(self._gaps)
         if missing or not self._planned:
             of_all = f"{missing:,} of {len(self._planned):,} cells" if missing else "No cells"
             gaps.append(f"{of_all} {'have not' if missing else 'have'} run.")
@@ -117,9 +117,9 @@ class Recorder:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         """Under xdist a run goes on without the cells of a file that cannot be imported."""
-        trouble = f"{report.nodeid} could not be collected."
-        if report.failed and trouble not in self._troubles:
-            self._troubles.append(trouble)
+        gap = f"{report.nodeid} could not be collected."
+        if report.failed and gap not in self._gaps:
+            self._gaps.append(gap)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if (recorded := vars(report).pop("xarch", None)) is None:
@@ -147,7 +147,7 @@ class Recorder:
         try:
             self._save()
         except HarnessError as error:
-            self._troubles.append(str(error))
+            self._gaps.append(str(error))
             self._fatal_exit_code = error.exit_code
             session.exitstatus = session.exitstatus or pytest.ExitCode.INTERNAL_ERROR
 
@@ -165,7 +165,7 @@ class Recorder:
 
     def _give_up(self, error: HarnessError) -> None:
         self._fatal_exit_code = error.exit_code
-        self._troubles.append(str(error))
+        self._gaps.append(str(error))
         with contextlib.suppress(HarnessError):
             self._save()
         raise pytest.UsageError(terminal.printable(str(error))) from None
@@ -195,7 +195,7 @@ class Recorder:
             write_report(report, self._folder / REPORT_FILE)
             write_renderings(report, self._folder / REPORT_FILE)
 
-    def _build_cc_meanwhile(self) -> None:
+    def _build_cc_in_background(self) -> None:
         """If this fails, the first cell that needs `cc` builds it again and reports why."""
         command = [*dying_with_us(), sys.executable, "-m", "harness", "setup", "cc-s390x"]
         command += ["--runner", "qemu"]

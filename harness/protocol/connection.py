@@ -44,9 +44,9 @@ class Connection:
         opening: bytes = b"",
         emulated: bool = False,
         timeout: float = DEFAULT_TIMEOUT,
-        meanwhile: Callable[[], object] = lambda: None,
+        while_starting: Callable[[], object] = lambda: None,
     ) -> None:
-        """`meanwhile` is called while the worker starts, before its handshake is awaited."""
+        """`while_starting` is called while the worker starts, before its handshake is awaited."""
         self._name = name
         self._channel = channel
         self._emulated = emulated
@@ -60,7 +60,7 @@ class Connection:
             with self._watched():
                 channel.write(opening)
             try:
-                meanwhile()
+                while_starting()
             except BaseException:
                 self.close()
                 raise

@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 from harness.engine import client
-from harness.engine.attempts import Bench
+from harness.engine.batches import PreparedCell
 from harness.engine.cell_runs import CellRunner
 from harness.engine.client import Client
 from harness.engine.lab import Lab
@@ -52,7 +52,7 @@ def test_1_two_faults_that_cancel_are_two_failures(lab):
     value = Tensor.telling("int32")
     with patched(lab, MUTANTS["py-save-and-load-cancel"]) as faulty:
         writer, reader = (
-            Bench(faulty, NO_LEDGER, scenario, cell).attempt([value]).judgements[0].failed
+            PreparedCell(faulty, NO_LEDGER, scenario, cell).run([value]).judgements[0].failed
         )
     assert reader.observed == value
     assert (writer.side, reader.side) == (Side.WRITER, Side.READER)

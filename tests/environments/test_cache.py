@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from harness.bundled import PACKAGE
-from harness.environments.cache import INVENTORY, Cache, Step
+from harness.environments.cache import INVENTORY, BuildStep, Cache
 from harness.environments.commands import run
 from harness.environments.transfer import export_cache, import_cache
 from harness.errors import BadInputError, SetupError
@@ -16,7 +16,7 @@ from tests.processes import INTERRUPTIBLE, eventually, processes_with
 BUILDER = """
 import sys
 from pathlib import Path
-from harness.environments.cache import Cache, Step
+from harness.environments.cache import Cache, BuildStep
 from harness.environments.commands import run
 
 home = Path(sys.argv[1])
@@ -25,7 +25,7 @@ def build(cache, folder):
     script = "echo x >> starts; until [ -e go ]; do sleep 0.05; done"
     run(["sh", "-c", script], cwd=home, doing="wait")
     (folder / "whole").write_text("whole")
-print((Cache(home / "cache").get(Step("thing", 1, build)) / "whole").read_text())
+print((Cache(home / "cache").get(BuildStep("thing", 1, build)) / "whole").read_text())
 """
 
 
@@ -42,7 +42,7 @@ def writing(text, builds):
         builds.append(folder)
         (folder / "file").write_text(text)
 
-    return Step("thing", text, build)
+    return BuildStep("thing", text, build)
 
 
 def test_a_step_is_built_once_for_each_set_of_inputs(tmp_path):
@@ -107,7 +107,7 @@ def test_an_interrupted_step_leaves_no_process_and_is_built_again(tmp_path, endi
     ids=["our write", "a command's write"],
 )
 def test_a_full_disk_is_named_and_leaves_nothing_half_built(tmp_path, fill):
-    step = Step("thing", 1, fill)
+    step = BuildStep("thing", 1, fill)
     with pytest.raises(SetupError, match=r"(?s)No space left.*TF_CROSSARCH_CACHE"):
         Cache(tmp_path).get(step)
     assert not (tmp_path / step.folder_name).exists()

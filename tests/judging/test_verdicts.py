@@ -144,7 +144,7 @@ def test_too_few_values_are_a_failure():
     assert run(lambda tensors: tensors[:-1]).result.verdict is Verdict.FAIL
 
 
-def test_trouble_of_our_own_is_an_error_that_no_ledger_excuses():
+def test_anomaly_of_our_own_is_an_error_that_no_ledger_excuses():
     def lost(_tensors):
         raise CouldNotRunError("SIGSEGV in the emulator")
 

@@ -7,12 +7,12 @@ from harness.cli import main
 from harness.engine.lab import Lab
 from harness.engine.settings import Settings
 from harness.judging.ledger import Ledger
-from harness.models.audit import audit
-from harness.models.loaders import Rules
-from harness.models.locating import locate
-from harness.models.model import open_model
-from harness.models.repair import check_destination, repair
-from harness.models.verify import Options, verify
+from harness.models.auditing.audit import audit
+from harness.models.auditing.loaders import Rules
+from harness.models.reading.locating import locate
+from harness.models.reading.model import open_model
+from harness.models.repairing.repair import check_destination, repair
+from harness.models.verifying.verify import Options, verify
 
 PUBLIC_MODELS = Path(__file__).parents[3] / "shared" / "models"
 

@@ -7,10 +7,10 @@ import pytest
 
 from harness.engine.client import Client, to_wire
 from harness.formats.const_graphs import GRAPH_VERSIONS, const_graph, const_node
-from harness.models.locating import locate
-from harness.models.model import open_model
-from harness.models.output_checks import NotCheckedError, SignatureRun
-from harness.models.signatures import signatures_in
+from harness.models.reading.locating import locate
+from harness.models.reading.model import open_model
+from harness.models.verifying.output_checks import NotCheckedError, SignatureRun
+from harness.models.verifying.signatures import signatures_in
 from harness.operations import checkpoints
 from harness.values.tensor import Tensor
 

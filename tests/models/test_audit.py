@@ -7,10 +7,10 @@ from harness.engine.client import Client
 from harness.formats.const_graphs import const_graph
 from harness.formats.tensor_protos import tensor_fields
 from harness.judging.ledger import Ledger
-from harness.models.audit import audit
-from harness.models.loaders import Rules
-from harness.models.locating import locate
-from harness.models.model import open_model
+from harness.models.auditing.audit import audit
+from harness.models.auditing.loaders import Rules
+from harness.models.reading.locating import locate
+from harness.models.reading.model import open_model
 from harness.operations import tflite
 from harness.values import slices
 from harness.values.dtypes import DTYPES

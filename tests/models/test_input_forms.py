@@ -5,7 +5,7 @@ import pytest
 from harness.engine.client import Client
 from harness.errors import BadInputError
 from harness.formats.const_graphs import const_graph
-from harness.models import graph_files
+from harness.models.reading import graph_files
 from harness.operations import tflite
 from tests.models import samples
 from tests.models.samples import KINDS, ONE_TWO, const, const_model, frozen

@@ -2,7 +2,8 @@ import pytest
 
 from harness.engine.client import Client
 from harness.errors import BadInputError, CouldNotRunError
-from harness.models import graph_files, repair
+from harness.models.reading import graph_files
+from harness.models.repairing import repair
 from harness.operations import saved_models
 from harness.strategies import edge_values
 from harness.values.dtypes import SWAPPABLE

@@ -66,7 +66,7 @@ def test_a_worker_that_never_answers_is_ended(start, vice):
 
 def test_a_worker_is_ended_if_what_goes_on_during_its_start_fails(start):
     with pytest.raises(ZeroDivisionError):
-        start("none", meanwhile=lambda: 1 / 0)
+        start("none", while_starting=lambda: 1 / 0)
 
 
 def test_a_workers_own_bug_is_no_refusal_by_tensorflow(start):

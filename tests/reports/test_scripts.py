@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.engine.attempts import Bench
+from harness.engine.batches import PreparedCell
 from harness.engine.scenario import bundled_scenarios
 from harness.engine.trial import REFUSED
 from harness.environments import wheels
@@ -19,8 +19,8 @@ from harness.judging.ledger import Ledger
 from harness.judging.observations import Check
 from harness.reports.replays import Replay
 from harness.reports.scripts import script_of, standalone_script
+from harness.reports.scripts.faults import Fault, FaultyRequests
 from harness.reports.scripts.reading import reading_code
-from harness.reports.scripts.steps import Fault, Step
 from harness.reports.scripts.writing import writing_code
 from harness.reports.storage import to_json
 from harness.values.cells import STOCK_ENDPOINTS, Side
@@ -65,17 +65,19 @@ KNOWN_FAULTS = {
 
 
 @pytest.fixture(scope="module")
-def bench(lab):
+def prepared(lab):
     scenarios, ledger = bundled_scenarios(), Ledger.read()
     cells = {c.id: c for scenario in scenarios.values() for c in scenario.cells(STOCK_ENDPOINTS)}
-    return lambda name: Bench(lab, ledger, scenarios[cells[name].scenario], cells[name])
+    return lambda name: PreparedCell(lab, ledger, scenarios[cells[name].scenario], cells[name])
 
 
-def replay_of(bench):
-    cases = [Tensor.telling(bench.cell.dtype)]
-    (judgement,) = bench.attempt(cases).judgements
+def replay_of(prepared):
+    cases = [Tensor.telling(prepared.cell.dtype)]
+    (judgement,) = prepared.run(cases).judgements
     finding = next(iter(judgement.seen), None)
-    return Replay.of(bench.cell, cases, bench.lab.settings, bench.lab.wheel_version, finding)
+    return Replay.of(
+        prepared.cell, cases, prepared.lab.settings, prepared.lab.wheel_version, finding
+    )
 
 
 def run_all(lab, folder, scripts):
@@ -91,8 +93,8 @@ def run_all(lab, folder, scripts):
     return json.loads(ran.stdout.splitlines()[-1]), ran.stdout
 
 
-def test_scripts_of_known_faults_exit_1_exactly_while_wrong(lab, bench, tmp_path):
-    texts = [standalone_script(one, replay_of(one)) for one in map(bench, KNOWN_FAULTS)]
+def test_scripts_of_known_faults_exit_1_exactly_while_wrong(lab, prepared, tmp_path):
+    texts = [standalone_script(one, replay_of(one)) for one in map(prepared, KNOWN_FAULTS)]
     assert not [text for text in texts if "harness" in text or len(text.splitlines()) > 130]
     runs = [(text, order) for text in texts for order in ("little", "big")]
     statuses, printed = run_all(lab, tmp_path, runs)
@@ -102,10 +104,10 @@ def test_scripts_of_known_faults_exit_1_exactly_while_wrong(lab, bench, tmp_path
     assert "observed: [2] 0x05060708 0x01020304 0x0d0e0f10 0x090a0b0c" in printed
 
 
-def test_scripts_of_steps_that_have_no_known_fault_tell_right_from_wrong(lab, bench, tmp_path):
+def test_scripts_of_steps_that_have_no_known_fault_tell_right_from_wrong(lab, prepared, tmp_path):
     def fault(name, case, side=Side.READER):
-        requests = bench(name).attempt([case]).requests
-        return Fault(bench(name), [case], Check(side, HOSTILE, HOSTILE, HOSTILE), requests)
+        requests = prepared(name).run([case]).requests
+        return Fault(prepared(name), [case], Check(side, HOSTILE, HOSTILE, HOSTILE), requests)
 
     number, long = Tensor.telling("int64"), Tensor.seeded("float32", [3, 91], 1)
     strings = Tensor.of_strings([HOSTILE.encode() + b'"""\\', b"\0"])
@@ -124,7 +126,7 @@ def test_scripts_of_steps_that_have_no_known_fault_tell_right_from_wrong(lab, be
         one = fault(f"checkpoint_tensors[{name}-{IN_CC}", case, Side.WRITER)
         steps.append((one, [request for _, request in one.all_requests], case))
     codes = [
-        (one, reading_code(one, Step(requests, 0, expected)))
+        (one, reading_code(one, FaultyRequests(requests, 0, expected)))
         for one, requests, right in steps
         for expected in (right, Tensor.telling("int16"))
     ]
@@ -143,13 +145,13 @@ def test_scripts_of_steps_that_have_no_known_fault_tell_right_from_wrong(lab, be
         (f"const_saved_model[int32-typed-function-{IN_CC}", "no longer fails"),
     ],
 )
-def test_there_is_no_script_that_could_not_show_its_fault(bench, name, message):
+def test_there_is_no_script_that_could_not_show_its_fault(prepared, name, message):
     with pytest.raises(BadInputError, match=message):
-        standalone_script(bench(name), replay_of(bench(name)))
+        standalone_script(prepared(name), replay_of(prepared(name)))
 
 
-def test_the_command_writes_the_script(bench, command, tmp_path):
-    (tmp_path / "r.json").write_text(to_json(replay_of(bench(f"op_fingerprint[int32-{IN_CC}"))))
+def test_the_command_writes_the_script(prepared, command, tmp_path):
+    (tmp_path / "r.json").write_text(to_json(replay_of(prepared(f"op_fingerprint[int32-{IN_CC}"))))
     assert command("replay", "r.json", "--export", "r.json").status == 2
     assert command("replay", "r.json", "--runner=qemu", "--export", "bug.py").status == 0
     assert "tf.raw_ops.Fingerprint(" in (tmp_path / "bug.py").read_text()

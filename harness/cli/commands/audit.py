@@ -10,11 +10,11 @@ from harness.cli.arguments import add_json_option, add_version_option, settings_
 from harness.engine.lab import Lab
 from harness.errors import CouldNotRunError
 from harness.judging.ledger import Ledger
-from harness.models.audit import audit
-from harness.models.loaders import Rules
-from harness.models.locating import locate
-from harness.models.model import open_model
-from harness.models.wording import audit_text
+from harness.models.auditing.audit import audit
+from harness.models.auditing.loaders import Rules
+from harness.models.auditing.text import audit_text
+from harness.models.reading.locating import locate
+from harness.models.reading.model import open_model
 from harness.reports.storage import to_json
 
 

@@ -12,7 +12,7 @@ from harness.cli.arguments import add_json_option, add_version_option, settings_
 from harness.engine.lab import Lab
 from harness.environments import cc, debian, py, wheels
 from harness.environments.architectures import AMD64, S390X
-from harness.environments.cache import Cache, Step
+from harness.environments.cache import BuildStep, Cache
 from harness.environments.toolchain import QEMU
 from harness.errors import CouldNotRunError, SetupError
 from harness.reports.explanation import columns
@@ -96,7 +96,7 @@ def _engine() -> str:
     return f"version {connect().version()['Version']}"
 
 
-def _built(cache: Cache, name: str, step: Step) -> Item:
+def _built(cache: Cache, name: str, step: BuildStep) -> Item:
     if cache.has(step):
         return Item(name, "ok", step.folder_name)
     state = "damaged or half built" if (cache.root / step.folder_name).exists() else "not built"

@@ -12,12 +12,12 @@ from pathlib import Path
 from harness.cli.arguments import add_json_option, add_version_option, settings_from
 from harness.engine.lab import Lab
 from harness.judging.ledger import Ledger
-from harness.models.audit import Audited, audit
-from harness.models.loaders import Rules
-from harness.models.locating import locate
-from harness.models.model import open_model
-from harness.models.repair import check_destination, repair
-from harness.models.wording import repair_text
+from harness.models.auditing.audit import Audited, audit
+from harness.models.auditing.loaders import Rules
+from harness.models.reading.locating import locate
+from harness.models.reading.model import open_model
+from harness.models.repairing.repair import check_destination, repair
+from harness.models.repairing.text import repair_text
 from harness.reports.storage import to_json
 
 

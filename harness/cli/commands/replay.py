@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from harness.cli.arguments import add_build_options, add_json_option, settings_from
-from harness.engine.attempts import Bench
+from harness.engine.batches import PreparedCell
 from harness.engine.cell_runs import CellRunner
 from harness.engine.lab import Lab
 from harness.engine.scenario import Scenario, bundled_scenarios, scenarios_in
@@ -62,7 +62,7 @@ def execute(arguments: argparse.Namespace) -> int:
         lab.check_settings()
         ledger = Ledger.read(arguments.ledger)
         if arguments.export:
-            return _export(Bench(lab, ledger, scenario, replay.cell), replay, arguments)
+            return _export(PreparedCell(lab, ledger, scenario, replay.cell), replay, arguments)
         runner = CellRunner(lab, ledger, PROFILES["quick"], 0, arguments.control)
         outcome = runner.replay(scenario, replay.cell, replay.decoded_cases())
     if outcome.fatal:
@@ -83,8 +83,8 @@ def execute(arguments: argparse.Namespace) -> int:
     return int(shows) if ran else CouldNotRunError.exit_code
 
 
-def _export(bench: Bench, replay: Replay, arguments: argparse.Namespace) -> int:
-    write_text(arguments.export, standalone_script(bench, replay))
+def _export(prepared: PreparedCell, replay: Replay, arguments: argparse.Namespace) -> int:
+    write_text(arguments.export, standalone_script(prepared, replay))
     document = {"format": 1, "script": str(arguments.export)}
     print(to_json(document) if arguments.json else printable(f"Wrote {arguments.export}"))
     return 0

@@ -4,7 +4,7 @@ import argparse
 
 from harness.cli.arguments import add_build_options, add_json_option, settings_from
 from harness.engine.lab import Lab
-from harness.environments.cache import meanwhile
+from harness.environments.cache import build_in_background
 from harness.errors import BadInputError
 from harness.reports.storage import to_json
 from harness.values.cells import ALL_ENDPOINTS, STOCK_ENDPOINTS, subject_of
@@ -32,7 +32,7 @@ def execute(arguments: argparse.Namespace) -> int:
         # The Python subjects are mostly downloads, which go on while `cc` compiles.
         compiled = [name for name in endpoints if subject_of(name) == "cc"]
         others = [name for name in endpoints if name not in compiled]
-        meanwhile(lambda: [lab.program(name) for name in others])
+        build_in_background(lambda: [lab.program(name) for name in others])
         for endpoint in compiled + others:
             lab.connection(endpoint)
         ready = {name: lab.facts[name] for name in endpoints}

@@ -10,11 +10,11 @@ from pathlib import Path
 from harness.cli.arguments import add_build_options, add_json_option, settings_from
 from harness.engine.lab import Lab
 from harness.errors import BadInputError, CouldNotRunError
-from harness.models.inputs import read_inputs
-from harness.models.locating import locate
-from harness.models.model import open_model
-from harness.models.verify import Options, verify
-from harness.models.wording import verify_text
+from harness.models.reading.locating import locate
+from harness.models.reading.model import open_model
+from harness.models.verifying.inputs import read_inputs
+from harness.models.verifying.text import verify_text
+from harness.models.verifying.verify import Options, verify
 from harness.reports.storage import to_json
 
 

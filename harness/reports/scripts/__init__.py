@@ -4,34 +4,34 @@ from pathlib import Path
 
 import jinja2
 
-from harness.engine.attempts import Bench
+from harness.engine.batches import PreparedCell
 from harness.judging.diagnosis import diagnose
 from harness.reports.replays import Replay
 from harness.reports.scripts import literals
+from harness.reports.scripts.faults import Fault, NoScriptError, fault_in, faulty_requests
 from harness.reports.scripts.reading import reading_code
-from harness.reports.scripts.steps import Fault, NoScriptError, fault_in, reading_step
 from harness.reports.scripts.writing import writing_code
 
 _TEMPLATE = Path(__file__).with_name("script.py.jinja")
 
 
-def standalone_script(bench: Bench, replay: Replay) -> str:
+def standalone_script(prepared: PreparedCell, replay: Replay) -> str:
     """Runs the replay, to learn which step goes wrong and what the other CPU handed to it."""
-    fault = fault_in(bench, replay)
-    code = writing_code(fault) or reading_code(fault, reading_step(fault))
+    fault = fault_in(prepared, replay)
+    code = writing_code(fault) or reading_code(fault, faulty_requests(fault))
     if code is None:
         raise NoScriptError(fault)
     return script_of(fault, code)
 
 
 def script_of(fault: Fault, code: literals.Code) -> str:
-    bench = fault.bench
-    facts = bench.lab.facts[fault.endpoint]
+    prepared = fault.prepared
+    facts = prepared.lab.facts[fault.endpoint]
     difference = diagnose(fault.check)
     about = [
-        f"Cell:     {bench.cell.id}",
+        f"Cell:     {prepared.cell.id}",
         f"Seen on:  TensorFlow {facts.tensorflow}, {facts.machine} ({fault.endpoint})",
-        *(f"Patch:    {patch.name}" for patch in bench.lab.settings.patches),
+        *(f"Patch:    {patch.name}" for patch in prepared.lab.settings.patches),
         f"Wrong:    the {fault.check.side}'s {difference.what}: {difference.cause}",
         f"Observed: {difference.observed}",
     ]

@@ -3,8 +3,8 @@
 from harness.engine.client import from_wire
 from harness.formats.schema import Proto, Schema
 from harness.reports.scripts import literals
+from harness.reports.scripts.faults import Fault, FaultyRequests
 from harness.reports.scripts.literals import Code
-from harness.reports.scripts.steps import Fault, Step
 from harness.values.dtypes import BY_ENUM
 from harness.values.tensor import Tensor
 from harness.workers.python.frames import Message
@@ -25,35 +25,35 @@ _RAW_OPS = {
 }
 
 
-def reading_code(fault: Fault, step: Step) -> Code | None:
-    first, last = step.requests[0], step.requests[-1]
+def reading_code(fault: Fault, faulty: FaultyRequests) -> Code | None:
+    first, last = faulty.requests[0], faulty.requests[-1]
     files, imports = dict(first.get("files", {})), []
     match last["operation"]:
         case "load_saved_model":
-            lines, result = _load(last, step.output)
+            lines, result = _load(last, faulty.output)
         case "load_graph":
             imports = ["from tensorflow.python.saved_model.loader_impl import SavedModelLoader"]
-            lines, result = _load_graph(last, step.output)
+            lines, result = _load_graph(last, faulty.output)
         case "read_meta_graph":
             imports = ["from tensorflow.python.framework.meta_graph import read_meta_graph_file"]
-            lines, result = _read_meta_graph(last, step.output)
+            lines, result = _read_meta_graph(last, faulty.output)
         case "read_records":
             lines = ['records = [record.numpy() for record in tf.data.TFRecordDataset("records")]']
             result = "np.array(records, object)"
         case _:
-            calls = [_raw_op_calls(fault.bench.lab.schema, r) for r in step.requests]
+            calls = [_raw_op_calls(fault.prepared.lab.schema, r) for r in faulty.requests]
             if all(calls):
                 del files[_GRAPH_FILE]
                 lines = [line for some in calls for line in some]
-                result = _raw_op_result(last, step.output)
-            elif len(step.requests) == 1:
-                lines, result = _session(last, step.output)
+                result = _raw_op_result(last, faulty.output)
+            elif len(faulty.requests) == 1:
+                lines, result = _session(last, faulty.output)
             else:
                 return None
-    if isinstance(step.expected, Tensor):
-        lines, expected = [*lines, f"return {result}"], literals.array(step.expected)
+    if isinstance(faulty.expected, Tensor):
+        lines, expected = [*lines, f"return {result}"], literals.array(faulty.expected)
     else:
-        lines, expected = [*lines, 'return "no error"'], repr(step.expected)
+        lines, expected = [*lines, 'return "no error"'], repr(faulty.expected)
     return Code("\n".join(lines), expected, files, imports)
 
 

@@ -2,10 +2,10 @@
 
 from harness.formats.tensor_protos import tensor_fields
 from harness.formats.tflite import TENSOR_TYPES
-from harness.judging.observations import Trouble
+from harness.judging.observations import Anomaly
 from harness.reports.scripts import literals
+from harness.reports.scripts.faults import Fault, NoScriptError
 from harness.reports.scripts.literals import Code
-from harness.reports.scripts.steps import Fault, NoScriptError
 from harness.values.dtypes import STRING
 from harness.values.tensor import Tensor
 from harness.workers.python.frames import Message
@@ -39,9 +39,9 @@ def writing_code(fault: Fault) -> Code | None:
 
 def _proto(fault: Fault, tensor: Tensor) -> list[str]:
     """Lines that make `proto`, in the cell's encoding."""
-    encoding = fault.bench.cell.encoding
+    encoding = fault.prepared.cell.encoding
     if encoding != "tensor_content":
-        proto = fault.bench.lab.schema.new("TensorProto", **tensor_fields(tensor, encoding))
+        proto = fault.prepared.lab.schema.new("TensorProto", **tensor_fields(tensor, encoding))
         return [f"proto = TensorProto.FromString({literals.octets(proto.SerializeToString())})"]
     shape = f"tf.TensorShape({list(tensor.shape)}).as_proto()"
     return [
@@ -52,7 +52,7 @@ def _proto(fault: Fault, tensor: Tensor) -> list[str]:
 
 
 def _saved_model(fault: Fault, request: Message, tensor: Tensor) -> Code:
-    cell, dtype = fault.bench.cell, literals.dtype_of(tensor.dtype)
+    cell, dtype = fault.prepared.cell, literals.dtype_of(tensor.dtype)
     imports = ["from tensorflow.core.protobuf.saved_model_pb2 import SavedModel"]
     nodes, name = "[n for f in graph.library.function for n in f.node_def]", "value"
     if cell.placement == "top_level":
@@ -95,7 +95,7 @@ def _saved_model(fault: Fault, request: Message, tensor: Tensor) -> Code:
 
 
 def _variable(fault: Fault, _request: Message, tensor: Tensor) -> Code:
-    if not isinstance(fault.check.observed, Trouble):
+    if not isinstance(fault.check.observed, Anomaly):
         raise NoScriptError(fault)
     lines = [
         "module = tf.Module()",
@@ -109,7 +109,7 @@ def _variable(fault: Fault, _request: Message, tensor: Tensor) -> Code:
 
 def _graph(fault: Fault, request: Message, tensor: Tensor) -> Code:
     graph = "graph.graph_def" if request["kind"] == "MetaGraphDef" else "graph"
-    at_top_level = fault.bench.cell.placement == "top_level"
+    at_top_level = fault.prepared.cell.placement == "top_level"
     nodes = "node" if at_top_level else "library.function.add().node_def"
     imports = [_TENSOR_PROTO]
     lines = [

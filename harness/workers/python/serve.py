@@ -33,7 +33,7 @@ def main(settings: Message) -> None:
     version = _SUBJECTS[settings["subject"]]()
     gc.freeze()
     gc.enable()
-    from .kept import remove_folder
+    from .staged import remove_folder
 
     try:
         with contextlib.suppress(EOFError, BrokenPipeError):
@@ -49,7 +49,7 @@ def main(settings: Message) -> None:
 def _import_full() -> str:
     import tensorflow as tf
 
-    from . import full_runtime, graph_files, kept_sessions, saving, tflite  # noqa: F401
+    from . import full_runtime, graph_files, saving, staged_sessions, tflite  # noqa: F401
 
     return str(tf.__version__)
 
@@ -58,7 +58,7 @@ def _import_py() -> str:
     from .native_modules import standing_in_for_native_modules
 
     with standing_in_for_native_modules() as version:
-        from . import graph_files, kept, py_runtime, saving, tflite  # noqa: F401
+        from . import graph_files, py_runtime, saving, staged, tflite  # noqa: F401
     return version
 
 

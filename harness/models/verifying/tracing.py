@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from harness.formats.schema import Proto
-from harness.models.dataflow import functions_of, needed, node_of
-from harness.models.graph_tensors import TOP_LEVEL
+from harness.models.reading.dataflow import functions_of, needed, node_of
+from harness.models.reading.graph_tensors import TOP_LEVEL
 from harness.values.dtypes import BY_ENUM
 
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import BadInputError
-from harness.models.stored import Stored, pieces_of
+from harness.models.reading.stored import Stored, pieces_of
 from harness.values.dtypes import BY_NAME, STRING, DType
 from harness.values.tensor import Tensor
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.environments.cache import progress
 from harness.errors import BadInputError
 from harness.formats.schema import MalformedError, Proto, Schema
-from harness.models.locating import SAVED_MODEL_FILES
+from harness.models.reading.locating import SAVED_MODEL_FILES
 
 PROTOBUF_LIMIT = (1 << 31) - 1
 TEXT_LIMIT = 1 << 30

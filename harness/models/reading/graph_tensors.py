@@ -8,9 +8,9 @@ from google.protobuf.message import Message
 from harness.errors import BadInputError
 from harness.formats.schema import MalformedError, Proto, Schema
 from harness.formats.tensor_protos import shape_in
-from harness.models.graph_files import GraphFile
-from harness.models.stored import Stored, dtype_name, pieces_of
-from harness.models.typed_fields import elements_listed, pieces_in
+from harness.models.reading.graph_files import GraphFile
+from harness.models.reading.stored import Stored, dtype_name, pieces_of
+from harness.models.reading.typed_fields import elements_listed, pieces_in
 from harness.values.dtypes import BY_ENUM, BY_NAME
 from harness.values.tensor import Tensor
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from harness.formats.const_graphs import TAG
 from harness.formats.schema import Proto, Schema
-from harness.models.dataflow import called, functions_of, needed, node_of
-from harness.models.graph_files import GraphFile
+from harness.models.reading.dataflow import called, functions_of, needed, node_of
+from harness.models.reading.graph_files import GraphFile
 
 INFERRED = "(inferred)"
 _INIT_SIGNATURE = "__saved_model_init_op"

@@ -10,13 +10,13 @@ from harness.engine.client import TensorFlowError
 from harness.environments.cache import progress
 from harness.formats.op_graphs import text
 from harness.formats.schema import MalformedError, Proto
-from harness.models import inputs
-from harness.models.closeness import compare
-from harness.models.dataflow import ops_in
-from harness.models.kept import KeptModel, Step, gist
-from harness.models.model import Model
-from harness.models.signatures import Signature, excerpt, graph_in, table_initializers
-from harness.models.tracing import Place, add_taps
+from harness.models.reading.dataflow import ops_in
+from harness.models.reading.model import Model
+from harness.models.reading.staged import SessionRun, StagedModel, gist
+from harness.models.verifying import inputs
+from harness.models.verifying.closeness import compare
+from harness.models.verifying.signatures import Signature, excerpt, graph_in, table_initializers
+from harness.models.verifying.tracing import Place, add_taps
 from harness.values.tensor import Tensor
 
 _LACKS_AN_OP = re.compile(r"No OpKernel|No registered '|Op type not registered")
@@ -96,16 +96,16 @@ class SignatureRun:
         return self._expected
 
     def check(
-        self, target: KeptModel, tolerance: float | None, loads_wrongly: bool
+        self, target: StagedModel, tolerance: float | None, loads_wrongly: bool
     ) -> list[Output]:
         progress.info("running %s on %s", self.signature.name, target.client.endpoint)
         try:
             seen = self._results(target)
         except TensorFlowError as error:
             # With every stored tensor right, a refusal may come from the runtime's age.
-            is_wrong = error.trouble.kind != "refusal" or loads_wrongly
-            matches = False if is_wrong and not _LACKS_AN_OP.search(error.trouble.text) else None
-            detail = f"{error.trouble.kind} on {target.client.endpoint}: {gist(error)}"
+            is_wrong = error.anomaly.kind != "refusal" or loads_wrongly
+            matches = False if is_wrong and not _LACKS_AN_OP.search(error.anomaly.text) else None
+            detail = f"{error.anomaly.kind} on {target.client.endpoint}: {gist(error)}"
             outputs = all_outputs(self.signature, matches, detail)
         else:
             outputs = list(self._compared(seen, tolerance))
@@ -136,7 +136,7 @@ class SignatureRun:
                 yield replace(output, matches=False, detail=found.difference)
 
     def _first_differences(
-        self, target: KeptModel, names: Sequence[str], tolerance: float | None
+        self, target: StagedModel, names: Sequence[str], tolerance: float | None
     ) -> dict[str, Place | None]:
         progress.info("looking for the first node that differs")
         return {
@@ -146,7 +146,7 @@ class SignatureRun:
         }
 
     def _first_difference(
-        self, target: KeptModel, tensor: str, tolerance: float | None
+        self, target: StagedModel, tensor: str, tolerance: float | None
     ) -> Place | None:
         proto, reference = self.excerpt(), self._model.reference
         taps = add_taps(graph_in(proto), [tensor], self._definitions)
@@ -155,8 +155,8 @@ class SignatureRun:
         agreed, end, failed = 0, len(taps), len(taps)
         while agreed < end:
             try:
-                for kept in target, reference:
-                    self._run(kept, proto, [tap.tensor for tap in taps[agreed:end]])
+                for staged in target, reference:
+                    self._run(staged, proto, [tap.tensor for tap in taps[agreed:end]])
             except TensorFlowError:
                 failed = end
             else:
@@ -167,15 +167,15 @@ class SignatureRun:
             end = (agreed + failed) // 2
         return None
 
-    def _results(self, kept: KeptModel) -> dict[str, Tensor]:
+    def _results(self, staged: StagedModel) -> dict[str, Tensor]:
         # The C++ session does not fetch what it was fed.
         fetches = sorted(set(self._outputs.values()) - self._feeds.keys())
         if fetches:
-            self._run(kept, self.excerpt(), fetches)
-        values = self._feeds | {tensor: kept.whole(at) for at, tensor in enumerate(fetches)}
+            self._run(staged, self.excerpt(), fetches)
+        values = self._feeds | {tensor: staged.whole(at) for at, tensor in enumerate(fetches)}
         return {name: values[tensor] for name, tensor in self._outputs.items()}
 
-    def _run(self, kept: KeptModel, proto: Proto, fetches: Sequence[str]) -> None:
+    def _run(self, staged: StagedModel, proto: Proto, fetches: Sequence[str]) -> None:
         steps, checkpoint = [], self._model.location.checkpoint
         meta_graph = self.signature.meta_graph
         if (
@@ -186,8 +186,8 @@ class SignatureRun:
         ):
             # A SavedModel's loaders restore only V2 checkpoints.
             proto.meta_graphs[0].ClearField("saver_def")
-            feeds = {meta_graph.saver_def.filename_tensor_name: text(kept.prefix(checkpoint))}
-            steps.append(Step(feeds, targets=[meta_graph.saver_def.restore_op_name]))
+            feeds = {meta_graph.saver_def.filename_tensor_name: text(staged.prefix(checkpoint))}
+            steps.append(SessionRun(feeds, targets=[meta_graph.saver_def.restore_op_name]))
         if tables := table_initializers(self.signature):
-            steps.append(Step(targets=tables))
-        kept.run(proto, [*steps, Step(self._feeds, fetches)])
+            steps.append(SessionRun(targets=tables))
+        staged.run(proto, [*steps, SessionRun(self._feeds, fetches)])

@@ -12,18 +12,18 @@ from harness.errors import CouldNotRunError
 from harness.formats.schema import MalformedError
 from harness.judging.judge import Judgement, judge
 from harness.judging.ledger import Ledger
-from harness.judging.observations import Check, Trouble
+from harness.judging.observations import Anomaly, Check
 from harness.values.cases import Case
 from harness.values.cells import Cell, Side
 from harness.workers.python.frames import Message
 
 
 @dataclass(frozen=True)
-class Attempt:
+class JudgedBatch:
     cases: Sequence[Case]
     judgements: Sequence[Judgement]
-    troubles: Sequence[Check]
-    """Trouble with a request that all the cases shared. Each case's judgement includes it."""
+    anomalies: Sequence[Check]
+    """Anomaly with a request that all the cases shared. Each case's judgement includes it."""
     requests: Sequence[tuple[Side, Message]]
 
     def failure(self, side: Side | None = None) -> Check | None:
@@ -31,7 +31,7 @@ class Attempt:
         return next((check for check in failed if side in (None, check.side)), None)
 
 
-class Bench:
+class PreparedCell:
     """One cell of one scenario, ready to run."""
 
     def __init__(self, lab: Lab, ledger: Ledger, scenario: Scenario, cell: Cell) -> None:
@@ -41,37 +41,37 @@ class Bench:
         self.cell = cell
         self._predictions = ledger.predictions_for(cell, lab.version_of)
 
-    def attempt(
+    def run(
         self,
         cases: Sequence[Case],
         recent_writes: RecentWrites | None = None,
         writer_only: bool = False,
-    ) -> Attempt:
+    ) -> JudgedBatch:
         trial = Trial(self.lab, self.cell, len(cases), recent_writes, writer_only)
         try:
             with contextlib.suppress(StopBeforeReader):
                 self.scenario.body(trial, list(cases))
         except TensorFlowError as error:
-            trial.troubled(error.trouble)
+            trial.record_anomaly(error.anomaly)
         except MalformedError as error:
-            trial.troubled(Trouble("malformed", str(error)))
-        if not trial.troubles and not writer_only:
+            trial.record_anomaly(Anomaly("malformed", str(error)))
+        if not trial.anomalies and not writer_only:
             self._require_evidence(trial)
         judgements = [
-            judge(case, [*checks, *trial.troubles], self._predictions)
+            judge(case, [*checks, *trial.anomalies], self._predictions)
             for case, checks in zip(cases, trial.checks, strict=True)
         ]
-        for side in self._sides_corrupted(trial.troubles):
+        for side in self._sides_corrupted(trial.anomalies):
             self.lab.stop(self.cell.endpoint(side))
-        return Attempt(cases, judgements, trial.troubles, trial.requests)
+        return JudgedBatch(cases, judgements, trial.anomalies, trial.requests)
 
-    def _sides_corrupted(self, troubles: Sequence[Check]) -> set[Side]:
+    def _sides_corrupted(self, anomalies: Sequence[Check]) -> set[Side]:
         """Such a worker could crash later, in a cell that has nothing to do with the fault."""
         return {
             check.side
-            for check in troubles
+            for check in anomalies
             for prediction in self._predictions
-            if prediction.corrupts_memory and isinstance(check.observed, Trouble)
+            if prediction.corrupts_memory and isinstance(check.observed, Anomaly)
             if prediction.explains(check.observed)
         }
 

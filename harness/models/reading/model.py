@@ -6,13 +6,13 @@ from pathlib import Path
 from harness.engine.lab import Lab
 from harness.errors import BadInputError
 from harness.formats.schema import Schema
-from harness.models.graph_files import GraphFile, read_graph_file
-from harness.models.graph_tensors import OUTSIDE_THE_GRAPH, tensors_in_file
-from harness.models.kept import KeptModel
-from harness.models.locating import Location
-from harness.models.stored import Stored
-from harness.models.tflite_buffers import Buffer, read_tflite
-from harness.models.variables import Variables
+from harness.models.reading.graph_files import GraphFile, read_graph_file
+from harness.models.reading.graph_tensors import OUTSIDE_THE_GRAPH, tensors_in_file
+from harness.models.reading.locating import Location
+from harness.models.reading.staged import StagedModel
+from harness.models.reading.stored import Stored
+from harness.models.reading.tflite_buffers import Buffer, read_tflite
+from harness.models.reading.variables import Variables
 
 REFERENCE = "full-amd64"
 _VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
@@ -22,7 +22,7 @@ _VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
 class Model:
     location: Location
     schema: Schema
-    reference: KeptModel
+    reference: StagedModel
     """The wheel on amd64, which starts on first need."""
     graph: GraphFile | None = None
     consts: list[Stored] = field(default_factory=list)
@@ -65,7 +65,7 @@ def wheel_folder(lab: Lab) -> Path:
 
 
 def open_model(lab: Lab, location: Location) -> Model:
-    schema, reference = lab.schema, KeptModel(lab, REFERENCE)
+    schema, reference = lab.schema, StagedModel(lab, REFERENCE)
     try:
         if location.tflite:
             buffers, outputs = read_tflite(wheel_folder(lab) / "site", location.tflite)

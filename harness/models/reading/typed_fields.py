@@ -8,7 +8,7 @@ from google.protobuf import empty_pb2, unknown_fields, wrappers_pb2
 
 from harness.formats.schema import MalformedError, Proto
 from harness.formats.tensor_protos import typed_values
-from harness.models.stored import elements_in_a_piece, pieces_of
+from harness.models.reading.stored import elements_in_a_piece, pieces_of
 from harness.values.dtypes import STRING, DType
 from harness.values.tensor import Tensor
 

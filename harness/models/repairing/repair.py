@@ -1,27 +1,23 @@
 """Writes a copy of a model whose at-risk Consts are in typed fields, which no loader swaps."""
 
-import filecmp
 import os
-import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.environments.cache import progress
 from harness.errors import BadInputError, CouldNotRunError
 from harness.formats.schema import Schema
-from harness.models import graph_files
-from harness.models.audit import Audited, audited
-from harness.models.graph_files import TEXT_SUFFIXES, GraphFile, read_graph_file
-from harness.models.graph_tensors import tensors_in_file
-from harness.models.loaders import LOADERS, Rules
-from harness.models.locating import FINGERPRINT, SAVED_MODEL_FILES, Location
-from harness.models.stored import Listed, Stored, with_progress
-from harness.models.typed_fields import move_to_typed_field, typed_size
+from harness.models.auditing.audit import Audited, audited
+from harness.models.auditing.loaders import LOADERS, Rules
+from harness.models.reading import graph_files
+from harness.models.reading.graph_files import TEXT_SUFFIXES, GraphFile, read_graph_file
+from harness.models.reading.graph_tensors import tensors_in_file
+from harness.models.reading.locating import SAVED_MODEL_FILES, Location
+from harness.models.reading.stored import Listed, Stored, with_progress
+from harness.models.reading.typed_fields import move_to_typed_field, typed_size
+from harness.models.repairing.copying import copy_file, copy_folder, publish
 from harness.values.dtypes import as_dtype
-
-_LARGE = 100 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,16 +78,16 @@ def repair(schema: Schema, rules: Rules, location: Location, out: Path, everythi
             after = _checked(schema, rules, proto, before)
             notes.append(f"the copy is binary, since text cannot hold the NaN bits of {lost}")
         if location.folder:
-            _copy_folder(location.folder, draft)
+            copy_folder(location.folder, draft)
             proto.rename(draft / SAVED_MODEL_FILES[as_text])
             moves = {out: draft}
         else:
             companions = _companions(location, out).items()
             moves = {
-                to: _copy(source, Path(scratch, f"copy-{to.name}")) for to, source in companions
+                to: copy_file(source, Path(scratch, f"copy-{to.name}")) for to, source in companions
             }
             moves[out] = proto
-        _publish(moves)
+        publish(moves)
     notes += [f"{t.title} is not checked: {t.not_checked}" for t in after if t.not_checked]
     notes += [
         f"{after[at].title}: the file keeps every bit, but for {caution.loader}: {caution.why}"
@@ -168,45 +164,3 @@ def _companions(location: Location, out: Path) -> dict[Path, Path]:
     if out in places:
         raise BadInputError(f"name an output that ends in .meta: the checkpoint takes {out}")
     return places
-
-
-def _copy_folder(folder: Path, into: Path) -> None:
-    for source in _contents(folder, ()):
-        relative = source.relative_to(folder)
-        if source.is_dir():
-            (into / relative).mkdir()
-        # The fingerprint is a checksum of the old proto. TensorFlow does without one.
-        elif str(relative) not in (*SAVED_MODEL_FILES, FINGERPRINT):
-            _copy(source, into / relative)
-
-
-def _contents(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-    """Links are followed, since the copy must stand alone."""
-    if not (path.is_dir() or path.is_file()) or path.resolve() in above:
-        raise BadInputError(f"cannot copy {path}: it is a broken link, a loop or a special file")
-    yield path
-    for entry in sorted(path.iterdir()) if path.is_dir() else ():
-        yield from _contents(entry, (*above, path.resolve()))
-
-
-def _copy(source: Path, target: Path) -> Path:
-    if source.stat().st_size > _LARGE:
-        progress.info("copying %s", source.name)
-    shutil.copyfile(source, target)
-    if not filecmp.cmp(source, target, shallow=False):
-        raise CouldNotRunError(f"the copy of {source} differs from it")
-    return target
-
-
-def _publish(moves: dict[Path, Path]) -> None:
-    placed: list[Path] = []
-    try:
-        for target, draft in moves.items():
-            # Claiming the name fails if something took it meanwhile, where a rename would not.
-            target.mkdir() if draft.is_dir() else target.touch(exist_ok=False)
-            placed.append(target)
-            draft.replace(target)
-    except BaseException:
-        for target in placed:
-            shutil.rmtree(target) if target.is_dir() else target.unlink()
-        raise

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.engine.attempts import Bench
+from harness.engine.batches import PreparedCell
 from harness.engine.client import Client, TensorFlowError, tensors_in_reply
 from harness.engine.trial import REFUSED
 from harness.errors import BadInputError, CouldNotRunError
 from harness.judging.distortions import nan_quieted
-from harness.judging.observations import Check, Trouble
+from harness.judging.observations import Anomaly, Check
 from harness.reports.replays import Replay
 from harness.values.cases import Case
 from harness.values.cells import Side, cpu_of, subject_of
@@ -23,14 +23,14 @@ _READING = ("load_saved_model", "load_graph", "read_meta_graph", "run_graph", "r
 
 @dataclass(frozen=True)
 class Fault:
-    bench: Bench
+    prepared: PreparedCell
     cases: Sequence[Case]
     check: Check
     all_requests: Sequence[tuple[Side, Message]]
 
     @property
     def endpoint(self) -> str:
-        return self.bench.cell.endpoint(self.check.side)
+        return self.prepared.cell.endpoint(self.check.side)
 
     @property
     def requests(self) -> list[Message]:
@@ -39,7 +39,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Step:
+class FaultyRequests:
     requests: Sequence[Message]
     """One; or one that saves a checkpoint, and one that restores it."""
     output: int
@@ -55,43 +55,43 @@ class NoScriptError(BadInputError):
         else:
             why = f"no short program on TensorFlow's API shows this fault ({operations})"
         super().__init__(
-            f"there is no standalone script for {fault.bench.cell.id}: {why}. "
+            f"there is no standalone script for {fault.prepared.cell.id}: {why}. "
             "Attach the replay file instead."
         )
 
 
-def fault_in(bench: Bench, replay: Replay) -> Fault:
+def fault_in(prepared: PreparedCell, replay: Replay) -> Fault:
     if not replay.cases:
-        raise BadInputError(f"the replay of {bench.cell.id} has no case to make a script of")
-    attempt = bench.attempt(replay.decoded_cases())
-    seen = {name: check for one in attempt.judgements for name, check in one.seen.items()}
-    check = attempt.failure() or seen.get(replay.finding or "")
+        raise BadInputError(f"the replay of {prepared.cell.id} has no case to make a script of")
+    judged = prepared.run(replay.decoded_cases())
+    seen = {name: check for one in judged.judgements for name, check in one.seen.items()}
+    check = judged.failure() or seen.get(replay.finding or "")
     if check is None:
-        raise BadInputError(f"{bench.cell.id} no longer fails, so a script has nothing to show")
-    return Fault(bench, attempt.cases, check, attempt.requests)
+        raise BadInputError(f"{prepared.cell.id} no longer fails, so a script has nothing to show")
+    return Fault(prepared, judged.cases, check, judged.requests)
 
 
-def reading_step(fault: Fault) -> Step:
+def faulty_requests(fault: Fault) -> FaultyRequests:
     """A step whose wrong answer the script can see for itself, as a tensor or an error."""
     check, candidates = fault.check, _candidates(fault)
     answers = [_answer(fault, fault.endpoint, requests) for requests in candidates]
     for requests, answer in zip(candidates, answers, strict=True):
         if isinstance(answer, list) and check.observed in answer:
             assert isinstance(check.observed, Tensor)
-            return Step(requests, answer.index(check.observed), check.expected)
+            return FaultyRequests(requests, answer.index(check.observed), check.expected)
     if check.expected == REFUSED and candidates and isinstance(answers[-1], list):
-        return Step(candidates[-1], 0, REFUSED)
+        return FaultyRequests(candidates[-1], 0, REFUSED)
     # What was judged was worked out from an answer, so the right answer is amd64's.
     for requests, answer in zip(candidates, answers, strict=True):
         right = _answer(fault, _REFERENCE, requests)
-        if isinstance(right, Trouble):
-            if isinstance(answer, Trouble) and isinstance(check.observed, Trouble):
+        if isinstance(right, Anomaly):
+            if isinstance(answer, Anomaly) and isinstance(check.observed, Anomaly):
                 refusing_is_right = answer.kind != "refusal" and right.kind == "refusal"
-                return Step(requests, 0, REFUSED if refusing_is_right else NO_ERROR)
-        elif isinstance(answer, Trouble):
-            return Step(requests, 0, right[0] if right else NO_ERROR)
+                return FaultyRequests(requests, 0, REFUSED if refusing_is_right else NO_ERROR)
+        elif isinstance(answer, Anomaly):
+            return FaultyRequests(requests, 0, right[0] if right else NO_ERROR)
         elif wrong := [at for at, value in enumerate(right) if [value] != answer[at : at + 1]]:
-            return Step(requests, wrong[0], right[wrong[0]])
+            return FaultyRequests(requests, wrong[0], right[wrong[0]])
     raise NoScriptError(fault)
 
 
@@ -125,19 +125,19 @@ def _is_only_in_make_ndarray(fault: Fault) -> bool:
     """`py` reads a function's Const with it, where a whole TensorFlow would run the kernel."""
     expected = fault.check.expected
     quieted = isinstance(expected, Tensor) and nan_quieted(expected) == fault.check.observed
-    return quieted and fault.bench.cell.placement != "top_level"
+    return quieted and fault.prepared.cell.placement != "top_level"
 
 
-def _answer(fault: Fault, endpoint: str, requests: Sequence[Message]) -> list[Tensor] | Trouble:
+def _answer(fault: Fault, endpoint: str, requests: Sequence[Message]) -> list[Tensor] | Anomaly:
     reply: Message = {}
     try:
         for request in requests:
             arguments = dict(request)
             if reply:
                 arguments["files"] = {**reply["files"], "graph.pb": request["files"]["graph.pb"]}
-            reply = Client(fault.bench.lab, endpoint).ask(**arguments)
+            reply = Client(fault.prepared.lab, endpoint).ask(**arguments)
     except TensorFlowError as error:
-        return error.trouble
+        return error.anomaly
     if "records" in reply:
         return [Tensor.of_strings(reply["records"])]
     return tensors_in_reply(reply)

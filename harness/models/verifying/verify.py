@@ -7,13 +7,23 @@ from harness.engine.lab import EndpointFacts, Lab
 from harness.environments.architectures import S390X
 from harness.environments.kernels import model_worker, ops_too_new
 from harness.errors import BadInputError
-from harness.models import loaders
-from harness.models.inputs import Arrays, given_inputs
-from harness.models.kept import KeptModel
-from harness.models.model import REFERENCE, Model
-from harness.models.output_checks import NotCheckedError, Output, SignatureRun, all_outputs
-from harness.models.signatures import Signature, signatures_in
-from harness.models.stored_checks import Verified, check_buffers, check_consts, check_variables
+from harness.models.auditing import loaders
+from harness.models.reading.model import REFERENCE, Model
+from harness.models.reading.staged import StagedModel
+from harness.models.verifying.inputs import Arrays, given_inputs
+from harness.models.verifying.output_checks import (
+    NotCheckedError,
+    Output,
+    SignatureRun,
+    all_outputs,
+)
+from harness.models.verifying.signatures import Signature, signatures_in
+from harness.models.verifying.stored_checks import (
+    Verified,
+    check_buffers,
+    check_consts,
+    check_variables,
+)
 from harness.values.tensor import Tensor
 
 _CC, _PY = "cc-s390x", "py-s390x"
@@ -57,7 +67,7 @@ def verify(model: Model, reference_lab: Lab, lab: Lab, options: Options) -> Veri
     """`model` was opened in `reference_lab`. `lab` has the target, which may be amd64 too."""
     given = given_inputs(_chosen(model, options), options.inputs)
     own = lab.own_endpoint
-    runtime, python = KeptModel(lab, own or _CC), KeptModel(lab, own or _PY)
+    runtime, python = StagedModel(lab, own or _CC), StagedModel(lab, own or _PY)
     if not own and not model.location.tflite:
         lab.use_program(_CC, model_worker(lab.cache, S390X, {}).program)
 
@@ -114,13 +124,13 @@ def _chosen(model: Model, options: Options) -> list[Signature]:
 def _check_outputs(
     model: Model,
     lab: Lab,
-    target: KeptModel,
+    target: StagedModel,
     given: Mapping[Signature, Mapping[str, Tensor]],
     options: Options,
     loads_wrongly: bool,
 ) -> tuple[list[Output], dict[str, str]]:
-    for kept in target, model.reference:
-        kept.add_files(model.assets)
+    for staged in target, model.reference:
+        staged.add_files(model.assets)
     found: dict[Signature, list[Output]] = {}
     lacking: dict[str, str] = {}
 

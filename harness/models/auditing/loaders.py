@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from harness.judging.ledger import Ledger, Prediction
-from harness.models.stored import Stored
+from harness.models.reading.stored import Stored
 from harness.values.cells import Cell, Side
 
 
@@ -80,5 +80,5 @@ class Rules:
             prediction
             for prediction in self.ledger.predictions_for(cell, version)
             if prediction.side is Side.READER and not prediction.is_limit
-            if prediction.trouble_kind or fnmatch.fnmatchcase("loaded value", prediction.what)
+            if prediction.anomaly_kind or fnmatch.fnmatchcase("loaded value", prediction.what)
         ]

@@ -11,8 +11,8 @@ from harness.engine.client import Client, TensorFlowError, from_wire, to_wire
 from harness.engine.lab import Lab
 from harness.formats.schema import Proto
 from harness.formats.tensor_protos import dtype_numbered
-from harness.models.locating import Checkpoint
-from harness.models.stored import elements_in_a_piece
+from harness.models.reading.locating import Checkpoint
+from harness.models.reading.stored import elements_in_a_piece
 from harness.protocol.connection import Connection
 from harness.values.dtypes import DType
 from harness.values.tensor import Tensor
@@ -23,7 +23,7 @@ _VARIABLES = "variables/variables"
 
 
 @dataclass(frozen=True)
-class Step:
+class SessionRun:
     """One `Session::Run`."""
 
     feeds: Mapping[str, Tensor] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class Held:
     shape: tuple[int, ...]
 
 
-class KeptModel:
+class StagedModel:
     def __init__(self, lab: Lab, endpoint: str) -> None:
         self.client = Client(lab, endpoint)
         self._lab = lab
@@ -64,20 +64,20 @@ class KeptModel:
         endpoint = self.client.endpoint
         if (worker := self._lab.connection(endpoint)) is not self._worker:
             self._worker, self._sent = worker, set()
-            self.client.ask("forget_files")  # Those of any model before this one.
+            self.client.ask("clear_staged")  # Those of any model before this one.
         is_here = endpoint == "full-amd64" and endpoint != self._lab.own_endpoint
         for name in self._files.keys() - self._sent:
             path = self._files[name]
             if is_here:
-                self.client.ask("keep_link", name=os.fsencode(name), target=os.fsencode(path))
+                self.client.ask("stage_link", name=os.fsencode(name), target=os.fsencode(path))
             else:
                 with path.open("rb") as file:
                     self._send(name, iter(lambda: file.read(_UPLOAD_BYTES), b""))
             self._sent.add(name)
-        return os.fsdecode(self.client.ask("kept_folder")["folder"])
+        return os.fsdecode(self.client.ask("staging_folder")["folder"])
 
-    def run(self, proto: Proto, steps: Sequence[Step]) -> list[Held]:
-        """Load a SavedModel or a GraphDef beside the kept files, and run the steps."""
+    def run(self, proto: Proto, steps: Sequence[SessionRun]) -> list[Held]:
+        """Load a SavedModel or a GraphDef beside the staged files, and run the steps."""
         self.folder()
         kind, data = proto.DESCRIPTOR.name, proto.SerializeToString()
         chunks = (data[at : at + _UPLOAD_BYTES] for at in range(0, len(data), _UPLOAD_BYTES))
@@ -86,7 +86,7 @@ class KeptModel:
             {**vars(step), "feeds": {name: to_wire(value) for name, value in step.feeds.items()}}
             for step in steps
         ]
-        return self.hold("run_kept", kind=kind, steps=wired)
+        return self.hold("run_staged", kind=kind, steps=wired)
 
     def hold(self, operation: str, **arguments: object) -> list[Held]:
         self.folder()
@@ -113,12 +113,12 @@ class KeptModel:
 
     def _send(self, name: str, chunks: Iterator[bytes]) -> None:
         for count, chunk in enumerate(itertools.chain([next(chunks, b"")], chunks)):
-            self.client.ask("keep_file", name=os.fsencode(name), content=chunk, append=count > 0)
+            self.client.ask("stage_file", name=os.fsencode(name), content=chunk, append=count > 0)
 
 
 def gist(error: TensorFlowError) -> str:
     """TensorFlow's complaint, without the Python stack that it comes in."""
-    lines = [line.strip() for line in error.trouble.text.splitlines() if line.strip()]
+    lines = [line.strip() for line in error.anomaly.text.splitlines() if line.strip()]
     if lines and lines[0].endswith("Graph execution error:"):
         stop = next((n for n, line in enumerate(lines) if line.startswith("Original stack")), None)
         lines = [line for line in lines[1:stop] if not line.startswith(("File ", "Detected at"))]

@@ -8,9 +8,9 @@ import numpy as np
 
 from harness.judging.distortions import DISTORTIONS
 from harness.judging.ledger import Prediction
-from harness.models.loaders import LOADERS, RESTORE, Loader, Rules
-from harness.models.model import Model
-from harness.models.stored import Listed, Stored, hashed_form, listed, with_progress
+from harness.models.auditing.loaders import LOADERS, RESTORE, Loader, Rules
+from harness.models.reading.model import Model
+from harness.models.reading.stored import Listed, Stored, hashed_form, listed, with_progress
 from harness.values.tensor import Tensor
 
 _ELEMENTS_SHOWN = 3
@@ -33,7 +33,7 @@ class Risk:
     finding: str | None
     why: str
     effect: str
-    """`wrong_value`, or the ledger's kind of trouble: `refusal`, `overrun` or `crash`."""
+    """`wrong_value`, or the ledger's kind of anomaly: `refusal`, `overrun` or `crash`."""
     element: int | None = None
     """The first that changes. `stored` and `becomes` begin there."""
     stored: Sequence[str] = ()
@@ -139,7 +139,7 @@ def _faults(
     alike = Tensor.telling(stored.dtype_name, [min(stored.size, _MANY + stored.size % 2)])
     for loader in loaders:
         for fault in rules.faults(loader, stored):
-            if fault.applies_to(alike) and (fault.trouble_kind or alike.dtype.swappable):
+            if fault.applies_to(alike) and (fault.anomaly_kind or alike.dtype.swappable):
                 yield loader, fault
 
 
@@ -150,7 +150,7 @@ def _could_change(fault: Prediction, stored: Stored) -> bool:
 
 def _risk(loader: Loader, fault: Prediction, why: str, outcome: _Distorted | None) -> Risk | None:
     if outcome is None:
-        effect = str(fault.trouble_kind)
+        effect = str(fault.anomaly_kind)
         return Risk(loader=loader.name, finding=fault.finding, why=why, effect=effect)
     if outcome.element is None:
         return None

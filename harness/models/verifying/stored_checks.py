@@ -11,10 +11,10 @@ from harness.formats.const_graphs import (
     signature_outputs,
     value_name,
 )
-from harness.models.kept import KeptModel, gist
-from harness.models.model import Model
-from harness.models.stored import Listed, Stored, batches, digest, listed, with_progress
-from harness.models.variables import BATCH_BYTES, restore
+from harness.models.reading.model import Model
+from harness.models.reading.staged import StagedModel, gist
+from harness.models.reading.stored import Listed, Stored, batches, digest, listed, with_progress
+from harness.models.reading.variables import BATCH_BYTES, restore
 from harness.operations.saved_models import MODEL_FILE, addresses
 from harness.values.dtypes import NIBBLES
 from harness.values.tensor import Tensor
@@ -40,14 +40,14 @@ class Loaded:
 
 
 Outcome = Loaded | TensorFlowError
-Load = Callable[[KeptModel, Sequence[Stored]], list[Loaded]]
+Load = Callable[[StagedModel, Sequence[Stored]], list[Loaded]]
 
 
-def check_consts(model: Model, target: KeptModel, loader: str) -> list[Verified]:
+def check_consts(model: Model, target: StagedModel, loader: str) -> list[Verified]:
     """Each goes, exactly as stored and placed, into a graph with no other ops."""
 
-    def load(kept: KeptModel, batch: Sequence[Stored]) -> list[Loaded]:
-        tensors = _through_a_loader(kept.client, model.kind, batch)
+    def load(staged: StagedModel, batch: Sequence[Stored]) -> list[Loaded]:
+        tensors = _through_a_loader(staged.client, model.kind, batch)
         return [Loaded(t.dtype.name, t.shape, digest([t])) for t in tensors]
 
     found: dict[Stored, Verified] = {}
@@ -57,31 +57,33 @@ def check_consts(model: Model, target: KeptModel, loader: str) -> list[Verified]
     return [found[stored] for stored in model.consts]
 
 
-def check_variables(model: Model, target: KeptModel, loader: str) -> list[Verified]:
+def check_variables(model: Model, target: StagedModel, loader: str) -> list[Verified]:
     checkpoint = model.location.checkpoint
     assert checkpoint
     target.add_checkpoint(checkpoint)
 
-    def load(kept: KeptModel, batch: Sequence[Stored]) -> list[Loaded]:
-        held = enumerate(restore(kept, checkpoint, batch))
-        return [Loaded(h.dtype.name, h.shape, digest(kept.pieces(at))) for at, h in held]
+    def load(staged: StagedModel, batch: Sequence[Stored]) -> list[Loaded]:
+        held = enumerate(restore(staged, checkpoint, batch))
+        return [Loaded(h.dtype.name, h.shape, digest(staged.pieces(at))) for at, h in held]
 
     found = _check(model.variables, load, target, model.reference, loader)
     return [found[stored] for stored in model.variables]
 
 
-def check_buffers(model: Model, target: KeptModel, loader: str) -> list[Verified]:
+def check_buffers(model: Model, target: StagedModel, loader: str) -> list[Verified]:
     assert model.location.tflite
     buffers = {buffer.stored: buffer for buffer in model.buffers}
-    for kept in target, model.reference:
-        kept.add_files({"model.tflite": model.location.tflite})
+    for staged in target, model.reference:
+        staged.add_files({"model.tflite": model.location.tflite})
 
-    def load(kept: KeptModel, batch: Sequence[Stored]) -> list[Loaded]:
+    def load(staged: StagedModel, batch: Sequence[Stored]) -> list[Loaded]:
         wanted = [buffers[stored] for stored in batch]
         parts = [[b.number, start, end, kind.width] for b in wanted for start, end, kind in b.parts]
-        kept.hold("hold_tflite_words", parts=parts)
+        staged.hold("hold_tflite_words", parts=parts)
         positions = iter(range(len(parts)))
-        digests = [digest(p for _ in b.parts for p in kept.pieces(next(positions))) for b in wanted]
+        digests = [
+            digest(p for _ in b.parts for p in staged.pieces(next(positions))) for b in wanted
+        ]
         return [Loaded(s.dtype_name, s.shape, d) for s, d in zip(batch, digests, strict=True)]
 
     found = _check(list(buffers), load, target, model.reference, loader)
@@ -97,7 +99,7 @@ def _obstacle(stored: Stored) -> str | None:
 
 
 def _check(
-    tensors: Sequence[Stored], load: Load, target: KeptModel, reference: KeptModel, loader: str
+    tensors: Sequence[Stored], load: Load, target: StagedModel, reference: StagedModel, loader: str
 ) -> dict[Stored, Verified]:
     found: dict[Stored, Verified] = {}
     for stored in filter(_obstacle, tensors):
@@ -125,22 +127,22 @@ def _verdict(
         return Verified(**head, identical=seen in (right, control), loaded_sha256=loaded)
     if isinstance(control, TensorFlowError):
         return Verified(**head, identical=None, detail=f"amd64 fails on it too: {gist(control)}")
-    return Verified(**head, identical=False, detail=f"{seen.trouble.kind}: {gist(seen)}")
+    return Verified(**head, identical=False, detail=f"{seen.anomaly.kind}: {gist(seen)}")
 
 
 def _outcomes(
-    load: Load, kept: KeptModel, batch: Sequence[Stored]
+    load: Load, staged: StagedModel, batch: Sequence[Stored]
 ) -> Iterator[tuple[Stored, Outcome]]:
     """One tensor that stops a loader must not take the others with it."""
     try:
-        yield from zip(batch, load(kept, batch) if batch else (), strict=True)
+        yield from zip(batch, load(staged, batch) if batch else (), strict=True)
     except TensorFlowError as error:
         if len(batch) == 1:
             yield batch[0], error
             return
         by_dtype = sorted(batch, key=lambda stored: stored.dtype_name)
-        yield from _outcomes(load, kept, by_dtype[: len(batch) // 2])
-        yield from _outcomes(load, kept, by_dtype[len(batch) // 2 :])
+        yield from _outcomes(load, staged, by_dtype[: len(batch) // 2])
+        yield from _outcomes(load, staged, by_dtype[len(batch) // 2 :])
 
 
 def _through_a_loader(client: Client, kind: str, batch: Sequence[Stored]) -> list[Tensor]:

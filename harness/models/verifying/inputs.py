@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from harness.errors import BadInputError
 from harness.formats.schema import Proto, Schema
 from harness.formats.tensor_protos import shape_in, tensor_in
-from harness.models.dataflow import node_of
-from harness.models.signatures import Input, Signature
+from harness.models.reading.dataflow import node_of
+from harness.models.verifying.signatures import Input, Signature
 from harness.values.dtypes import BY_ENUM, STRING, DType
 from harness.values.tensor import Tensor
 

@@ -23,7 +23,7 @@ _held: list[tuple[Any, Any]] = []
 
 @functools.cache
 def folder() -> Path:
-    return Path(tempfile.mkdtemp(prefix="kept-"))
+    return Path(tempfile.mkdtemp(prefix="staged-"))
 
 
 def remove_folder() -> None:
@@ -48,26 +48,26 @@ def _place(request: Message) -> Path:
 
 
 @operation
-def kept_folder(_request: Message) -> Message:
+def staging_folder(_request: Message) -> Message:
     return {"folder": os.fsencode(folder())}
 
 
 @operation
-def forget_files(_request: Message) -> Message:
+def clear_staged(_request: Message) -> Message:
     remove_folder()
     folder.cache_clear()
     return {}
 
 
 @operation
-def keep_file(request: Message) -> Message:
+def stage_file(request: Message) -> Message:
     with _place(request).open("ab") as file:
         file.write(request["content"])
     return {}
 
 
 @operation
-def keep_link(request: Message) -> Message:
+def stage_link(request: Message) -> Message:
     _place(request).symlink_to(os.fsdecode(request["target"]))
     return {}
 

@@ -1,4 +1,4 @@
-"""Lists and runs the kept model, on the `full` subject."""
+"""Lists and runs the staged model, on the `full` subject."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from tensorflow.python.util import _pywrap_checkpoint_reader
 
 from .arrays import to_array
 from .frames import Message
-from .kept import folder, hold
 from .registry import operation
+from .staged import folder, hold
 
 
 @operation
@@ -30,7 +30,7 @@ def describe_ops(request: Message) -> Message:
 
 
 @operation
-def run_kept(request: Message) -> Message:
+def run_staged(request: Message) -> Message:
     """Loads afresh, runs each step in turn, and holds what the last one fetched."""
     hold([], [])
     on_the_cpu = tf.compat.v1.ConfigProto(device_count={"GPU": 0})

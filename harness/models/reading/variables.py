@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from harness.engine.client import TensorFlowError
 from harness.errors import BadInputError
 from harness.formats.op_graphs import OpGraph, text, texts
-from harness.models.kept import Held, KeptModel, Step, gist
-from harness.models.locating import Checkpoint
-from harness.models.stored import Stored, batches, dtype_name
+from harness.models.reading.locating import Checkpoint
+from harness.models.reading.staged import Held, SessionRun, StagedModel, gist
+from harness.models.reading.stored import Stored, batches, dtype_name
 from harness.values.dtypes import BY_ENUM, as_dtype
 from harness.values.tensor import Tensor
 
@@ -16,30 +16,30 @@ WHERE = "checkpoint"
 BATCH_BYTES = 32 << 20
 
 
-def restore(kept: KeptModel, checkpoint: Checkpoint, batch: Sequence[Stored]) -> list[Held]:
+def restore(staged: StagedModel, checkpoint: Checkpoint, batch: Sequence[Stored]) -> list[Held]:
     """`RestoreV2` reads V1 files too, and puts slices together."""
     graph, names = OpGraph(), [stored.name for stored in batch]
     node = graph.op(
         "RestoreV2",
-        text(kept.prefix(checkpoint)),
+        text(staged.prefix(checkpoint)),
         texts(names),
         texts([""] * len(names)),
         dtypes=[as_dtype(stored.dtype_name) for stored in batch],
     )
     fetches = [f"{node}:{index}" for index in range(len(names))]
-    proto = kept.client.schema.new("GraphDef", **graph.fields)
-    return kept.run(proto, [Step(graph.feeds, fetches)])
+    proto = staged.client.schema.new("GraphDef", **graph.fields)
+    return staged.run(proto, [SessionRun(graph.feeds, fetches)])
 
 
 class Variables:
     """Reading the tensors in order restores each batch once."""
 
-    def __init__(self, kept: KeptModel, checkpoint: Checkpoint) -> None:
-        self._kept = kept
+    def __init__(self, staged: StagedModel, checkpoint: Checkpoint) -> None:
+        self._kept = staged
         self._checkpoint = checkpoint
-        kept.add_checkpoint(checkpoint)
+        staged.add_checkpoint(checkpoint)
         try:
-            entries = kept.client.ask("list_checkpoint", prefix=kept.prefix(checkpoint))
+            entries = staged.client.ask("list_checkpoint", prefix=staged.prefix(checkpoint))
         except TensorFlowError as error:
             raise self._damaged(error) from error
         self.tensors = [self._stored(*entry) for entry in entries["variables"]]

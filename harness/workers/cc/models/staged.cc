@@ -23,9 +23,9 @@ using tensorflow::Tensor;
 std::vector<Tensor> held;
 
 // The runner removes the worker's whole temporary folder afterwards.
-const fs::path& KeptFolder() {
+const fs::path& StagingFolder() {
   static const fs::path folder = [] {
-    std::string name = fs::temp_directory_path() / "kept-XXXXXX";
+    std::string name = fs::temp_directory_path() / "staged-XXXXXX";
     if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
     return name;
   }();
@@ -38,19 +38,19 @@ std::vector<std::string> Names(const Json::Value& list) {
   return names;
 }
 
-XARCH_OPERATION(kept_folder) {
-  reply["folder"] = reply.AddBytes(KeptFolder().string());
+XARCH_OPERATION(staging_folder) {
+  reply["folder"] = reply.AddBytes(StagingFolder().string());
   return tensorflow::OkStatus();
 }
 
-XARCH_OPERATION(forget_files) {
-  fs::remove_all(KeptFolder());
-  fs::create_directory(KeptFolder());
+XARCH_OPERATION(clear_staged) {
+  fs::remove_all(StagingFolder());
+  fs::create_directory(StagingFolder());
   return tensorflow::OkStatus();
 }
 
-XARCH_OPERATION(keep_file) {
-  const fs::path path = KeptFolder() / std::string(request.Bytes(request["name"]));
+XARCH_OPERATION(stage_file) {
+  const fs::path path = StagingFolder() / std::string(request.Bytes(request["name"]));
   fs::create_directories(path.parent_path());
   const auto mode = request["append"].asBool() ? std::ios::app : std::ios::trunc;
   std::ofstream file(path, std::ios::binary | mode);
@@ -64,11 +64,11 @@ Status Open(const std::string& kind, tensorflow::SavedModelBundle& bundle) {
   options.config.set_inter_op_parallelism_threads(-1);
   options.config.set_intra_op_parallelism_threads(1);
   if (kind == "SavedModel") {
-    return tensorflow::LoadSavedModel(options, {}, KeptFolder(), {"serve"}, &bundle);
+    return tensorflow::LoadSavedModel(options, {}, StagingFolder(), {"serve"}, &bundle);
   }
   tensorflow::GraphDef graph;
   TF_RETURN_IF_ERROR(
-      tensorflow::ReadBinaryProto(tensorflow::Env::Default(), KeptFolder() / "graph.pb", &graph));
+      tensorflow::ReadBinaryProto(tensorflow::Env::Default(), StagingFolder() / "graph.pb", &graph));
   tensorflow::Session* session;
   TF_RETURN_IF_ERROR(tensorflow::NewSession(options, &session));
   bundle.session.reset(session);
@@ -76,7 +76,7 @@ Status Open(const std::string& kind, tensorflow::SavedModelBundle& bundle) {
 }
 
 // Loads afresh, runs each step in turn, and holds what the last one fetched.
-XARCH_OPERATION(run_kept) {
+XARCH_OPERATION(run_staged) {
   held.clear();
   tensorflow::SavedModelBundle bundle;
   TF_RETURN_IF_ERROR(Open(request["kind"].asString(), bundle));

@@ -1,0 +1,1 @@
+"""`audit`: what the ledger predicts for each stored tensor."""

@@ -1,0 +1,1 @@
+"""From a user's path to every tensor that the model stores."""

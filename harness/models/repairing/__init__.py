@@ -1,0 +1,1 @@
+"""`repair`: a copy whose Consts load rightly on both byte orders."""

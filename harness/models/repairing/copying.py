@@ -1,0 +1,54 @@
+"""Copies the files that a repair leaves as they are, and puts the finished copy in place."""
+
+import filecmp
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.environments.cache import progress
+from harness.errors import BadInputError, CouldNotRunError
+from harness.models.reading.locating import FINGERPRINT, SAVED_MODEL_FILES
+
+_LARGE = 100 << 20
+
+
+def copy_folder(folder: Path, into: Path) -> None:
+    for source in _contents(folder, ()):
+        relative = source.relative_to(folder)
+        if source.is_dir():
+            (into / relative).mkdir()
+        # The fingerprint is a checksum of the old proto. TensorFlow does without one.
+        elif str(relative) not in (*SAVED_MODEL_FILES, FINGERPRINT):
+            copy_file(source, into / relative)
+
+
+def _contents(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """Links are followed, since the copy must stand alone."""
+    if not (path.is_dir() or path.is_file()) or path.resolve() in above:
+        raise BadInputError(f"cannot copy {path}: it is a broken link, a loop or a special file")
+    yield path
+    for entry in sorted(path.iterdir()) if path.is_dir() else ():
+        yield from _contents(entry, (*above, path.resolve()))
+
+
+def copy_file(source: Path, target: Path) -> Path:
+    if source.stat().st_size > _LARGE:
+        progress.info("copying %s", source.name)
+    shutil.copyfile(source, target)
+    if not filecmp.cmp(source, target, shallow=False):
+        raise CouldNotRunError(f"the copy of {source} differs from it")
+    return target
+
+
+def publish(moves: dict[Path, Path]) -> None:
+    placed: list[Path] = []
+    try:
+        for target, draft in moves.items():
+            # Claiming the name fails if something took it meanwhile, where a rename would not.
+            target.mkdir() if draft.is_dir() else target.touch(exist_ok=False)
+            placed.append(target)
+            draft.replace(target)
+    except BaseException:
+        for target in placed:
+            shutil.rmtree(target) if target.is_dir() else target.unlink()
+        raise

@@ -1,0 +1,1 @@
+"""`verify`: loading and running a model on s390x, against amd64."""
