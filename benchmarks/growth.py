@@ -14,23 +14,25 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.engine.cell_runs import CellRunner
-from harness.engine.lab import Lab
+from harness.engine.pool import WorkerPool
+from harness.engine.profiles import Profile
 from harness.engine.scenario import Cases, bundled_scenarios
-from harness.engine.settings import Profile, Settings
+from harness.environments.settings import Settings
 from harness.judging.ledger import Ledger
-from harness.values.cells import STOCK_ENDPOINTS, Verdict
+from harness.subjects.subject import stock_endpoints
+from harness.values.cells import Verdict
 from harness.values.tensor import Tensor
 
 TOPIC = "const_saved_model[int32-tensor_content-function-"
 
 
-def judge(lab: Lab, cases: int, elements: int) -> None:
-    runner = CellRunner(lab, Ledger.read(), Profile("growth", cases), seed=1)
+def judge(pool: WorkerPool, cases: int, elements: int) -> None:
+    runner = CellRunner(pool, Ledger.read(), Profile("growth", cases), seed=1)
     scenario = bundled_scenarios()["const_saved_model"]
     if elements:
         vectors = [Tensor.seeded("int32", [elements], seed) for seed in range(cases)]
         scenario = replace(scenario, cases=lambda _: Cases(vectors))
-    for cell in (cell for cell in scenario.cells(STOCK_ENDPOINTS) if cell.id.startswith(TOPIC)):
+    for cell in (cell for cell in scenario.cells(stock_endpoints()) if cell.id.startswith(TOPIC)):
         result = runner.run(scenario, cell).result
         if result.verdict is not Verdict.PASS:
             sys.exit(f"{result.id} is {result.verdict}: {result.reason}")
@@ -45,10 +47,10 @@ def peak_mebibytes() -> float:
 
 
 def main(cases: int, elements: int) -> None:
-    with Lab(Settings(runner="qemu")) as lab:
-        judge(lab, 32, 0)  # Starts the workers, and has QEMU translate their code.
+    with WorkerPool(Settings(runner="qemu")) as pool:
+        judge(pool, 32, 0)  # Starts the workers, and has QEMU translate their code.
         started = time.perf_counter()
-        judge(lab, cases, elements)
+        judge(pool, cases, elements)
         print(json.dumps([time.perf_counter() - started, peak_mebibytes()]))
 
 

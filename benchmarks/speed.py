@@ -23,15 +23,14 @@ from pathlib import Path
 
 import request_times
 
-from harness.engine.lab import Lab
-from harness.engine.settings import Settings
-from harness.environments import cc, wheels
-from harness.environments.architectures import S390X
+from harness.environments import cc, cc_source, wheels
 from harness.environments.cache import Cache
-from harness.environments.patches import pristine_tree
+from harness.environments.settings import Settings
 from harness.reports.folder import read_report
 from harness.reports.markdown import table
 from harness.reports.model import Report
+from harness.subjects.selection import Subjects
+from harness.values.architectures import S390X
 
 HERE = Path(__file__).absolute().parent
 COMMAND = [sys.executable, "-m", "harness"]
@@ -132,7 +131,7 @@ class Benchmark:
         yield "Rate with -n 2, against one process", "at least 1.6, or both cores busy", measured
 
     def one_cell(self) -> Iterator[Row]:
-        site = Lab(Settings()).wheel_folder / "site"
+        site = Subjects(Settings()).wheel.site()
         importing = functools.partial(quietly, *wheels.python_with(site), "import tensorflow")
         for reader in "cc-s390x", "py-s390x":
             pairs = [
@@ -169,7 +168,9 @@ class Benchmark:
         cache = Cache(self._scratch / "cache")
         cold = seconds_of(lambda: cache.get(cc.stock_worker(S390X)))
         file = "tensorflow/core/util/tensor_bundle/byte_swap_tensor.cc"
-        changed = {file: (pristine_tree(cache, "cc", "") / file).read_bytes() + b"// changed\n"}
+        changed = {
+            file: (cache.get(cc_source.tensorflow_source()) / file).read_bytes() + b"// changed\n"
+        }
         again = seconds_of(lambda: cache.get(cc.patched_worker(S390X, changed)))
         yield "Time for a cold build, against one patched file", "at least 20", ratio(cold, again)
 

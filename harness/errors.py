@@ -1,5 +1,8 @@
 """The two ways in which the harness itself gives up. Neither says anything of TensorFlow."""
 
+import os
+import re
+
 
 class HarnessError(Exception):
     """The message names the cause and, where there is one, the remedy."""
@@ -23,3 +26,9 @@ class WorkerLostError(CouldNotRunError):
 
 class SetupError(CouldNotRunError):
     """An endpoint cannot be built or started, so every cell that needs it would fail alike."""
+
+
+def without_home(message: str) -> str:
+    """For a message that goes into a report, which is published."""
+    home = os.path.expanduser("~").rstrip("/")
+    return re.sub(rf"(?<![\w.~]){re.escape(home)}(?=/)", "~", message) if home else message

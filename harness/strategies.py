@@ -111,13 +111,13 @@ def shapes(
 @st.composite
 def tensors(
     draw: st.DrawFn,
-    dtype: DType | str | st.SearchStrategy[DType] | None = None,
+    dtype: DType | str | st.SearchStrategy[DType | str] | None = None,
     shape: Sequence[int] | st.SearchStrategy[tuple[int, ...]] | None = None,
 ) -> Tensor:
     """Tensors of any bits. The dtype defaults to any swappable one, the shape to `shapes()`."""
     dtype = swappable_dtypes() if dtype is None else dtype
     shape = shapes() if shape is None else shape
-    chosen = draw(dtype) if isinstance(dtype, st.SearchStrategy) else as_dtype(dtype)
+    chosen = as_dtype(draw(dtype) if isinstance(dtype, st.SearchStrategy) else dtype)
     sides = draw(shape) if isinstance(shape, st.SearchStrategy) else shape
     # A seed fills the tensor, and then a few elements are drawn: one draw each is slow.
     elements = list(Tensor.seeded(chosen, sides, draw(st.integers(0, 2**32))).elements)

@@ -3,20 +3,28 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from harness.engine.scenario import Cases, scenario, tensor_cases
-from harness.engine.trial import REFUSED, Trial, kind_of_answer
-from harness.operations import checkpoints, saved_models
-from harness.values.cells import Cell, cpu_of
-from harness.values.dtypes import DTYPES, dtypes_named
-from harness.values.tensor import Tensor
+from harness import (
+    DTYPES,
+    REFUSED,
+    UNIMPLEMENTED,
+    Cases,
+    Cell,
+    Tensor,
+    Trial,
+    checkpoints,
+    kind_of_answer,
+    saved_models,
+    scenario,
+    tensor_cases,
+)
 
 # From TensorFlow's bug report 28490: [1.0] and 0.5.
 REPORTED = (Tensor.of_words("bfloat16", [0x3F80]), Tensor.of_words("float32", [0x3F000000], []))
 
 
 @scenario(
-    writers="full cc",
-    readers="full cc",
+    writers=[checkpoints.save],
+    readers=[checkpoints.restore],
     dtypes=DTYPES,
     variants=["v1", "v1_sharded", "v2", "v2_sharded"],
     cases=tensor_cases(*REPORTED, long=4099),
@@ -35,9 +43,9 @@ def large_cases(cell: Cell) -> Cases:
 
 
 @scenario(
-    writers="full cc",
-    readers="full cc",
-    dtypes=dtypes_named("bfloat16 float32 int64 complex64"),
+    writers=[checkpoints.save],
+    readers=[checkpoints.restore],
+    dtypes=["bfloat16", "float32", "int64", "complex64"],
     variants=["v2"],
     cases=large_cases,
 )
@@ -47,7 +55,10 @@ def checkpoint_large(trial: Trial, tensors: list[Tensor]) -> None:
 
 
 @scenario(
-    writers="full", readers="full cc", dtypes=DTYPES, cases=tensor_cases(*REPORTED, share=0.5)
+    writers=[saved_models.save_variables],
+    readers=[saved_models.load, checkpoints.restore],
+    dtypes=DTYPES,
+    cases=tensor_cases(*REPORTED, share=0.5),
 )
 def checkpoint_variables(trial: Trial, tensors: list[Tensor]) -> None:
     """The `tf.Variable`s of a SavedModel come back when it is loaded."""
@@ -64,9 +75,9 @@ DAMAGE: dict[str, Callable[[bytes], bytes]] = {
 
 
 @scenario(
-    writers="full cc",
-    readers="full cc",
-    dtypes=dtypes_named("int32 string"),
+    writers=[checkpoints.save],
+    readers=[checkpoints.restore],
+    dtypes=["int32", "string"],
     variants=["v1", "v2_index", "v2_data"],
     # A V1 reader does not verify its blocks' checksums, on any CPU.
     cases=lambda cell: Cases(
@@ -85,10 +96,16 @@ def checkpoint_malformed(trial: Trial, damages: list[str]) -> None:
     trial.both_refuse(lambda client: checkpoints.restore(client, replace(whole, files=files)))
 
 
-@scenario(writers="full cc", readers="full cc", cases=lambda _: Cases(["variant"]))
+@scenario(
+    writers=[checkpoints.save_empty_variant],
+    readers=[checkpoints.restore_variant],
+    cases=lambda _: Cases(["variant"]),
+)
 def checkpoint_variant(trial: Trial, _cases: list[str]) -> None:
     """A variant tensor cannot be swapped, so a reader of the other order must refuse it."""
     files = checkpoints.save_empty_variant(trial.writer)
-    answer = kind_of_answer(lambda client: checkpoints.restore_variant(client, files), trial.reader)
-    same_order = cpu_of(trial.cell.writer) == cpu_of(trial.cell.reader)
+    answer = kind_of_answer(
+        lambda client: checkpoints.restore_variant(client, files), trial.reader, UNIMPLEMENTED
+    )
+    same_order = trial.cell.writer.is_big_endian == trial.cell.reader.is_big_endian
     trial.read([answer], ["no error, but None" if same_order else REFUSED], "kind of answer")

@@ -1,14 +1,27 @@
 """A Const keeps every bit when one CPU saves it and another loads it."""
 
-from harness import strategies
-from harness.engine.scenario import Cases, scenario, tensor_cases
-from harness.engine.trial import Trial
-from harness.judging.distortions import equal_values_merged
-from harness.operations import graphs, saved_models
-from harness.values.cells import ENCODINGS, PLACEMENTS, Cell, subject_of
-from harness.values.dtypes import DTYPES, SWAPPABLE, dtypes_named
-from harness.values.encodings import at_least, without_nans
-from harness.values.tensor import Tensor
+from collections.abc import Callable
+
+from harness import (
+    DTYPES,
+    ENCODINGS,
+    PLACEMENTS,
+    REFERENCE,
+    SWAPPABLE,
+    Cases,
+    Cell,
+    Tensor,
+    Trial,
+    at_least,
+    equal_values_merged,
+    graphs,
+    saved_models,
+    scenario,
+    serves,
+    strategies,
+    tensor_cases,
+    without_nans,
+)
 
 # From TensorFlow's bug reports 45339 and 50152, 41652, and 123293: [1+2j, 3+4j].
 REPORTED = (
@@ -21,8 +34,8 @@ INSIDE_AND_OUT = ("function", "top_level")
 
 
 @scenario(
-    writers="full py",
-    readers="full cc py",
+    writers=[saved_models.save],
+    readers=[saved_models.load],
     dtypes=DTYPES,
     encodings=ENCODINGS,
     placements=PLACEMENTS,
@@ -54,8 +67,8 @@ def as_tf_constant_encodes(tensor: Tensor, cell: Cell) -> Tensor:
 
 
 @scenario(
-    writers="full py",
-    readers="full cc py",
+    writers=[saved_models.save_constants],
+    readers=[saved_models.load],
     dtypes=DTYPES,
     encodings=BOTH_FORMS,
     placements=INSIDE_AND_OUT,
@@ -69,25 +82,25 @@ def const_public_api(trial: Trial, tensors: list[Tensor]) -> None:
     trial.read(saved_models.load(trial.reader, model), model.stored)
 
 
-LOADERS = {
-    "v2_bundle": ("cc",),
-    "load_graph": ("full", "py"),
-    "load_graph_twice": ("full", "py"),
-    "tag_sets": ("full", "cc", "py"),
-    "pbtxt": ("full", "cc", "py"),
+LOADERS: dict[str, Callable[..., object]] = {
+    "v2_bundle": saved_models.load_v2_bundle,
+    "load_graph": saved_models.load_graph,
+    "load_graph_twice": saved_models.load_graph,
+    "tag_sets": saved_models.load,
+    "pbtxt": saved_models.load,
 }
 
 
 @scenario(
-    writers="full py",
-    readers="full cc py",
+    writers=[saved_models.save],
+    readers=[saved_models.load],
     dtypes=SWAPPABLE,
     encodings=["tensor_content"],
     placements=INSIDE_AND_OUT,
     variants=list(LOADERS),
     cases=tensor_cases(*REPORTED, share=0.5),
     where=lambda cell: (
-        subject_of(cell.reader) in LOADERS[cell.variant or ""]
+        serves(cell.reader, LOADERS[cell.variant or ""])
         and (cell.placement == "function" or cell.variant in ("v2_bundle", "load_graph"))
     ),
 )
@@ -99,7 +112,9 @@ def const_loaders(trial: Trial, tensors: list[Tensor]) -> None:
     if variant == "pbtxt":
         loaded = saved_models.load(reader, saved_models.as_text(reader.schema, model))
     elif variant == "tag_sets":
-        load = saved_models.load if subject_of(reader.endpoint) == "cc" else saved_models.load_graph
+        # Python's `load` takes a model with several tag sets for one of TensorFlow 1.
+        has_load_graph = serves(reader.endpoint, saved_models.load_graph)
+        load = saved_models.load_graph if has_load_graph else saved_models.load
         loaded = load(reader, saved_models.among_other_tag_sets(reader.schema, model))
     elif variant == "v2_bundle":
         loaded = saved_models.load_v2_bundle(reader, model)
@@ -117,13 +132,13 @@ def large_cases(cell: Cell) -> Cases:
 
 
 @scenario(
-    writers="full py",
-    readers="full cc py",
+    writers=[saved_models.save],
+    readers=[saved_models.load],
     dtypes=SWAPPABLE,
     encodings=["tensor_content"],
     placements=["function"],
     cases=large_cases,
-    where=lambda cell: "full" in (subject_of(cell.writer), subject_of(cell.reader)),
+    where=lambda cell: REFERENCE in (cell.writer.subject, cell.reader.subject),
 )
 def const_large(trial: Trial, tensors: list[Tensor]) -> None:
     """Size changes nothing."""
@@ -131,8 +146,8 @@ def const_large(trial: Trial, tensors: list[Tensor]) -> None:
 
 
 @scenario(
-    writers="full py",
-    readers="full cc",
+    writers=[graphs.write_graph],
+    readers=[graphs.run_frozen],
     dtypes=SWAPPABLE,
     encodings=BOTH_FORMS,
     placements=INSIDE_AND_OUT,
@@ -161,9 +176,9 @@ def countable(tensor: Tensor, _cell: Cell) -> Tensor:
 
 
 @scenario(
-    writers="full py",
-    readers="full cc",
-    dtypes=dtypes_named("bfloat16 float16 float32 float64 int32 int64"),
+    writers=[saved_models.save],
+    readers=[saved_models.load, graphs.fetch],
+    dtypes=["bfloat16", "float16", "float32", "float64", "int32", "int64"],
     encodings=BOTH_FORMS,
     placements=["function"],
     cases=tensor_cases(fit=countable),
@@ -177,9 +192,9 @@ def const_plus_one(trial: Trial, tensors: list[Tensor]) -> None:
 
 
 @scenario(
-    writers="full",
-    readers="full cc py",
-    dtypes=dtypes_named("int16 float32 int64"),
+    writers=REFERENCE,
+    readers=[saved_models.load],
+    dtypes=["int16", "float32", "int64"],
     encodings=["tensor_content"],
     placements=INSIDE_AND_OUT,
     cases=lambda _: Cases(["truncated file", "content too short", "content too long"]),

@@ -6,19 +6,29 @@ host's answer.
 
 from hypothesis import strategies as st
 
-from harness import strategies
-from harness.engine.client import Client
-from harness.engine.scenario import Cases, scenario, tensor_cases
-from harness.engine.trial import Trial
-from harness.formats.op_graphs import text
-from harness.formats.records import record_file
-from harness.formats.tensor_protos import tensor_fields, tensor_in
-from harness.judging.distortions import unswapped
-from harness.operations import byte_ops
-from harness.values.cells import ENCODINGS, Cell
-from harness.values.dtypes import DTYPES, SWAPPABLE, as_dtype, dtypes_named
-from harness.values.encodings import at_least
-from harness.values.tensor import Tensor
+from harness import (
+    DTYPES,
+    ENCODINGS,
+    REFERENCE,
+    SWAPPABLE,
+    Cases,
+    Cell,
+    Client,
+    Tensor,
+    Trial,
+    as_dtype,
+    at_least,
+    byte_ops,
+    dtypes_named,
+    record_file,
+    scenario,
+    strategies,
+    tensor_cases,
+    tensor_fields,
+    tensor_in,
+    text,
+    unswapped,
+)
 
 FROM_REPORT_56937 = Tensor.of_words("int32", [1], [])
 FROM_REPORT_33496 = Tensor.of_words("complex64", [0x3F800000, 0x40000000])  # 1+2j
@@ -32,8 +42,8 @@ def as_vector(tensor: Tensor, _cell: Cell) -> Tensor:
 
 
 @scenario(
-    writers="full",
-    readers="full cc",
+    writers=REFERENCE,
+    readers=[byte_ops.serialize_tensors],
     dtypes=DTYPES,
     cases=tensor_cases(FROM_REPORT_56937, long=LONG),
 )
@@ -49,8 +59,8 @@ def op_serialize_tensor(trial: Trial, tensors: list[Tensor]) -> None:
 
 
 @scenario(
-    writers="full",
-    readers="full cc",
+    writers=REFERENCE,
+    readers=[byte_ops.parse_tensors],
     dtypes=DTYPES,
     encodings=ENCODINGS,
     cases=tensor_cases(long=4099),
@@ -63,9 +73,9 @@ def op_parse_tensor(trial: Trial, tensors: list[Tensor]) -> None:
 
 
 @scenario(
-    writers="full",
-    readers="full cc",
-    dtypes=dtypes_named("int16 float32 complex128"),
+    writers=REFERENCE,
+    readers=[byte_ops.parse_tensors],
+    dtypes=["int16", "float32", "complex128"],
     cases=lambda _: Cases(["content too short", "content too long", "truncated proto"]),
     batch_size=1,
 )
@@ -80,8 +90,8 @@ def op_parse_malformed_tensor(trial: Trial, faults: list[str]) -> None:
 
 
 @scenario(
-    writers="full",
-    readers="full cc",
+    writers=REFERENCE,
+    readers=[byte_ops.decode_raw],
     dtypes=dtypes_named(
         "float16 bfloat16 float32 float64 complex64 complex128 int16 int32 int64 uint16 uint8"
     ),
@@ -99,8 +109,8 @@ def op_decode_raw(trial: Trial, vectors: list[Tensor]) -> None:
 
 
 @scenario(
-    writers="full",
-    readers="full cc",
+    writers=REFERENCE,
+    readers=[byte_ops.bitcast],
     dtypes=SWAPPABLE,
     variants=["to_uint8", "from_uint8"],
     cases=tensor_cases(FROM_REPORT_57069, fit=lambda tensor, _: at_least(tensor, 1), long=LONG),
@@ -122,8 +132,8 @@ def op_bitcast(trial: Trial, tensors: list[Tensor]) -> None:
 
 
 @scenario(
-    writers="full",
-    readers="full cc",
+    writers=REFERENCE,
+    readers=[byte_ops.fingerprints],
     dtypes=DTYPES,
     cases=tensor_cases(fit=lambda t, cell: t if t.size and t.shape else as_vector(t, cell)),
 )
@@ -136,9 +146,9 @@ def op_fingerprint(trial: Trial, tensors: list[Tensor]) -> None:
 
 
 @scenario(
-    writers="full",
-    readers="full cc",
-    dtypes=dtypes_named("float32 int64 string"),
+    writers=REFERENCE,
+    readers=[byte_ops.parse_examples],
+    dtypes=["float32", "int64", "string"],
     variants=["dense", "sparse"],
     cases=tensor_cases(fit=as_vector, long=LONG),
 )
@@ -154,7 +164,12 @@ def record_cases(_cell: Cell) -> Cases:
     return Cases(examples, st.lists(strategies.strings(), min_size=1, max_size=5).map(tuple))
 
 
-@scenario(writers="full cc", readers="full cc", cases=record_cases, batch_size=1)
+@scenario(
+    writers=[byte_ops.write_records, byte_ops.read_records],
+    readers=[byte_ops.read_records],
+    cases=record_cases,
+    batch_size=1,
+)
 def op_tfrecord(trial: Trial, cases: list[tuple[bytes, ...]]) -> None:
     """A TFRecord file has the same bytes, gives back its records, and is refused when damaged."""
     (records,) = cases

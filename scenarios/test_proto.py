@@ -2,21 +2,35 @@
 
 from dataclasses import replace
 
-from harness import strategies
-from harness.engine.scenario import Cases, scenario, tensor_cases
-from harness.engine.trial import REFUSED, Trial, kind_of_answer
-from harness.formats.tensor_protos import tensor_in
-from harness.operations import byte_ops, graphs, proto_files
-from harness.values.cells import Cell
-from harness.values.dtypes import DTYPES, SWAPPABLE, dtypes_named
-from harness.values.encodings import without_nans
-from harness.values.tensor import Tensor
+from harness import (
+    BAD_DATA,
+    DTYPES,
+    NOT_FOUND,
+    REFERENCE,
+    REFUSED,
+    SWAPPABLE,
+    Cases,
+    Cell,
+    Client,
+    Tensor,
+    Trial,
+    byte_ops,
+    graphs,
+    kind_of_answer,
+    proto_files,
+    scenario,
+    strategies,
+    tensor_cases,
+    tensor_in,
+    without_nans,
+)
 
 BOTH_FORMS = ("tensor_content", "typed")
+THERE_AND_BACK = (byte_ops.serialize_tensors, byte_ops.parse_tensors)
 FROM_REPORT_16364 = Tensor.of_words("int32", [0, 1])
 
 
-@scenario(writers="full cc", readers="full cc", dtypes=DTYPES)
+@scenario(writers=THERE_AND_BACK, readers=THERE_AND_BACK, dtypes=DTYPES)
 def proto_tensor_round_trip(trial: Trial, tensors: list[Tensor]) -> None:
     """A TensorProto there and back, judged at each of its four steps."""
 
@@ -43,9 +57,9 @@ def one_file_each(cell: Cell) -> Cases:
 
 
 @scenario(
-    writers="full cc",
-    readers="full cc",
-    dtypes=dtypes_named("float16 float32 complex128 int64 string"),
+    writers=[proto_files.write],
+    readers=[proto_files.read],
+    dtypes=["float16", "float32", "complex128", "int64", "string"],
     encodings=BOTH_FORMS,
     variants=[f"{kind}.{extension}" for kind in proto_files.KINDS for extension in ("pb", "pbtxt")],
     cases=one_file_each,
@@ -88,8 +102,8 @@ DAMAGE = ("empty", "missing", "truncated", "truncated text", "text as .pb", "bin
 
 
 @scenario(
-    writers="full",
-    readers="cc",
+    writers=REFERENCE,
+    readers=[proto_files.read],
     variants=proto_files.KINDS,
     cases=lambda _: Cases(DAMAGE),
     batch_size=1,
@@ -110,14 +124,18 @@ def proto_malformed_file(trial: Trial, damages: list[str]) -> None:
     }[damage]
     files = {} if content is None else {path: content}
     expected = ["no error, but 0" if damage == "empty" else REFUSED]
+    refusal = NOT_FOUND if damage == "missing" else BAD_DATA
+
+    def size_read(client: Client) -> object:
+        return proto_files.read(client, kind, path, files).ByteSize()
+
     for client, record in (trial.writer, trial.wrote), (trial.reader, trial.read):
-        answer = kind_of_answer(lambda c: proto_files.read(c, kind, path, files).ByteSize(), client)
-        record([answer], expected, "kind of answer")
+        record([kind_of_answer(size_read, client, refusal)], expected, "kind of answer")
 
 
 @scenario(
-    writers="full py",
-    readers="full py",
+    writers=[graphs.write_graph],
+    readers=[graphs.read_meta_graph],
     dtypes=SWAPPABLE,
     encodings=["tensor_content"],
     placements=["function", "top_level"],
@@ -136,7 +154,7 @@ def proto_meta_graph(trial: Trial, tensors: list[Tensor]) -> None:
 
 
 @scenario(
-    writers="full py",
+    writers=[graphs.write_graph],
     dtypes=SWAPPABLE,
     encodings=BOTH_FORMS,
     placements=["function", "top_level"],

@@ -4,18 +4,24 @@ import itertools
 
 from hypothesis import strategies as st
 
-from harness import strategies
-from harness.engine.scenario import Cases, scenario
-from harness.engine.trial import Trial
-from harness.formats import ordered_code
-from harness.operations import checkpoints, slicing
-from harness.operations.slicing import Key
-from harness.values import slices
-from harness.values.cells import Cell
-from harness.values.dtypes import DTYPES, dtypes_named
-from harness.values.encodings import at_least
-from harness.values.slices import FULL, Slice
-from harness.values.tensor import Tensor
+from harness import (
+    DTYPES,
+    FULL,
+    REFERENCE,
+    Cases,
+    Cell,
+    Key,
+    Slice,
+    Tensor,
+    Trial,
+    at_least,
+    checkpoints,
+    ordered_code,
+    scenario,
+    slices,
+    slicing,
+    strategies,
+)
 
 # Either side of each point at which a number's code grows by a byte.
 BOUNDARIES = [0, *((1 << (7 * k - 1)) + step for k in range(1, 10) for step in (-1, 0)), 2**63 - 1]
@@ -33,7 +39,7 @@ def key_cases(_cell: Cell) -> Cases:
     return Cases(examples, st.tuples(st.binary(max_size=12), extents.map(tuple)), share=25)
 
 
-@scenario(writers="cc", cases=key_cases)
+@scenario(writers=[slicing.encode_keys, slicing.decode_keys], cases=key_cases)
 def slice_keys(trial: Trial, keys: list[Key]) -> None:
     """`EncodeTensorNameSlice` gives the bytes of an independent encoder, and decoding undoes it."""
     codes = slicing.encode_keys(trial.writer, keys)
@@ -48,7 +54,7 @@ def slice_keys(trial: Trial, keys: list[Key]) -> None:
     trial.read([repr(key) for key in decoded], [repr(key) for key in keys], "decoded key")
 
 
-@scenario(writers="cc", cases=key_cases)
+@scenario(writers=[slicing.decode_keys], cases=key_cases)
 def slice_malformed_keys(trial: Trial, keys: list[Key]) -> None:
     """`DecodeTensorNameSlice` rejects every truncation, a lead other than zero, and rank 0."""
     damaged = []
@@ -103,7 +109,7 @@ def sliced_cases(cell: Cell) -> Cases:
     return Cases(examples, st.tuples(tensors, strategies.slices(), strategies.slices()), fit)
 
 
-@scenario(writers="cc", cases=sliced_cases)
+@scenario(writers=[slicing.parse_specs], cases=sliced_cases)
 def slice_specs(trial: Trial, cases: list[Sliced]) -> None:
     """`ParseShapeAndSlice` reads a specification as it was meant."""
     meant = [(tensor.shape, part, slices.shape_of(tensor.shape, part)) for tensor, part, _ in cases]
@@ -113,7 +119,12 @@ def slice_specs(trial: Trial, cases: list[Sliced]) -> None:
     trial.read([*map(repr, parsed)], [*map(repr, meant)], "parsed specification")
 
 
-@scenario(writers="full", readers="cc", cases=lambda _: Cases(BAD_SPECS), batch_size=1)
+@scenario(
+    writers=REFERENCE,
+    readers=[checkpoints.restore, slicing.parse_specs],
+    cases=lambda _: Cases(BAD_SPECS),
+    batch_size=1,
+)
 def slice_malformed_specs(trial: Trial, specs: list[str]) -> None:
     """Both CPUs refuse to restore by a bad specification."""
     checkpoint = checkpoints.save(trial.writer, "v2", [Tensor.telling("int32", [4])])
@@ -123,7 +134,11 @@ def slice_malformed_specs(trial: Trial, specs: list[str]) -> None:
     )
 
 
-@scenario(writers="cc", dtypes=dtypes_named("float16 int16 int32 int64 string"), cases=sliced_cases)
+@scenario(
+    writers=[slicing.copy],
+    dtypes=["float16", "int16", "int32", "int64", "string"],
+    cases=sliced_cases,
+)
 def slice_copy(trial: Trial, cases: list[Sliced]) -> None:
     """A copy between two slices fills their overlap, as NumPy would, and touches nothing else."""
     copies, expected, overlaps = [], [], []
@@ -141,8 +156,8 @@ def slice_copy(trial: Trial, cases: list[Sliced]) -> None:
 
 
 @scenario(
-    writers="full cc",
-    readers="full cc",
+    writers=[checkpoints.save],
+    readers=[checkpoints.restore],
     dtypes=[dtype for dtype in DTYPES if not dtype.name.startswith("float8")],
     variants=["v1", "v2"],
     cases=sliced_cases,

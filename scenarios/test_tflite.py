@@ -1,16 +1,11 @@
 """A TFLite model's constant buffers are little-endian in the file and native in memory."""
 
-from harness.engine.scenario import scenario, tensor_cases
-from harness.engine.trial import Trial
-from harness.formats.tflite import TFLITE_DTYPES
-from harness.operations import tflite
-from harness.values.encodings import at_least
-from harness.values.tensor import Tensor
+from harness import TFLITE_DTYPES, Tensor, Trial, at_least, scenario, tensor_cases, tflite
 
 
 @scenario(
-    writers="full py",
-    readers="full py",
+    writers=[tflite.write],
+    readers=[tflite.read],
     dtypes=TFLITE_DTYPES,
     cases=tensor_cases(fit=lambda tensor, _: at_least(tensor, 1), long=4099),
 )

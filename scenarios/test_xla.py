@@ -2,15 +2,28 @@
 
 from dataclasses import replace
 
-from harness import strategies
-from harness.engine.scenario import Cases, scenario, tensor_cases
-from harness.engine.trial import REFUSED, Trial, kind_of_answer
-from harness.formats.const_graphs import const_node
-from harness.formats.literals import XLA_DTYPES, literal_proto, tensor_in_literal
-from harness.operations import saved_models, xla
-from harness.values.cells import ENCODINGS, Cell
-from harness.values.dtypes import NIBBLES, as_dtype
-from harness.values.tensor import Tensor
+from harness import (
+    BAD_DATA,
+    ENCODINGS,
+    NIBBLES,
+    REFERENCE,
+    REFUSED,
+    XLA_DTYPES,
+    Cases,
+    Cell,
+    Tensor,
+    Trial,
+    as_dtype,
+    const_node,
+    kind_of_answer,
+    literal_proto,
+    saved_models,
+    scenario,
+    strategies,
+    tensor_cases,
+    tensor_in_literal,
+    xla,
+)
 
 TENSOR_DTYPES = [dtype for dtype in XLA_DTYPES if dtype not in NIBBLES]
 FROM_REPORT_62437 = Tensor.of_words("int4", [-1, 3, 7])
@@ -22,7 +35,7 @@ BOTH_ZEROS = [
 
 
 @scenario(
-    writers="cc",
+    writers=[xla.compile_consts],
     dtypes=TENSOR_DTYPES,
     encodings=ENCODINGS,
     cases=tensor_cases(*BOTH_ZEROS, long=4099),
@@ -35,7 +48,7 @@ def xla_const_kernel(trial: Trial, tensors: list[Tensor]) -> None:
 
 
 @scenario(
-    writers="cc",
+    writers=[xla.compile_node],
     cases=lambda _: Cases(["dtype mismatch", "invalid shape", "string", "content too short"]),
     batch_size=1,
 )
@@ -55,7 +68,7 @@ def xla_malformed_const(trial: Trial, faults: list[str]) -> None:
             node = trial.reader.schema.new(
                 "NodeDef", **const_node("value", Tensor.telling("string"), "typed")
             )
-    answer = kind_of_answer(lambda client: xla.compile_node(client, node), trial.reader)
+    answer = kind_of_answer(lambda client: xla.compile_node(client, node), trial.reader, BAD_DATA)
     trial.read([answer], [REFUSED], "kind of answer")
 
 
@@ -69,7 +82,7 @@ def literal_cases(cell: Cell) -> Cases:
 
 
 @scenario(
-    writers="cc",
+    writers=[xla.literals_to_protos, xla.literals_from_protos],
     dtypes=XLA_DTYPES,
     variants=["to_proto", "from_proto", "round_trip"],
     cases=literal_cases,
@@ -102,8 +115,8 @@ def ordinary_numbers(tensor: Tensor, _cell: Cell) -> Tensor:
 
 
 @scenario(
-    writers="full py",
-    readers="full",
+    writers=[saved_models.save],
+    readers=REFERENCE,
     dtypes=[dtype for dtype in TENSOR_DTYPES if dtype.swappable],
     encodings=["tensor_content", "splat"],
     placements=["function"],

@@ -3,8 +3,8 @@ import os
 import hypothesis
 import pytest
 
-from harness.engine.lab import Lab
-from harness.engine.settings import Settings
+from harness.engine.pool import WorkerPool
+from harness.environments.settings import Settings
 
 hypothesis.settings.register_profile(
     "own-tests", derandomize=True, max_examples=60, deadline=None, database=None
@@ -25,10 +25,10 @@ def lacking():
 
 
 @pytest.fixture(scope="session")
-def lab():
+def pool():
     """The stock endpoints, for real."""
-    with Lab(Settings(runner="qemu")) as lab:
-        yield lab
+    with WorkerPool(Settings(runner="qemu")) as pool:
+        yield pool
 
 
 @pytest.fixture(scope="session")

@@ -17,9 +17,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.engine.lab import Lab
-from harness.engine.settings import Settings
+from harness.engine.pool import WorkerPool
 from harness.environments import wheels
+from harness.environments.settings import Settings
 from harness.errors import BadInputError, SetupError
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
@@ -31,19 +31,19 @@ from tests.models.samples import ONE_TWO, slow
 CELLS = "const_public_api and tensor_content and int32 and not qint32 and not uint32 and cc-s390x"
 
 
-def python_of(lab, version, folder, prelude=""):
+def python_of(pool, version, folder, prelude=""):
     """A `python3` that has this release and nothing of the harness."""
-    site = lab.cache.get(wheels.wheel(version)) / "site"
+    site = pool.subjects.cache.get(wheels.wheel(version)) / "site"
     script = folder / "my python"
     script.write_text(f'#!/bin/sh\n{prelude}\nexec {shlex.join(wheels.python_with(site))} "$2"\n')
     script.chmod(0o755)
     return script
 
 
-def assert_verifies(lab, url, folder):
-    model = samples.captured_by_tensorflow(lab, folder, ONE_TWO)
-    with Lab(Settings(subject=url, runner="qemu")) as own:
-        result = verify(open_model(lab, locate(model)), lab, own, Options())
+def assert_verifies(pool, url, folder):
+    model = samples.captured_by_tensorflow(pool, folder, ONE_TWO)
+    with WorkerPool(Settings(subject=url, runner="qemu")) as own:
+        result = verify(open_model(pool, locate(model)), pool, own, Options())
     assert (result.answers, len(result.outputs)) == ({True}, 1)
     assert [facts.runner for facts in result.endpoints.values()] == [url]
     assert "little-endian" in result.not_checked[-1]
@@ -61,7 +61,7 @@ def assert_runs_scenarios(url, folder):
 
 
 @pytest.fixture
-def ssh_url(lab, tmp_path, monkeypatch, lacking):
+def ssh_url(pool, tmp_path, monkeypatch, lacking):
     """An sshd of our own on loopback, whose login prints a banner."""
     sshd = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
     if not sshd or not shutil.which("ssh"):
@@ -84,7 +84,7 @@ def ssh_url(lab, tmp_path, monkeypatch, lacking):
         command = ["unshare", "--mount", "sh", "-c", script, "sh", *command]
     (tmp_path / "remote").mkdir()
     prelude = f"echo Welcome; export TMPDIR={tmp_path}/remote"
-    python = python_of(lab, lab.wheel_version, tmp_path, prelude)
+    python = python_of(pool, pool.subjects.wheel.version(), tmp_path, prelude)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert "listening" in server.stderr.readline()
@@ -94,10 +94,10 @@ def ssh_url(lab, tmp_path, monkeypatch, lacking):
 
 
 @pytest.fixture
-def image(lab, engine, tmp_path):
+def image(pool, engine, tmp_path):
     """This machine's Python and the wheel, as a user's image has them."""
     python, library = Path(sys.executable).resolve(), Path(sysconfig.get_path("stdlib"))
-    site = lab.cache.get(wheels.wheel(lab.wheel_version)) / "site"
+    site = pool.subjects.cache.get(wheels.wheel(pool.subjects.wheel.version())) / "site"
     native = [python, *library.glob("lib-dynload/*.so"), *site.glob("tensorflow/libtensorflow*")]
     linked = subprocess.run(["ldd", *native], capture_output=True, text=True, check=False).stdout
     shared = {Path(name) for name in re.findall(r"(/\S+) \(0x", linked)}
@@ -137,7 +137,7 @@ def test_a_bad_url_is_bad_input(url):
 
 
 def test_a_python_without_tensorflow_is_explained():
-    own = Lab(Settings(subject=f"exec:{shlex.quote(sys.executable)} -I -S"))
+    own = WorkerPool(Settings(subject=f"exec:{shlex.quote(sys.executable)} -I -S"))
     with own, pytest.raises(SetupError, match="No module named 'tensorflow'"):
         own.check_settings()
 
@@ -148,14 +148,14 @@ def test_an_image_is_never_pulled(engine):
 
 
 @pytest.mark.s390x
-def test_exec_runs_scenarios(lab, tmp_path):
-    python = python_of(lab, lab.wheel_version, tmp_path)
+def test_exec_runs_scenarios(pool, tmp_path):
+    python = python_of(pool, pool.subjects.wheel.version(), tmp_path)
     assert_runs_scenarios(f"exec:{shlex.quote(str(python))}", tmp_path)
 
 
 @pytest.mark.s390x
-def test_ssh_verifies_and_leaves_nothing_behind(lab, ssh_url, tmp_path):
-    assert_verifies(lab, ssh_url, tmp_path)
+def test_ssh_verifies_and_leaves_nothing_behind(pool, ssh_url, tmp_path):
+    assert_verifies(pool, ssh_url, tmp_path)
     for _ in range(600):  # The far end clears up once it sees the connection close.
         if not (left := list((tmp_path / "remote").glob("staged-*"))):
             break
@@ -171,14 +171,14 @@ def test_ssh_runs_scenarios(ssh_url, tmp_path):
 
 @slow
 @pytest.mark.s390x
-def test_an_older_release_in_another_environment(lab, tmp_path):
-    url = f"exec:{shlex.quote(str(python_of(lab, '2.14.1', tmp_path)))}"
-    assert assert_verifies(lab, url, tmp_path) == "2.14.1"
+def test_an_older_release_in_another_environment(pool, tmp_path):
+    url = f"exec:{shlex.quote(str(python_of(pool, '2.14.1', tmp_path)))}"
+    assert assert_verifies(pool, url, tmp_path) == "2.14.1"
     assert_runs_scenarios(url, tmp_path)
 
 
 @slow
 @pytest.mark.s390x
-def test_a_local_image(lab, image, tmp_path):
-    assert_verifies(lab, image, tmp_path)
+def test_a_local_image(pool, image, tmp_path):
+    assert_verifies(pool, image, tmp_path)
     assert_runs_scenarios(image, tmp_path)

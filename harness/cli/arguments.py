@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.engine.settings import Settings
 from harness.environments.patches import Patch
+from harness.environments.settings import Settings
 from harness.plugin.options import RUNNERS, seconds
 
 

@@ -1,11 +1,11 @@
 """Runs a scenario's body on some cases, and judges each."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from harness.engine.client import RecentWrites, TensorFlowError
-from harness.engine.lab import Lab
+from harness.engine.client import Client, RecentWrites, TensorFlowError
+from harness.engine.pool import WorkerPool
 from harness.engine.scenario import Scenario
 from harness.engine.trial import StopBeforeReader, Trial
 from harness.errors import CouldNotRunError
@@ -16,6 +16,7 @@ from harness.judging.observations import Anomaly, Check
 from harness.values.cases import Case
 from harness.values.cells import Cell, Side
 from harness.workers.python.frames import Message
+from harness.workers.python.messages import KeepFreedMemory
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,12 @@ class JudgedBatch:
 class PreparedCell:
     """One cell of one scenario, ready to run."""
 
-    def __init__(self, lab: Lab, ledger: Ledger, scenario: Scenario, cell: Cell) -> None:
-        self.lab = lab
+    def __init__(self, pool: WorkerPool, ledger: Ledger, scenario: Scenario, cell: Cell) -> None:
+        self.pool = pool
         self.ledger = ledger
         self.scenario = scenario
         self.cell = cell
-        self._predictions = ledger.predictions_for(cell, lab.version_of)
+        self._predictions = ledger.predictions_for(cell, pool.version_of)
 
     def run(
         self,
@@ -47,9 +48,9 @@ class PreparedCell:
         recent_writes: RecentWrites | None = None,
         writer_only: bool = False,
     ) -> JudgedBatch:
-        trial = Trial(self.lab, self.cell, len(cases), recent_writes, writer_only)
+        trial = Trial(self.pool, self.cell, len(cases), recent_writes, writer_only)
         try:
-            with contextlib.suppress(StopBeforeReader):
+            with contextlib.suppress(StopBeforeReader), self._memory_contained(writer_only):
                 self.scenario.body(trial, list(cases))
         except TensorFlowError as error:
             trial.record_anomaly(error.anomaly)
@@ -61,19 +62,21 @@ class PreparedCell:
             judge(case, [*checks, *trial.anomalies], self._predictions)
             for case, checks in zip(cases, trial.checks, strict=True)
         ]
-        for side in self._sides_corrupted(trial.anomalies):
-            self.lab.stop(self.cell.endpoint(side))
         return JudgedBatch(cases, judgements, trial.anomalies, trial.requests)
 
-    def _sides_corrupted(self, anomalies: Sequence[Check]) -> set[Side]:
-        """Such a worker could crash later, in a cell that has nothing to do with the fault."""
-        return {
-            check.side
-            for check in anomalies
-            for prediction in self._predictions
-            if prediction.corrupts_memory and isinstance(check.observed, Anomaly)
-            if prediction.explains(check.observed)
-        }
+    @contextlib.contextmanager
+    def _memory_contained(self, writer_only: bool) -> Iterator[None]:
+        """A known corruption must have one outcome here, and none in a later cell."""
+        sides = {p.side for p in self._predictions if p.corrupts_memory}
+        endpoints = {self.cell.endpoint(s) for s in sides if s is Side.WRITER or not writer_only}
+        try:
+            for endpoint in endpoints:
+                if KeepFreedMemory.operation in self.pool.connection(endpoint).hello.operations:
+                    Client(self.pool, endpoint).ask(KeepFreedMemory())
+            yield
+        finally:
+            for endpoint in endpoints:
+                self.pool.stop(endpoint)
 
     def _require_evidence(self, trial: Trial) -> None:
         asked = {self.cell.endpoint(side) for side, _ in trial.requests}

@@ -8,10 +8,10 @@ from harness.engine.batches import JudgedBatch, PreparedCell
 from harness.engine.client import RecentWrites
 from harness.engine.generation import draw_cases
 from harness.engine.investigation import Evidence, confirm_and_shrink, run_control
-from harness.engine.lab import Lab
+from harness.engine.pool import WorkerPool
+from harness.engine.profiles import Profile
 from harness.engine.scenario import Scenario
-from harness.engine.settings import Profile
-from harness.errors import BadInputError, HarnessError, SetupError, WorkerLostError
+from harness.errors import BadInputError, HarnessError, SetupError, WorkerLostError, without_home
 from harness.judging.diagnosis import diagnose
 from harness.judging.judge import Judgement
 from harness.judging.ledger import Ledger
@@ -19,7 +19,7 @@ from harness.judging.observations import Anomaly, Check
 from harness.judging.results import CellResult, Control, Problem
 from harness.judging.shrinking import complexity, is_blind
 from harness.values.cases import Case
-from harness.values.cells import Cell, Verdict
+from harness.values.cells import Cell, Side, Verdict
 
 # Each costs a restart or a timeout, which thousands of cells would turn into days.
 _MOST_WORKERS_LOST = 5
@@ -37,13 +37,19 @@ class Outcome:
 @dataclass
 class _Tally:
     judged: int = 0
+    stopped: int = 0
     seen: dict[str, Evidence] = field(default_factory=dict)
     missed: set[str] = field(default_factory=set)
-    limit: str | None = None
+    limits_met: set[str] = field(default_factory=set)
+    limits_passed: set[str] = field(default_factory=set)
 
     def add(self, judgement: Judgement) -> None:
-        self.judged += judgement.limit is None
-        self.limit = self.limit or judgement.limit
+        if judgement.limit:
+            self.limits_met.add(judgement.limit)
+        else:
+            self.judged += judgement.has_values
+            self.stopped += not judgement.has_values
+        self.limits_passed |= judgement.limits_passed
         self.missed |= judgement.missed
         for finding, check in judgement.seen.items():
             best = self.seen.get(finding)
@@ -53,9 +59,14 @@ class _Tally:
 
 class CellRunner:
     def __init__(
-        self, lab: Lab, ledger: Ledger, profile: Profile, seed: int, use_control: bool = True
+        self,
+        pool: WorkerPool,
+        ledger: Ledger,
+        profile: Profile,
+        seed: int,
+        use_control: bool = True,
     ) -> None:
-        self.lab = lab
+        self.pool = pool
         self._ledger = ledger
         self._profile = profile
         self._seed = seed
@@ -77,7 +88,7 @@ class CellRunner:
     ) -> Outcome:
         tally = _Tally()
         try:
-            prepared = PreparedCell(self.lab, self._ledger, scenario, cell)
+            prepared = PreparedCell(self.pool, self._ledger, scenario, cell)
             own = self._cases(scenario, cell) if generate else []
             if generate:  # A stored case may date from when the scenario took other inputs.
                 given = [*map(scenario.cases(cell).fit, given)] if given else []
@@ -153,15 +164,19 @@ class CellRunner:
                 f"The known fault {finding} no longer shows. If it is mended, update the ledger."
             )
             return Outcome(_result(cell, tally, Verdict.FIXED, finding, reason))
+        # A limit may spare some cases, such as a slice that is restored just as it was saved.
+        if lifted := tally.limits_passed - tally.limits_met:
+            reason = f"The limit {min(lifted)} no longer holds. Update the ledger."
+            return Outcome(_result(cell, tally, Verdict.FIXED, min(lifted), reason))
         if tally.seen:
             # The ledger's order is that of importance.
             finding = next(name for name in self._ledger.findings if name in tally.seen)
             return _with_evidence(_result(cell, tally, Verdict.KNOWN, finding), tally.seen[finding])
         if tally.judged:
             return Outcome(_result(cell, tally, Verdict.PASS))
-        if tally.limit:
-            reason = self._ledger.findings[tally.limit].title
-            return Outcome(_result(cell, tally, Verdict.UNSUPPORTED, tally.limit, reason))
+        if limit := min(tally.limits_met, default=None):
+            reason = self._ledger.findings[limit].title
+            return Outcome(_result(cell, tally, Verdict.UNSUPPORTED, limit, reason))
         return Outcome(_result(cell, tally, Verdict.FAIL, reason="The cell has no cases."))
 
 
@@ -181,22 +196,23 @@ def _result(
         id=cell.id,
         **asdict(cell),
         cases=tally.judged,
+        cases_stopped=tally.stopped,
         verdict=verdict,
         finding=finding,
         known_faults=tuple(sorted(tally.seen)),
-        reason=reason,
+        reason=reason and without_home(reason),
     )
 
 
 def _with_evidence(
     result: CellResult, evidence: Evidence, control: Control | None = None
 ) -> Outcome:
-    side = evidence.check.side
+    side, difference = evidence.check.side, diagnose(evidence.check)
     problem = Problem(
         side=side,
-        endpoint=result.cell.endpoint(side),
+        endpoint=result.writer if side is Side.WRITER else result.reader,
         case=" and ".join(map(repr, evidence.cases))[:1000],
-        difference=diagnose(evidence.check),
+        difference=replace(difference, observed=without_home(difference.observed)),
         control=control,
     )
     return Outcome(replace(result, problem=problem), evidence.cases)

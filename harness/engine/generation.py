@@ -7,8 +7,8 @@ import hypothesis
 from hypothesis.internal.conjecture import providers
 from hypothesis.internal.constants_ast import Constants
 
+from harness.engine.profiles import Profile
 from harness.engine.scenario import Cases
-from harness.engine.settings import Profile
 from harness.values.cases import Case
 
 

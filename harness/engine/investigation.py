@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.engine.batches import PreparedCell
-from harness.errors import HarnessError
+from harness.errors import HarnessError, without_home
 from harness.judging.observations import Anomaly, Check
 from harness.judging.results import Control
 from harness.judging.shrinking import shrink, shrink_batch
@@ -32,7 +32,7 @@ def confirm_and_shrink(
         return tuple(cases) in failures
 
     if _kind(check) == "crash":
-        prepared.lab.stop(prepared.cell.endpoint(check.side))
+        prepared.pool.stop(prepared.cell.endpoint(check.side))
     if fails([suspect]):
         fit = prepared.scenario.cases(prepared.cell).fit
         smallest = shrink(suspect, fit, lambda case: fails([case])) if may_shrink else suspect
@@ -48,11 +48,11 @@ def run_control(prepared: PreparedCell, evidence: Evidence) -> Control:
     side = evidence.check.side
     try:
         control = PreparedCell(
-            prepared.lab, prepared.ledger, prepared.scenario, prepared.cell.on_controls()
+            prepared.pool, prepared.ledger, prepared.scenario, prepared.cell.on_controls()
         )
         judged = control.run(evidence.cases, writer_only=side is Side.WRITER)
     except HarnessError as error:
-        return Control(outcome="not run", reason=str(error))
+        return Control(outcome="not run", reason=without_home(str(error)))
     return Control(outcome="fails" if judged.failure(side) else "passes")
 
 

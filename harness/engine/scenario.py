@@ -1,8 +1,9 @@
 """A scenario: a promise about TensorFlow, the cells in which it is tested, and their cases."""
 
+import functools
 import importlib.util
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,13 @@ from hypothesis import strategies as st
 
 from harness import strategies
 from harness.bundled import bundled_folder
+from harness.engine.needs import Needs, subjects_for
 from harness.engine.trial import Trial
 from harness.values.cases import Case
-from harness.values.cells import Cell, cpu_of, subject_of
+from harness.values.cells import Cell
 from harness.values.dtypes import DType, as_dtype
 from harness.values.encodings import fit_encoding
+from harness.values.endpoints import Endpoint
 from harness.values.tensor import Tensor
 
 Body = Callable[[Trial, list[Any]], None]
@@ -31,7 +34,7 @@ class Cases:
     """How many cases to draw, as a multiple of the profile's number."""
 
 
-def standard_examples(dtype: str) -> list[Tensor]:
+def standard_examples(dtype: DType | str) -> list[Tensor]:
     """One of each kind of tensor that a fault could be limited to."""
     return [
         Tensor.telling(dtype),
@@ -76,8 +79,8 @@ def tensor_cases(
 @dataclass(frozen=True)
 class Scenario:
     body: Body
-    writers: Sequence[str]
-    readers: Sequence[str] | None
+    writers: Needs
+    readers: Needs | None
     dtypes: Sequence[DType]
     encodings: Sequence[str]
     placements: Sequence[str]
@@ -94,13 +97,14 @@ class Scenario:
     def file(self) -> Path:
         return Path(self.body.__code__.co_filename)
 
-    def cells(self, endpoints: Sequence[str]) -> Iterator[Cell]:
+    def cells(self, endpoints: Sequence[Endpoint]) -> Iterator[Cell]:
         """Cells with one topic come together, so that a written file can go to every reader."""
         names = [dtype.name for dtype in self.dtypes]
         declared = (names, self.encodings, self.placements, self.variants)
         axes: list[Sequence[str | None]] = [values or (None,) for values in declared]
+        routes = self._routes(endpoints)
         for dtype, encoding, placement, variant in itertools.product(*axes):
-            for writer, reader in self._routes(endpoints):
+            for writer, reader in routes:
                 cell = Cell(
                     scenario=self.name,
                     dtype=dtype,
@@ -113,19 +117,25 @@ class Scenario:
                 if (dtype, encoding) != ("string", "tensor_content") and self.where(cell):
                     yield cell
 
-    def _routes(self, endpoints: Sequence[str]) -> Iterator[tuple[str, str]]:
-        for writer in (name for name in endpoints if subject_of(name) in self.writers):
-            others = [name for name in endpoints if subject_of(name) in (self.readers or ())]
-            for reader in [writer] if self.readers is None else others:
-                if "s390x" in (cpu_of(writer), cpu_of(reader)):
-                    yield writer, reader
+    def _routes(self, endpoints: Sequence[Endpoint]) -> list[tuple[Endpoint, Endpoint]]:
+        def able(needs: Needs) -> list[Endpoint]:
+            subjects = subjects_for(needs)
+            return [endpoint for endpoint in endpoints if endpoint.subject in subjects]
+
+        readers = None if self.readers is None else able(self.readers)
+        return [
+            (writer, reader)
+            for writer in able(self.writers)
+            for reader in ([writer] if readers is None else readers)
+            if writer.is_big_endian or reader.is_big_endian
+        ]
 
 
 def scenario(
     *,
-    writers: str,
-    readers: str | None = None,
-    dtypes: Sequence[DType] = (),
+    writers: Needs,
+    readers: Needs | None = None,
+    dtypes: Sequence[DType | str] = (),
     encodings: Sequence[str] = (),
     placements: Sequence[str] = (),
     variants: Sequence[str] = (),
@@ -135,14 +145,15 @@ def scenario(
 ) -> Callable[[Body], Scenario]:
     """Make a function of a `Trial` and a list of cases into one test for each cell.
 
-    `writers` and `readers` name subjects, such as "full py". Every pair of their endpoints with
-    s390x on at least one side is tested. With no `readers`, an endpoint is both.
+    `writers` and `readers` list the operations that each side needs, or name its subjects. Every
+    pair of their endpoints with s390x on a side is tested. With no `readers`, an endpoint is both.
     """
+    named = dtypes.split() if isinstance(dtypes, str) else dtypes
     return lambda body: Scenario(
         body,
-        writers.split(),
-        readers.split() if readers else None,
-        dtypes,
+        writers,
+        readers or None,
+        [as_dtype(dtype) for dtype in named],
         encodings,
         placements,
         variants,
@@ -160,6 +171,7 @@ def scenarios_in(file: Path) -> dict[str, Scenario]:
     return {value.name: value for value in vars(module).values() if isinstance(value, Scenario)}
 
 
-def bundled_scenarios() -> dict[str, Scenario]:
+@functools.cache
+def bundled_scenarios() -> Mapping[str, Scenario]:
     files = sorted(bundled_folder("scenarios").glob("test_*.py"))
     return {name: found for file in files for name, found in scenarios_in(file).items()}

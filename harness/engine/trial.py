@@ -4,15 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from harness.engine.client import Client, RecentWrites, TensorFlowError
-from harness.engine.lab import Lab
+from harness.engine.pool import WorkerPool
 from harness.formats.schema import MalformedError
 from harness.judging.observations import Anomaly, Check, Value, anomaly_check
+from harness.judging.refusals import are_alike, is_deliberate, kind_of_refusal
 from harness.values.cells import Cell, Side
 from harness.values.dtypes import DType, as_dtype
 from harness.workers.python.frames import Message
 
 V = TypeVar("V", bound=Value)
 REFUSED = "an error"
+# The names of the checks that a scenario does not name itself.
+STORED_VALUE, LOADED_VALUE = "stored value", "loaded value"
+RESULT, KIND_OF_ANSWER = "result", "kind of answer"
 
 
 class StopBeforeReader(Exception):  # noqa: N818 - no error: the writer was all that was wanted
@@ -24,7 +28,7 @@ class Trial:
 
     def __init__(
         self,
-        lab: Lab,
+        pool: WorkerPool,
         cell: Cell,
         size: int,
         recent_writes: RecentWrites | None = None,
@@ -32,8 +36,8 @@ class Trial:
     ) -> None:
         self.cell = cell
         self.writer_only = writer_only
-        self.writer: Client = _SideClient(self, Side.WRITER, lab, recent_writes)
-        self.reader: Client = _SideClient(self, Side.READER, lab, None)
+        self.writer: Client = _SideClient(self, Side.WRITER, pool, recent_writes)
+        self.reader: Client = _SideClient(self, Side.READER, pool, None)
         self.checks: list[list[Check]] = [[] for _ in range(size)]
         self.anomalies: list[Check] = []
         """Checks that concern the whole batch, because its cases shared one request."""
@@ -62,7 +66,7 @@ class Trial:
         return value
 
     def wrote(
-        self, observed: Sequence[V], expected: Sequence[Value], what: str = "stored value"
+        self, observed: Sequence[V], expected: Sequence[Value], what: str = STORED_VALUE
     ) -> Sequence[V]:
         """Record what the writer made of each case, and return it.
 
@@ -76,7 +80,7 @@ class Trial:
         self,
         observed: Sequence[V],
         expected: Sequence[Value],
-        what: str = "loaded value",
+        what: str = LOADED_VALUE,
         if_distorted: Sequence[Mapping[str, Value]] | None = None,
     ) -> Sequence[V]:
         """Record what the reader made of each case, and return it."""
@@ -87,13 +91,14 @@ class Trial:
         self, ask: Callable[[Client], Sequence[Value]], expected: Sequence[Value]
     ) -> None:
         """Record that writer and reader each compute the expected results."""
-        self.wrote(ask(self.writer), expected, "result")
-        self.read(ask(self.reader), expected, "result")
+        self.wrote(ask(self.writer), expected, RESULT)
+        self.read(ask(self.reader), expected, RESULT)
 
     def both_refuse(self, ask: Callable[[Client], object]) -> None:
-        """Record that writer and reader each answer one malformed input with an error."""
-        self.wrote([kind_of_answer(ask, self.writer)], [REFUSED], "kind of answer")
-        self.read([kind_of_answer(ask, self.reader)], [REFUSED], "kind of answer")
+        """Record that writer and reader answer one malformed input with errors of one kind."""
+        answer, kind = _answer(ask, self.writer)
+        self.wrote([answer], [REFUSED], KIND_OF_ANSWER)
+        self.read([kind_of_answer(ask, self.reader, kind)], [REFUSED], KIND_OF_ANSWER)
 
     def record_anomaly(self, anomaly: Anomaly) -> None:
         """Blame the side that was asked last."""
@@ -114,22 +119,32 @@ class Trial:
             checks.append(Check(side, what, right, seen, wrong))
 
 
-def kind_of_answer(ask: Callable[[Client], object], client: Client) -> str:
-    """`REFUSED` if TensorFlow reports an error. A crash is no such answer, and propagates."""
+def kind_of_answer(
+    ask: Callable[[Client], object], client: Client, refusal: str | None = None
+) -> str:
+    """`REFUSED` if TensorFlow reports an error, and one of the kind `refusal` if that is given."""
+    answer, kind = _answer(ask, client)
+    if kind is None or refusal is None or are_alike(kind, refusal):
+        return answer
+    return f"an error of another kind: {kind}, not {refusal}"
+
+
+def _answer(ask: Callable[[Client], object], client: Client) -> tuple[str, str | None]:
+    """With the kind of any refusal. A crash or a slip in the program is none, and propagates."""
     try:
-        return f"no error, but {ask(client)!r}"
+        return f"no error, but {ask(client)!r}", None
     except TensorFlowError as error:
-        if error.anomaly.kind != "refusal":
+        if error.anomaly.kind != "refusal" or not is_deliberate(error.anomaly.text):
             raise
-        return REFUSED
+        return REFUSED, kind_of_refusal(error.anomaly.text)
 
 
 class _SideClient(Client):
     def __init__(
-        self, trial: Trial, side: Side, lab: Lab, recent_writes: RecentWrites | None
+        self, trial: Trial, side: Side, pool: WorkerPool, recent_writes: RecentWrites | None
     ) -> None:
         peer = None if trial.writer_only else trial.cell.reader
-        super().__init__(lab, trial.cell.endpoint(side), recent_writes, peer)
+        super().__init__(pool, trial.cell.endpoint(side), recent_writes, peer)
         self._trial = trial
         self._side = side
 

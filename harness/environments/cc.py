@@ -5,7 +5,6 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from harness.environments.architectures import Architecture
 from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.cc_compiler import ObjectStore, compiler_inputs, worker_files
 from harness.environments.cc_flags import SELDOM_RUN
@@ -14,6 +13,7 @@ from harness.environments.debian import debian_root
 from harness.environments.programs import Program, on_own_loader
 from harness.environments.toolchain import compiler
 from harness.errors import BadInputError
+from harness.values.architectures import Architecture
 
 BUILT_FROM = "built-from.json"
 _MANIFEST = tomllib.loads(Path(__file__).with_name("cc_sources.toml").read_text())

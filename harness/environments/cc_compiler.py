@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.bundled import PACKAGE
-from harness.environments.architectures import Architecture
 from harness.environments.cache import Cache, checksum, digest_of, progress
 from harness.environments.cc_flags import FLAGS as FLAGS
 from harness.environments.cc_flags import HEADERS, SELDOM_RUN, UNOPTIMISED, flags_for, header_for
@@ -22,6 +21,7 @@ from harness.environments.cc_flags import WITHOUT_GATHER_AND_SCATTER as WITHOUT_
 from harness.environments.cc_source import tensorflow_source, third_party
 from harness.environments.commands import DISK_FULL, CommandError, run
 from harness.environments.toolchain import TOOLS, compiler, sysroot
+from harness.values.architectures import Architecture
 
 WORKER_SOURCE = PACKAGE / "workers" / "cc"
 _SECONDS_BETWEEN_NEWS = 30

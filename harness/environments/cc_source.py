@@ -5,13 +5,13 @@ import os
 import shutil
 from pathlib import Path
 
-from harness.environments.architectures import S390X
 from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.commands import run, untar, unzip
 from harness.environments.debian import download_source
 from harness.environments.toolchain import TOOLS, sysroot
 from harness.environments.wheels import download
 from harness.errors import BadInputError, SetupError
+from harness.values.architectures import S390X
 
 VERSION = "2.14.1"
 SOURCE_SETTING = "TF_CROSSARCH_CC_SOURCE"

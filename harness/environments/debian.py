@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from harness.environments.architectures import Architecture
 from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.commands import run
 from harness.errors import SetupError
+from harness.values.architectures import Architecture
 
 MIRROR_SETTING = "TF_CROSSARCH_DEBIAN_MIRROR"
 KEYRING_SETTING = "TF_CROSSARCH_DEBIAN_KEYRING"

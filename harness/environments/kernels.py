@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.environments import cc
-from harness.environments.architectures import Architecture
 from harness.environments.cache import BuildStep, Cache, digest_of
 from harness.environments.cc_compiler import (
     WITHOUT_GATHER_AND_SCATTER,
@@ -20,6 +19,7 @@ from harness.environments.cc_source import VERSION, tensorflow_source, third_par
 from harness.environments.commands import CommandError
 from harness.environments.kernel_sources import KernelSources
 from harness.environments.programs import Program
+from harness.values.architectures import Architecture
 from harness.values.dtypes import BY_NAME
 
 Ops = Mapping[str, Collection[str]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.bundled import PACKAGE
-from harness.environments.architectures import Architecture
+from harness.values.architectures import Architecture
 
 WORKERS = PACKAGE / "workers"
 
@@ -18,6 +18,10 @@ class Program:
     """Here and in `env`, `@name@` stands for wherever the runner puts that folder."""
     folders: Mapping[str, Path] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
+    opening: bytes = b""
+    """What it must be sent before it shakes hands."""
+    build: Mapping[str, str] = field(default_factory=dict)
+    """What a report should say of how it was made."""
 
     def placed(self, places: Mapping[str, Path | str]) -> tuple[list[str], dict[str, str]]:
         def fill(text: str) -> str:

@@ -10,13 +10,13 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from harness.environments.architectures import S390X, Architecture
 from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.commands import run, untar, unzip
 from harness.environments.debian import unpack_packages
 from harness.environments.programs import READ_WORKER, Program, on_own_loader, python_worker_text
 from harness.environments.toolchain import QEMU, TOOLS, compiler
 from harness.environments.wheels import NATIVE_MODULES, download, wheel
+from harness.values.architectures import S390X, Architecture
 
 _SITE = "opt/site"
 _DEBIAN_SITE = "usr/lib/python3/dist-packages"

@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
-from harness.environments.architectures import AMD64, Architecture
 from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.commands import run
 from harness.environments.debian import debian_root, unpack_packages
+from harness.values.architectures import AMD64, Architecture
 
 _TOOL_PACKAGES = """
     binutils-s390x-linux-gnu binutils-x86-64-linux-gnu clang-16 libbsd0 libc6

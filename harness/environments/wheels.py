@@ -1,5 +1,6 @@
 """The tensorflow-cpu wheel behind `full` and `py`, through the host's own pip settings."""
 
+import functools
 import re
 import sys
 import time
@@ -13,6 +14,7 @@ from harness.bundled import PACKAGE
 from harness.environments.cache import BuildStep, Cache, progress, scratch_in
 from harness.environments.commands import CommandError, run, unzip
 from harness.errors import BadInputError
+from harness.formats.schema import Schema
 
 NEWEST = "newest"
 OLDEST_SUPPORTED = Version("2.14")
@@ -23,11 +25,30 @@ _ONE_DAY = 24 * 60 * 60
 _DESCRIBE = PACKAGE / "workers" / "describe_wheel.py"
 
 
+class Wheel:
+    """The wheel that a run asked for. Nothing is looked up or fetched until it is needed."""
+
+    def __init__(self, cache: Cache, wanted: str) -> None:
+        self._cache = cache
+        self.version = functools.cache(functools.partial(resolve_version, cache, wanted))
+        self.schema = Schema(self._descriptors)
+
+    def folder(self) -> Path:
+        return self._cache.get(wheel(self.version()))
+
+    def site(self) -> Path:
+        return self.folder() / "site"
+
+    def _descriptors(self) -> bytes:
+        return (self.folder() / DESCRIPTORS).read_bytes()
+
+
 def pip(*arguments: str | Path, doing: str, scratch: Path | None = None) -> str:
     """pip unpacks in `scratch`, if given: the usual place may be too small, and is never swept."""
     return run(
         [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-input", *arguments],
-        env={"TMPDIR": str(scratch)} if scratch else {},
+        # The user's settings say where packages come from, but not how much pip tells us.
+        env={"PIP_QUIET": "0", "PIP_VERBOSE": "0"} | ({"TMPDIR": str(scratch)} if scratch else {}),
         doing=doing,
         remedy="Check the network and pip's settings, and that the package exists for Python "
         f"{sys.version_info.major}.{sys.version_info.minor}.",
@@ -67,7 +88,9 @@ def _releases(cache: Cache) -> list[str]:
             return known
         try:
             listing = pip("index", "versions", "tensorflow-cpu", doing="list TensorFlow's releases")
-            known = listing.partition("Available versions: ")[2].splitlines()[0].split(", ")
+            if not (listed := re.search("Available versions: (.+)", listing)):
+                raise CommandError(f"pip listed no release of TensorFlow: {listing}", listing)
+            known = listed[1].split(", ")
         except CommandError:
             if not known:
                 raise

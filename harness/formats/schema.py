@@ -1,5 +1,7 @@
 """TensorFlow's proto messages, from the wheel's descriptors, without importing TensorFlow."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
@@ -19,17 +21,11 @@ class MalformedError(Exception):
 class Schema:
     """Messages go by their name in the `tensorflow` package, or by a full name."""
 
-    def __init__(self, descriptor_set: bytes) -> None:
-        self._plain = descriptor_pool.DescriptorPool()
-        self._exact = descriptor_pool.DescriptorPool()
+    def __init__(self, descriptor_set: Callable[[], bytes]) -> None:
+        """The descriptors are fetched for the first message: some runs need no wheel."""
+        self._pools = functools.cache(lambda: _plain_and_exact_pools(descriptor_set()))
         # The pools hold classes weakly, and making one takes a millisecond.
         self._classes: dict[tuple[str, bool], Any] = {}
-        for file in descriptor_pb2.FileDescriptorSet.FromString(descriptor_set).file:
-            self._plain.AddSerializedFile(file.SerializeToString())
-            for message in file.message_type:
-                for field in message.field if message.name in _HOLDERS_OF_VALUES else ():
-                    field.type = _AS_BITS.get(field.type, field.type)
-            self._exact.AddSerializedFile(file.SerializeToString())
 
     def new(self, kind: str, /, **fields: object) -> Proto:
         """A message whose floating-point tensor values are integers: their bits."""
@@ -45,7 +41,7 @@ class Schema:
         plain = self._class(kind, exact=False)()
         try:
             # The pool is for the expanded `Any` messages in which a text model lists its assets.
-            text_format.Parse(data, plain, descriptor_pool=self._plain)
+            text_format.Parse(data, plain, descriptor_pool=self._pools()[0])
         except (text_format.ParseError, UnicodeDecodeError) as error:
             raise MalformedError(str(error)[:200]) from error
         except RecursionError as error:
@@ -58,7 +54,18 @@ class Schema:
 
     def _class(self, kind: str, exact: bool) -> Any:
         if (kind, exact) not in self._classes:
-            pool = self._exact if exact else self._plain
+            pool = self._pools()[exact]
             descriptor = pool.FindMessageTypeByName(kind if "." in kind else f"tensorflow.{kind}")
             self._classes[kind, exact] = message_factory.GetMessageClass(descriptor)
         return self._classes[kind, exact]
+
+
+def _plain_and_exact_pools(descriptor_set: bytes) -> tuple[Any, Any]:
+    plain, exact = descriptor_pool.DescriptorPool(), descriptor_pool.DescriptorPool()
+    for file in descriptor_pb2.FileDescriptorSet.FromString(descriptor_set).file:
+        plain.AddSerializedFile(file.SerializeToString())
+        for message in file.message_type:
+            for field in message.field if message.name in _HOLDERS_OF_VALUES else ():
+                field.type = _AS_BITS.get(field.type, field.type)
+        exact.AddSerializedFile(file.SerializeToString())
+    return plain, exact

@@ -24,6 +24,7 @@ _ANOMALY_CAUSES = {
     "crash": "TensorFlow crashed",
     "overrun": "heap overrun: more was swapped than the buffer holds",
     "malformed": "what TensorFlow produced is malformed",
+    "stored_as": "TensorFlow chose another encoding",
 }
 NOT_SWAPPED = "not swapped, or swapped twice"
 

@@ -23,6 +23,10 @@ class Judgement:
     """Known faults that should have shown in this case and did not."""
     limit: str | None
     """The limit that stopped this case before it could be judged."""
+    limits_passed: frozenset[str]
+    """Limits that should have stopped it, and did not."""
+    has_values: bool
+    """False if it ended in a refusal or a crash, so that there was no result to judge."""
 
 
 def judge(case: Case, checks: Sequence[Check], predictions: Sequence[Prediction]) -> Judgement:
@@ -30,6 +34,7 @@ def judge(case: Case, checks: Sequence[Check], predictions: Sequence[Prediction]
     failed, limit = [], None
     seen: dict[str, Check] = {}
     missed: set[str] = set()
+    limits_passed: set[str] = set()
     for check in checks:
         own = [prediction for prediction in predictions if prediction.side is check.side]
         if isinstance(check.observed, Anomaly):
@@ -48,11 +53,22 @@ def judge(case: Case, checks: Sequence[Check], predictions: Sequence[Prediction]
             continue
         seen.update({prediction.finding: check for prediction in shown})
         missed.update(p.finding for p in expected_to_show if p not in shown)
-        missed.update(
-            p.finding for p in own if p.anomaly_kind and not p.is_limit and _about(p, check)
-        )
+        for prediction in (p for p in own if p.anomaly_kind and _about(p, check)):
+            (limits_passed if prediction.is_limit else missed).add(prediction.finding)
     anomalous = {name for name, check in seen.items() if isinstance(check.observed, Anomaly)}
-    return Judgement(case, tuple(failed), seen, frozenset(missed - anomalous), limit)
+    # An overrun is reported beside the values.
+    was_stopped = any(
+        isinstance(check.observed, Anomaly) and check.observed.kind != "overrun" for check in checks
+    )
+    return Judgement(
+        case,
+        tuple(failed),
+        seen,
+        frozenset(missed - anomalous),
+        limit,
+        frozenset(limits_passed),
+        not was_stopped,
+    )
 
 
 def _about(prediction: Prediction, check: Check) -> bool:

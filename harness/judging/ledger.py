@@ -1,9 +1,10 @@
 """Reads `known_faults.toml`, whose header explains the format."""
 
 import fnmatch
+import hashlib
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -15,8 +16,9 @@ from harness.errors import BadInputError
 from harness.judging.distortions import DISTORTIONS
 from harness.judging.observations import Anomaly, AnomalyKind
 from harness.values.cases import Case, tensors_in
-from harness.values.cells import Cell, Side, cpu_of, subject_of
+from harness.values.cells import ENCODINGS, Cell, Side
 from harness.values.dtypes import BY_NAME, SWAPPABLE
+from harness.values.endpoints import Endpoint
 from harness.values.tensor import Tensor
 
 STOCK_LEDGER = PACKAGE / "known_faults.toml"
@@ -39,6 +41,26 @@ _FILTERS = (
 )
 _PREDICTIONS = ("bits", *get_args(AnomalyKind))
 _ABOUT = ("id", "title", "function")
+# A pattern that matches one of these would match any message of that kind.
+_BARE_MESSAGES = [
+    "Qzx: qzx",
+    *(
+        f"{name}{words}"
+        for name, number, description in (
+            ("SIGILL", 4, "Illegal instruction"),
+            ("SIGABRT", 6, "Aborted"),
+            ("SIGBUS", 7, "Bus error"),
+            ("SIGFPE", 8, "Floating point exception"),
+            ("SIGSEGV", 11, "Segmentation fault"),
+        )
+        for words in (
+            "",
+            f"\n    qemu: uncaught target signal {number} ({description}) - core dumped",
+        )
+    ),
+]
+# Format 1 spelt `stored_as` as a refusal, in these words of our own.
+_FORMER_STORED_AS = re.compile(r"does not store \w+ as tensor_content")
 
 
 @dataclass(frozen=True)
@@ -57,12 +79,12 @@ class Prediction:
     condition: str
     corrupts_memory: bool
 
-    def covers(self, cell: Cell, version: Callable[[str], str]) -> bool:
+    def covers(self, cell: Cell, version: Callable[[Endpoint], str]) -> bool:
         """`version` gives an endpoint's TensorFlow version."""
         endpoint = cell.endpoint(self.side)
         peer = cell.reader if self.side is Side.WRITER else cell.writer
-        facts = {"subject": subject_of(endpoint), "cpu": cpu_of(endpoint)}
-        facts |= {"peer_subject": subject_of(peer), "peer_cpu": cpu_of(peer)}
+        facts = {"subject": endpoint.subject, "cpu": endpoint.architecture.name}
+        facts |= {"peer_subject": peer.subject, "peer_cpu": peer.architecture.name}
         return all(
             any(
                 fnmatch.fnmatchcase(facts.get(key) or getattr(cell, key) or "-", p)
@@ -74,8 +96,14 @@ class Prediction:
     def applies_to(self, case: Case) -> bool:
         return all(map(_CONDITIONS[self.condition], tensors_in(case)))
 
+    @property
+    def is_vague(self) -> bool:
+        """It would accept any crash or refusal, so it is allowed to excuse none."""
+        return bool(self.anomaly_kind) and any(map(self.anomaly_pattern.search, _BARE_MESSAGES))
+
     def explains(self, anomaly: Anomaly) -> bool:
-        return anomaly.kind == self.anomaly_kind and bool(self.anomaly_pattern.search(anomaly.text))
+        is_alike = anomaly.kind == self.anomaly_kind and self.anomaly_pattern.search(anomaly.text)
+        return bool(is_alike) and not self.is_vague
 
 
 @dataclass(frozen=True)
@@ -87,11 +115,15 @@ class Finding:
     is_limit: bool
     """A limit is something that a subject cannot do on any CPU. It makes a cell `unsupported`."""
     predictions: tuple[Prediction, ...]
+    byte_order: bool
+    """False if it shows on any CPU."""
 
 
 @dataclass(frozen=True)
 class Ledger:
     findings: Mapping[str, Finding]
+    digest: str = ""
+    """Of what it says, whatever its comments and layout."""
 
     @classmethod
     def read(cls, path: Path = STOCK_LEDGER) -> "Ledger":
@@ -110,21 +142,24 @@ class Ledger:
                 finding = _finding(entry, is_limit=kind == "limit")
                 if findings.setdefault(finding.id, finding) is not finding:
                     raise ValueError(f"two entries have the id {finding.id}")
-        return cls(findings)
+        return cls(findings, hashlib.sha256(repr(document).encode()).hexdigest()[:16])
 
-    def predictions_for(self, cell: Cell, version: Callable[[str], str]) -> list[Prediction]:
+    def predictions_for(self, cell: Cell, version: Callable[[Endpoint], str]) -> list[Prediction]:
         everything = (p for finding in self.findings.values() for p in finding.predictions)
         return [prediction for prediction in everything if prediction.covers(cell, version)]
 
 
 def _finding(entry: Any, is_limit: bool) -> Finding:
     where = f"the entry {entry.get('id', 'with no id')}"
-    _table(entry, where, (*_ABOUT, "seen"), ())
+    _table(entry, where, (*_ABOUT, "seen"), ("byte_order",))
     name, title, function = (_text(entry[key], where) for key in _ABOUT)
     seen = _tables(entry["seen"], f"`seen` in {where}")
-    return Finding(
-        name, title, function, is_limit, tuple(_prediction(s, name, is_limit) for s in seen)
-    )
+    if not isinstance(byte_order := entry.get("byte_order", not is_limit), bool):
+        raise ValueError(f"`byte_order` in {where} must be true or false")
+    if not seen:
+        raise ValueError(f"{where} predicts nothing: its `seen` is empty")
+    predictions = tuple(_prediction(each, name, is_limit) for each in seen)
+    return Finding(name, title, function, is_limit, predictions, byte_order)
 
 
 def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
@@ -132,9 +167,14 @@ def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
     required = ("subject", "versions", "side", "scenario")
     _table(seen, where, required, (*_FILTERS, *_PREDICTIONS, "what", "when", "corrupts"))
     texts = {key: _text(value, where) for key, value in seen.items()}
+    if _FORMER_STORED_AS.fullmatch(texts.get("refusal", "")):
+        del texts["refusal"]
+        texts["stored_as"] = "typed"
     kinds = [key for key in _PREDICTIONS if key in texts]
-    if len(kinds) != 1 or (is_limit and kinds != ["refusal"]):
-        allowed = "refusal" if is_limit else f"exactly one of {', '.join(_PREDICTIONS)}"
+    if len(kinds) != 1 or (is_limit and kinds[0] not in ("refusal", "stored_as")):
+        allowed = (
+            "refusal or stored_as" if is_limit else f"exactly one of {', '.join(_PREDICTIONS)}"
+        )
         raise ValueError(f"{where} must predict {allowed}")
     swappable = " ".join(dtype.name for dtype in SWAPPABLE)
     filters = {
@@ -142,7 +182,13 @@ def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
         for key in _FILTERS
         if key in texts
     }
-    for key, choices in ("bits", DISTORTIONS), ("when", _CONDITIONS), ("side", tuple(Side)):
+    choosing: dict[str, Collection[str]] = {
+        "bits": DISTORTIONS,
+        "when": _CONDITIONS,
+        "side": tuple(Side),
+        "stored_as": ENCODINGS,
+    }
+    for key, choices in choosing.items():
         if key in texts and texts[key] not in choices:
             raise ValueError(f"`{key}` in {where} must be one of {', '.join(choices)}")
     for pattern in filters.get("dtype", ()):
@@ -152,12 +198,16 @@ def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
         anomaly_pattern = re.compile(texts[kinds[0]], re.DOTALL)
     except re.error as error:
         raise ValueError(f"`{kinds[0]}` in {where} is no regular expression: {error}") from error
+    try:
+        versions = SpecifierSet(texts["versions"])
+    except ValueError as error:
+        raise ValueError(f"`versions` in {where} is not like >=2.14: {error}") from error
     return Prediction(
         finding=finding,
         is_limit=is_limit,
         side=Side(texts["side"]),
         filters=filters,
-        versions=SpecifierSet(texts["versions"]),
+        versions=versions,
         what=texts.get("what", "*"),
         distortion=texts.get("bits"),
         anomaly_kind=None if "bits" in texts else kinds[0],

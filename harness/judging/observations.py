@@ -7,12 +7,16 @@ from typing import Literal
 from harness.values.cells import Side
 from harness.values.tensor import Tensor
 
-AnomalyKind = Literal["refusal", "crash", "overrun", "malformed"]
+AnomalyKind = Literal["refusal", "crash", "overrun", "malformed", "stored_as"]
 
 
 @dataclass(frozen=True)
 class Anomaly:
-    """TensorFlow gave no value: it refused, crashed, overran a buffer or wrote a bad file."""
+    """Anything from TensorFlow but a value.
+
+    It refused, crashed, overran a buffer, wrote a bad file, or stored a constant in an encoding
+    other than the cell's.
+    """
 
     kind: AnomalyKind
     text: str

@@ -1,10 +1,10 @@
 """What became of one cell."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Literal
 
 from harness.judging.diagnosis import Difference
-from harness.values.cells import Cell, Side, Verdict
+from harness.values.cells import Side, Verdict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +38,8 @@ class CellResult:
     reader: str
     cases: int
     """How many tensors were really judged."""
+    cases_stopped: int = 0
+    """How many more ended in a refusal or a crash, and so left no value to judge."""
     verdict: Verdict
     finding: str | None = None
     replay: str | None = None
@@ -49,7 +51,15 @@ class CellResult:
     """Set in a report that joins runs on different versions or runners."""
 
     @property
-    def cell(self) -> Cell:
-        axes = {field.name: getattr(self, field.name) for field in fields(Cell)}
-        ends = {side: axes[side].partition("@")[0] for side in ("writer", "reader")}
-        return Cell(**(axes | ends))
+    def has_run(self) -> bool:
+        """Whether TensorFlow was held to anything here."""
+        return self.cases + self.cases_stopped > 0
+
+    @property
+    def route(self) -> tuple[str, str]:
+        """The writer and the reader, without their configuration."""
+        return self.writer.partition("@")[0], self.reader.partition("@")[0]
+
+    @property
+    def direction(self) -> str:
+        return " to ".join(name.partition("-")[2] for name in self.route)

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from harness.engine.client import Client
+from harness.engine.needs import asks
 from harness.formats.op_graphs import OpGraph, text
 from harness.formats.schema import Schema
 from harness.operations.graphs import fetch
-from harness.values.dtypes import STRING, DType
+from harness.values.dtypes import STRING, DType, as_dtype
 from harness.values.tensor import Tensor
+from harness.workers.python import messages
 
 _FEATURE_LISTS = {"float32": "float_list", "int64": "int64_list", "string": "bytes_list"}
 
@@ -19,36 +21,42 @@ def _each(
     return fetch(client, graph, [op(graph, tensor) for tensor in inputs])
 
 
+@asks(messages.RunGraph)
 def serialize_tensors(client: Client, tensors: Sequence[Tensor]) -> list[bytes]:
     results = _each(client, lambda g, t: g.op("SerializeTensor", t, T=t.dtype), tensors)
     return [result.strings[0] for result in results]
 
 
-def parse_tensors(client: Client, protos: Sequence[bytes], dtype: DType) -> list[Tensor]:
+@asks(messages.RunGraph)
+def parse_tensors(client: Client, protos: Sequence[bytes], dtype: DType | str) -> list[Tensor]:
     inputs = [text(proto) for proto in protos]
-    return _each(client, lambda g, t: g.op("ParseTensor", t, out_type=dtype), inputs)
+    return _each(client, lambda g, t: g.op("ParseTensor", t, out_type=as_dtype(dtype)), inputs)
 
 
+@asks(messages.RunGraph)
 def decode_raw(
-    client: Client, strings: Sequence[Tensor], dtype: DType, little_endian: bool
+    client: Client, strings: Sequence[Tensor], dtype: DType | str, little_endian: bool
 ) -> list[Tensor]:
     return _each(
         client,
-        lambda g, t: g.op("DecodeRaw", t, out_type=dtype, little_endian=little_endian),
+        lambda g, t: g.op("DecodeRaw", t, out_type=as_dtype(dtype), little_endian=little_endian),
         strings,
     )
 
 
-def bitcast(client: Client, tensors: Sequence[Tensor], dtype: DType) -> list[Tensor]:
-    return _each(client, lambda g, t: g.op("Bitcast", t, T=t.dtype, type=dtype), tensors)
+@asks(messages.RunGraph)
+def bitcast(client: Client, tensors: Sequence[Tensor], dtype: DType | str) -> list[Tensor]:
+    return _each(client, lambda g, t: g.op("Bitcast", t, T=t.dtype, type=as_dtype(dtype)), tensors)
 
 
+@asks(messages.RunGraph)
 def fingerprints(client: Client, tensors: Sequence[Tensor]) -> list[Tensor]:
     return _each(
         client, lambda g, t: g.op("Fingerprint", t, text("farmhash64"), T=t.dtype), tensors
     )
 
 
+@asks(messages.RunGraph)
 def parse_examples(client: Client, vectors: Sequence[Tensor], sparse: bool) -> list[Tensor]:
     """Each vector goes into a tf.Example of its own, and comes out as a dense or sparse feature."""
 
@@ -84,9 +92,11 @@ def _example(schema: Schema, vector: Tensor) -> bytes:
     )
 
 
+@asks(messages.WriteRecords)
 def write_records(writer: Client, records: Sequence[bytes]) -> bytes:
-    return bytes(writer.ask("write_records", records=records)["files"].get("records", b""))
+    return writer.ask(messages.WriteRecords(records)).files.get("records", b"")
 
 
+@asks(messages.ReadRecords)
 def read_records(reader: Client, file: bytes) -> list[bytes]:
-    return list(reader.ask("read_records", files={"records": file})["records"])
+    return list(reader.ask(messages.ReadRecords({"records": file})).records)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from harness.engine.client import Client
+from harness.engine.needs import asks
 from harness.formats.checkpoints import bundle_tensors, v1_tensors
 from harness.formats.const_graphs import const_node, value_name
 from harness.formats.op_graphs import OpGraph, text, texts
@@ -13,6 +14,7 @@ from harness.values import slices
 from harness.values.dtypes import DType
 from harness.values.slices import Slice
 from harness.values.tensor import Tensor
+from harness.workers.python import messages
 
 PREFIX = "checkpoint"
 _VARIANT = DType("variant", 21, "unsigned", 1, "variant_val")
@@ -27,6 +29,7 @@ class Checkpoint:
     """What the files hold, as the host reads them."""
 
 
+@asks(messages.RunGraph)
 def save(
     writer: Client,
     version: str,
@@ -75,6 +78,7 @@ def save(
     return Checkpoint(version, files, [stored[name] for name in sorted(stored)])
 
 
+@asks(messages.RunGraph)
 def restore(
     reader: Client, checkpoint: Checkpoint, specs: Sequence[str] | None = None
 ) -> list[Tensor]:
@@ -94,6 +98,7 @@ def restore(
     return fetch(reader, graph, outputs, checkpoint.files)
 
 
+@asks(messages.RunGraph)
 def save_empty_variant(writer: Client) -> dict[str, bytes]:
     graph = OpGraph()
     variant = graph.node(const_node("variant", Tensor(_VARIANT, (0,)), None))
@@ -101,6 +106,7 @@ def save_empty_variant(writer: Client) -> dict[str, bytes]:
     return files_written(writer, graph, [target])
 
 
+@asks(messages.RunGraph)
 def restore_variant(reader: Client, files: Mapping[str, bytes]) -> None:
     graph = OpGraph()
     files_written(reader, graph, [graph.op("RestoreV2", *_VARIANT_ENTRY, dtypes=[_VARIANT])], files)

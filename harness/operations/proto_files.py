@@ -1,13 +1,15 @@
-"""Whole protos in files, binary or text: `SerializeProto` and `ReadModelProto` on `cc`."""
+"""Whole protos in files, binary or text, as the path's extension says."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
 
 from harness.engine.client import Client
+from harness.engine.needs import asks
 from harness.formats.const_graphs import const_graph, consts_behind
 from harness.formats.schema import MalformedError, Proto, Schema
 from harness.formats.tensor_protos import tensor_fields, tensor_in
 from harness.values.tensor import Tensor
+from harness.workers.python import messages
 
 KINDS = ("TensorProto", "GraphDef", "MetaGraphDef", "SavedModel")
 
@@ -39,15 +41,15 @@ def fields_of(proto: Proto) -> str:
     return f"{len(canonical)} bytes, SHA-256 {hashlib.sha256(canonical).hexdigest()}"
 
 
+@asks(messages.WriteProto)
 def write(writer: Client, proto: Proto, path: str) -> bytes:
     kind, serialized = proto.DESCRIPTOR.name, proto.SerializeToString(deterministic=True)
-    files = writer.ask("write_proto", kind=kind, proto=serialized, path=path)["files"]
+    files = writer.ask(messages.WriteProto(kind, serialized, path)).files
     if path not in files:
         raise MalformedError(f"{path} was not written")
     return bytes(files[path])
 
 
+@asks(messages.ReadProto)
 def read(reader: Client, kind: str, path: str, files: Mapping[str, bytes]) -> Proto:
-    return reader.schema.parse(
-        kind, reader.ask("read_proto", kind=kind, path=path, files=files)["proto"]
-    )
+    return reader.schema.parse(kind, reader.ask(messages.ReadProto(files, kind, path)).proto)

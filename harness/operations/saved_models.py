@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from harness.engine.client import Client, tensors_in_reply, to_wire
+from harness.engine.client import Client, TensorFlowError
+from harness.engine.needs import asks
 from harness.errors import CouldNotRunError
 from harness.formats.checkpoints import bundle_tensors
 from harness.formats.const_graphs import (
@@ -17,8 +18,10 @@ from harness.formats.const_graphs import (
 )
 from harness.formats.schema import MalformedError, Proto, Schema
 from harness.formats.tensor_protos import tensor_in
+from harness.judging.observations import Anomaly
+from harness.protocol.wire import tensors_in_reply, to_wire
 from harness.values.tensor import Tensor
-from harness.workers.python.frames import Message
+from harness.workers.python import messages
 
 MODEL_FILE = "model/saved_model.pb"
 
@@ -34,11 +37,11 @@ class SavedModel:
 
 def unsaved_graph(
     schema: Schema, tensors: Sequence[Tensor], encoding: str, placement: str
-) -> tuple[Proto, Message]:
+) -> tuple[Proto, dict[str, messages.WireTensor]]:
     """A MetaGraphDef, and the `tensor_content` that the writer must put in it in its own order."""
     if encoding != "tensor_content":
         return const_graph(schema, tensors, encoding, placement), {}
-    return const_graph(schema, tensors, None, placement), {"contents": _by_name(tensors)}
+    return const_graph(schema, tensors, None, placement), _by_name(tensors)
 
 
 def confirmed(consts: Sequence[StoredConst], encoding: str, placement: str) -> list[Tensor]:
@@ -59,31 +62,33 @@ def addresses(consts: Sequence[StoredConst]) -> list[tuple[str, str]]:
     return [(const.function, const.node.name) for const in consts]
 
 
+@asks(messages.SaveModel)
 def save(writer: Client, tensors: Sequence[Tensor], encoding: str, placement: str) -> SavedModel:
     """Through `save.py`, with exactly this encoding and placement."""
-    graph, values = unsaved_graph(writer.schema, tensors, encoding, placement)
-    reply = writer.ask("save_model", proto=graph.SerializeToString(deterministic=True), **values)
-    return _saved(writer.schema, reply["files"], encoding, placement)
+    graph, contents = unsaved_graph(writer.schema, tensors, encoding, placement)
+    reply = writer.ask(messages.SaveModel(graph.SerializeToString(deterministic=True), contents))
+    return _saved(writer.schema, reply.files, encoding, placement)
 
 
+@asks(messages.SaveConstants)
 def save_constants(
     writer: Client, tensors: Sequence[Tensor], encoding: str, placement: str
 ) -> SavedModel:
     """`tf.constant` inside a `tf.function` or captured by one. TensorFlow picks the encoding."""
-    reply = writer.ask(
-        "save_constants",
-        constants=_by_name(tensors),
-        encoding=encoding,
-        captured=placement == "top_level",
-        proto=const_graph(writer.schema, tensors, None, placement).SerializeToString(
-            deterministic=True
-        ),
-    )
-    return _saved(writer.schema, reply["files"], encoding, placement)
+    schema, captured = writer.schema, placement == "top_level"
+    graph = const_graph(schema, tensors, None, placement).SerializeToString(deterministic=True)
+    files = writer.ask(messages.SaveConstants(_by_name(tensors), captured, graph)).files
+    # Only a choice that TensorFlow makes for every such constant says something about it.
+    if encoding == "tensor_content" and all(tensor.size > 1 for tensor in tensors):
+        encodings = {const.encoding for const in _consts_saved(schema, files)}
+        if encoding not in encodings:
+            raise TensorFlowError(writer, Anomaly("stored_as", min(encodings)))
+    return _saved(schema, files, encoding, placement)
 
 
+@asks(messages.SaveVariables)
 def save_variables(writer: Client, tensors: Sequence[Tensor]) -> SavedModel:
-    files = writer.ask("save_variables", variables=_by_name(tensors))["files"]
+    files = writer.ask(messages.SaveVariables(_by_name(tensors))).files
     stored = bundle_tensors(writer.schema, files, "model/variables/variables")
     return SavedModel(files, [stored[key] for key in sorted(stored) if key.startswith("held/")])
 
@@ -123,33 +128,43 @@ def adding_one(schema: Schema, model: SavedModel) -> SavedModel:
     return replace(model, files={**model.files, MODEL_FILE: proto.SerializeToString()})
 
 
+@asks(messages.LoadSavedModel)
 def load(reader: Client, model: SavedModel, *, jit_compile: bool = False) -> list[Tensor]:
     """`tf.saved_model.load` or `LoadSavedModel`, and then a call of the signature."""
-    return _load(reader, "load_saved_model", model, jit_compile=jit_compile)
+    return tensors_in_reply(
+        reader.ask(
+            messages.LoadSavedModel(model.files, [TAG], _outputs(model), model.nodes, jit_compile)
+        )
+    )
 
 
+@asks(messages.LoadGraph)
 def load_graph(reader: Client, model: SavedModel, *, times: int = 1) -> list[Tensor]:
     """Python's `SavedModelLoader.load_graph`; the values are those of the last of `times` calls."""
-    return _load(reader, "load_graph", model, times=times)
+    request = messages.LoadGraph(model.files, [TAG], _outputs(model), model.nodes, times)
+    return tensors_in_reply(reader.ask(request))
 
 
+@asks(messages.LoadV2Bundle)
 def load_v2_bundle(reader: Client, model: SavedModel) -> list[Tensor]:
-    return _load(reader, "load_v2_bundle", model)
+    return tensors_in_reply(reader.ask(messages.LoadV2Bundle(model.files, model.nodes)))
 
 
-def _load(reader: Client, loader: str, model: SavedModel, **options: object) -> list[Tensor]:
-    outputs = [value_name(index) for index in range(len(model.stored))]
-    where = {"tags": [TAG], "outputs": outputs, "nodes": model.nodes}
-    return tensors_in_reply(reader.ask(loader, files=model.files, **where, **options))
+def _outputs(model: SavedModel) -> list[str]:
+    return [value_name(index) for index in range(len(model.stored))]
 
 
-def _by_name(tensors: Sequence[Tensor]) -> Message:
+def _by_name(tensors: Sequence[Tensor]) -> dict[str, messages.WireTensor]:
     return {value_name(index): to_wire(tensor) for index, tensor in enumerate(tensors)}
 
 
-def _saved(schema: Schema, files: Mapping[str, bytes], encoding: str, placement: str) -> SavedModel:
+def _consts_saved(schema: Schema, files: Mapping[str, bytes]) -> Sequence[StoredConst]:
     meta_graphs = schema.parse("SavedModel", files.get(MODEL_FILE, b"")).meta_graphs
     if len(meta_graphs) != 1:
         raise MalformedError(f"{len(meta_graphs)} meta graphs were saved, not one")
-    consts = consts_behind(meta_graphs[0].graph_def, signature_outputs(meta_graphs[0]))
+    return consts_behind(meta_graphs[0].graph_def, signature_outputs(meta_graphs[0]))
+
+
+def _saved(schema: Schema, files: Mapping[str, bytes], encoding: str, placement: str) -> SavedModel:
+    consts = _consts_saved(schema, files)
     return SavedModel(files, confirmed(consts, encoding, placement), addresses(consts))

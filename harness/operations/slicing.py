@@ -3,29 +3,36 @@
 from collections.abc import Sequence
 from typing import Any
 
-from harness.engine.client import Client, tensors_in_reply, to_wire
+from harness.engine.client import Client
+from harness.engine.needs import asks
+from harness.protocol.wire import from_wire, to_wire
 from harness.values.slices import Slice
 from harness.values.tensor import Tensor
+from harness.workers.python import messages
 
 Key = tuple[bytes, Slice]
 
 
+@asks(messages.EncodeSliceKeys)
 def encode_keys(client: Client, keys: Sequence[Key]) -> list[bytes]:
-    listed = [{"name": name, "extents": extents} for name, extents in keys]
-    return list(client.ask("encode_slice_keys", keys=listed)["codes"])
+    listed = [messages.SliceKey(name=name, extents=extents) for name, extents in keys]
+    return list(client.ask(messages.EncodeSliceKeys(listed)).codes)
 
 
+@asks(messages.DecodeSliceKeys)
 def decode_keys(client: Client, codes: Sequence[bytes]) -> list[Key | None]:
     """None for a code that TensorFlow rejects."""
-    keys = client.ask("decode_slice_keys", codes=codes)["keys"]
-    return [key and (key["name"], _tuples(key["extents"])) for key in keys]
+    keys = client.ask(messages.DecodeSliceKeys(codes)).keys
+    return [(key["name"], _tuples(key["extents"])) if key else None for key in keys]
 
 
+@asks(messages.ParseSliceSpecs)
 def parse_specs(client: Client, specs: Sequence[str]) -> list[object]:
     """The whole shape, the slice and the slice's shape; None for a spec that is rejected."""
-    return [_tuples(parsed) for parsed in client.ask("parse_slice_specs", specs=specs)["parsed"]]
+    return [_tuples(parsed) for parsed in client.ask(messages.ParseSliceSpecs(specs)).parsed]
 
 
+@asks(messages.CopySlices)
 def copy(
     client: Client, copies: Sequence[tuple[Sequence[int], Slice, Tensor, Slice, Tensor]]
 ) -> tuple[list[Tensor], list[bool]]:
@@ -33,7 +40,7 @@ def copy(
 
     Returns each destination afterwards, and whether TensorFlow found that the slices overlap.
     """
-    listed = [
+    listed: list[messages.SliceCopy] = [
         {
             "shape": shape,
             "from": start,
@@ -43,9 +50,9 @@ def copy(
         }
         for shape, start, source, end, target in copies
     ]
-    reply = client.ask("copy_slices", copies=listed)
-    return tensors_in_reply(reply), list(reply["overlaps"])
+    reply = client.ask(messages.CopySlices(listed))
+    return [*map(from_wire, reply.tensors)], list(reply.overlaps)
 
 
 def _tuples(value: Any) -> Any:
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+    return tuple(map(_tuples, value)) if isinstance(value, list | tuple) else value

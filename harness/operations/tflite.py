@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.engine.client import Client, from_wire, to_wire
+from harness.engine.client import Client
+from harness.engine.needs import asks
 from harness.formats.schema import MalformedError
 from harness.formats.tensor_protos import checked_tensor
 from harness.formats.tflite import TENSOR_TYPES, buffer_parts, buffers_in
+from harness.protocol.wire import from_wire, to_wire
 from harness.values.dtypes import STRING
 from harness.values.tensor import Tensor
-from harness.workers.python.frames import Message
+from harness.workers.python import messages
 
 
 @dataclass(frozen=True)
@@ -28,32 +30,44 @@ def buffer_of(tensor: Tensor) -> Tensor:
     return Tensor.of_words("uint8", numbers.data + text)
 
 
+@asks(messages.WriteTflite)
 def write(writer: Client, tensors: Sequence[Tensor]) -> TfliteFile:
-    reply = writer.ask("write_tflite", buffers=[_described(tensor) for tensor in tensors])
-    content = reply["files"].get("model.tflite", b"")
+    reply = writer.ask(messages.WriteTflite([_described(tensor) for tensor in tensors]))
+    content = reply.files.get("model.tflite", b"")
     stored = _like(tensors, buffers_in(content))
-    return TfliteFile(content, stored, _like(tensors, _contents(tensors, reply["after"])))
+    return TfliteFile(content, stored, _like(tensors, _contents(tensors, reply.after)))
 
 
+@asks(messages.ReadTflite)
 def read(reader: Client, file: TfliteFile, tensors: Sequence[Tensor]) -> list[Tensor]:
     """`tensors` are those that were written. Only their layout is sent."""
-    layouts = [{key: _described(t)[key] for key in ("width", "words_size")} for t in tensors]
-    reply = reader.ask("read_tflite", files={"model.tflite": file.content}, buffers=layouts)
-    return _like(tensors, _contents(tensors, reply["buffers"]))
+    layouts = [_layout(tensor) for tensor in tensors]
+    reply = reader.ask(messages.ReadTflite({"model.tflite": file.content}, layouts))
+    return _like(tensors, _contents(tensors, reply.buffers))
 
 
-def _described(tensor: Tensor) -> Message:
+def _layout(tensor: Tensor) -> messages.TfliteLayout:
+    numbers, _ = buffer_parts(tensor)
+    return {"width": numbers.dtype.width, "words_size": len(numbers.data)}
+
+
+def _described(tensor: Tensor) -> messages.TfliteBuffer:
     numbers, text = buffer_parts(tensor)
-    kind = {"type": TENSOR_TYPES[tensor.dtype.name], "shape": tensor.shape}
-    return {**to_wire(numbers), **kind, "text": text, "words_size": len(numbers.data)}
+    return {
+        **_layout(tensor),
+        "type": TENSOR_TYPES[tensor.dtype.name],
+        "shape": tensor.shape,
+        "content": {"width": numbers.dtype.width, "words": to_wire(numbers)["words"], "text": text},
+    }
 
 
-def _contents(tensors: Sequence[Tensor], values: Sequence[Message]) -> list[bytes]:
-    numbers = (buffer_parts(tensor)[0] for tensor in tensors)
-    return [
-        from_wire({**value, "shape": like.shape}, like.dtype).data + value["text"]
-        for like, value in zip(numbers, values, strict=False)
-    ]
+def _contents(tensors: Sequence[Tensor], values: Sequence[messages.TfliteContent]) -> list[bytes]:
+    contents = []
+    for tensor, value in zip(tensors, values, strict=False):
+        like, _ = buffer_parts(tensor)
+        wire = messages.WireTensor(width=value["width"], words=value["words"], shape=like.shape)
+        contents.append(from_wire(wire, like.dtype).data + value["text"])
+    return contents
 
 
 def _like(tensors: Sequence[Tensor], buffers: Sequence[bytes]) -> list[Tensor]:

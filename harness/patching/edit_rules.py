@@ -12,9 +12,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.engine.lab import Lab
-from harness.environments.patches import Patch, pristine_tree
+from harness.environments.patches import Patch
 from harness.errors import BadInputError
+from harness.subjects.patching import pristine_file
+from harness.subjects.selection import Subjects
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,8 @@ class Change:
         return Patch(f"{self.name}.diff", "".join(lines))
 
 
-def originals_of(lab: Lab) -> Callable[[str], str]:
-    def original(path: str) -> str:
-        subject = "py" if path.endswith(".py") else "cc"
-        return (pristine_tree(lab.cache, subject, lab.wheel_version) / path).read_text("utf-8")
-
-    return original
+def originals_of(subjects: Subjects) -> Callable[[str], str]:
+    return lambda path: pristine_file(list(subjects), path).read_text("utf-8")
 
 
 def _catalogue(name: str) -> Mapping[str, Change]:

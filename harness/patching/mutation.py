@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.engine.cell_runs import CellRunner
-from harness.engine.lab import Lab
+from harness.engine.pool import WorkerPool
+from harness.engine.profiles import PROFILES
 from harness.engine.scenario import bundled_scenarios
-from harness.engine.settings import PROFILES
 from harness.errors import CouldNotRunError
 from harness.judging.ledger import Ledger
 from harness.judging.results import CellResult
@@ -27,24 +27,26 @@ class Hunt:
 
 
 class Hunter:
-    def __init__(self, stock: Lab) -> None:
+    def __init__(self, stock: WorkerPool) -> None:
         self._stock = stock
         self._ledger = Ledger.read()
         scenarios = bundled_scenarios().values()
-        self._cells = [(each, cell) for each in scenarios for cell in each.cells(stock.endpoints)]
+        self._cells = [(each, cell) for each in scenarios for cell in each.cells(stock.endpoints())]
 
     def hunt(self, mutant: Change, seeds: Sequence[int]) -> Hunt:
         """A cell's cases depend on the seed alone, so what catches it here does in a whole run."""
-        patch = mutant.as_patch(originals_of(self._stock))
-        with Lab(replace(self._stock.settings, patches=(patch,)), self._stock.cache) as lab:
-            lab.check_settings()
-            catches = {seed: self._first_catch(mutant, lab, seed) for seed in seeds}
+        patch = mutant.as_patch(originals_of(self._stock.subjects))
+        with WorkerPool(
+            replace(self._stock.settings, patches=(patch,)), self._stock.subjects.cache
+        ) as pool:
+            pool.check_settings()
+            catches = {seed: self._first_catch(mutant, pool, seed) for seed in seeds}
         return Hunt(mutant.name, mutant.about, catches)
 
-    def _first_catch(self, mutant: Change, lab: Lab, seed: int) -> CellResult | None:
+    def _first_catch(self, mutant: Change, pool: WorkerPool, seed: int) -> CellResult | None:
         mutated, stock = (
             CellRunner(each, self._ledger, PROFILES["quick"], seed, use_control=False)
-            for each in (lab, self._stock)
+            for each in (pool, self._stock)
         )
         likeliest_first = sorted(
             self._cells, key=lambda pair: not pair[1].id.startswith(mutant.try_first)

@@ -42,7 +42,7 @@ def xarch(pytestconfig: pytest.Config) -> "Endpoints":
     from harness.plugin.fixtures import Endpoints
     from harness.plugin.state import state_of
 
-    return Endpoints(state_of(pytestconfig).lab)
+    return Endpoints(state_of(pytestconfig).pool)
 
 
 class _Starter:
@@ -54,9 +54,9 @@ class _Starter:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        from harness.plugin.plan import plan_of
+        from harness.plugin.state import state_of
 
-        node.workerinput["xarch"] = plan_of(self._config)
+        node.workerinput["xarch"] = state_of(self._config).plan
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:

@@ -13,15 +13,14 @@ import pytest
 from harness.engine.cell_runs import Outcome
 from harness.engine.scenario import Scenario
 from harness.environments.cache import digest_of
-from harness.errors import HarnessError
-from harness.plugin.plan import STORED_FAILURES, plan_of
-from harness.plugin.state import state_of
+from harness.errors import BadInputError, HarnessError
+from harness.plugin.state import STORED_FAILURES, state_of
 from harness.reports.explanation import explain
 from harness.reports.replays import Replay, file_name
 from harness.reports.storage import to_json, write_text
 from harness.reports.terminal import printable
 from harness.values.cases import Case
-from harness.values.cells import Cell, Verdict, subject_of
+from harness.values.cells import Cell, Verdict
 
 
 class _RedCellError(Exception):
@@ -47,7 +46,7 @@ class CellItem(pytest.Item):
 
     def runtest(self) -> None:
         state = state_of(self.config)
-        stored = state.lab.cache.root / STORED_FAILURES / file_name(self.cell.id)
+        stored = state.pool.subjects.cache.root / STORED_FAILURES / file_name(self.cell.id)
         outcome = state.runner.run(self.scenario, self.cell, first=_stored_cases(stored))
         result, again = outcome.result, None
         if result.verdict in (Verdict.FAIL, Verdict.KNOWN):
@@ -55,7 +54,7 @@ class CellItem(pytest.Item):
             again = self._keep_replay(outcome, stored)
         if result.verdict is not Verdict.FAIL and not outcome.fatal:
             stored.unlink(missing_ok=True)
-        recorded = {"result": result, "endpoints": state.lab.facts, "selection": state.selection}
+        recorded = {"result": result, "endpoints": state.pool.facts, "selection": state.selection}
         self.recorded = json.loads(to_json(recorded))
         if outcome.fatal:
             self.recorded["exit_code"] = outcome.fatal.exit_code
@@ -68,11 +67,15 @@ class CellItem(pytest.Item):
     def _keep_replay(self, outcome: Outcome, stored: Path) -> str:
         """Returns the command that runs it."""
         state, result = state_of(self.config), outcome.result
-        lab, places = state.lab, [stored] if result.verdict is Verdict.FAIL else []
+        pool, places = state.pool, [stored] if result.verdict is Verdict.FAIL else []
         if folder := self.config.option.xarch_report:
             places.append(state.path(folder) / "replays" / stored.name)
         replay = Replay.of(
-            self.cell, outcome.evidence, lab.settings, lab.wheel_version, result.finding
+            self.cell,
+            outcome.evidence,
+            pool.settings,
+            pool.subjects.wheel.version(),
+            result.finding,
         )
         for place in places:
             write_text(place, to_json(replay, indent=1))
@@ -90,7 +93,10 @@ def items_for(collector: pytest.Collector, scenario: Scenario) -> list[pytest.It
     config = collector.config
     if not config.pluginmanager.has_plugin("xarch-items"):
         config.pluginmanager.register(_Attacher(), "xarch-items")
-    cells = scenario.cells(state_of(config).lab.endpoints)
+    try:
+        cells = list(scenario.cells(state_of(config).pool.endpoints()))
+    except BadInputError as error:
+        raise collector.CollectError(f"{scenario.name}: {error}") from error
     return [CellItem.from_parent(collector, name=c.id, scenario=scenario, cell=c) for c in cells]
 
 
@@ -106,16 +112,14 @@ def shard_and_order(config: pytest.Config, items: list[pytest.Item]) -> None:
     if others:
         config.hook.pytest_deselected(items=list(others))
 
-    plan = plan_of(config)
+    plan = state_of(config).plan
     stored = set(plan["stored_failures"])
 
     def urgency(item: pytest.Item) -> int:
-        """Stored failures first. While `cc` is compiling, the cells that need it last."""
+        """Stored failures first. While a subject is compiling, the cells that need it last."""
         if not isinstance(item, CellItem):
             return 1
-        if not plan["cc_is_built"] and "cc" in map(
-            subject_of, (item.cell.writer, item.cell.reader)
-        ):
+        if {item.cell.writer, item.cell.reader} & set(plan["still_to_compile"]):
             return 2
         return 0 if stored and file_name(item.cell.id) in stored else 1
 

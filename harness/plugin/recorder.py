@@ -15,17 +15,16 @@ from typing import Any
 import pytest
 
 from harness.bundled import PACKAGE
-from harness.engine.lab import EndpointFacts
 from harness.environments.commands import dying_with_us
 from harness.errors import HarnessError
 from harness.judging.results import CellResult
-from harness.plugin.plan import plan_of
 from harness.plugin.state import capture_suspended, state_of
 from harness.reports import terminal
 from harness.reports.folder import REPORT_FILE, read_report, write_renderings, write_report
 from harness.reports.model import FindingFacts, PatchFacts, Report, Run
-from harness.reports.storage import adapter
 from harness.values.cells import Verdict
+from harness.values.endpoints import EndpointFacts
+from harness.values.validation import adapter
 
 NAME = "xarch-recorder"
 HAND_BACK_SETTING = "TF_CROSSARCH_HAND_BACK"
@@ -48,7 +47,7 @@ class Recorder:
         self._gaps: list[str] = []
         self._run = Run(
             started=datetime.now(UTC).isoformat(timespec="seconds"),
-            seed=plan_of(config)["seed"],
+            seed=self._state.plan["seed"],
             profile=self._state.profile.name,
             tf_version=config.option.xarch_tf_version or "newest",
             runner=config.option.xarch_runner or "auto",
@@ -64,13 +63,13 @@ class Recorder:
         """Refuse what cannot work now, and not after minutes of set-up or in every xdist worker."""
         try:
             self._replace_earlier_report()
-            lab, _ = self._state.lab, self._state.ledger
+            pool, _ = self._state.pool, self._state.ledger
             if not self._config.option.collectonly:
-                lab.check_settings()
+                pool.check_settings()
                 facts = (
                     PatchFacts(name=patch.name, sha256=patch.sha256, taken_by=taken_by)
                     for patch, taken_by in zip(
-                        lab.settings.patches, lab.patched.taken_by, strict=True
+                        pool.settings.patches, pool.subjects.patched().taken_by, strict=True
                     )
                 )
                 self._run = replace(self._run, patches=tuple(facts))
@@ -86,10 +85,9 @@ class Recorder:
         except HarnessError as error:
             self._give_up(error)
         self._save_now_and_then()
-        if not plan_of(self._config)["cc_is_built"] and any(
-            "cc-s390x" in name for name in cell_ids
-        ):
-            self._build_cc_in_background()
+        to_compile = self._state.plan["still_to_compile"]
+        if needed := [name for name in to_compile if any(name in cell for cell in cell_ids)]:
+            self._build_in_background(needed)
 
     @property
     def report(self) -> Report:
@@ -195,9 +193,9 @@ class Recorder:
             write_report(report, self._folder / REPORT_FILE)
             write_renderings(report, self._folder / REPORT_FILE)
 
-    def _build_cc_in_background(self) -> None:
-        """If this fails, the first cell that needs `cc` builds it again and reports why."""
-        command = [*dying_with_us(), sys.executable, "-m", "harness", "setup", "cc-s390x"]
+    def _build_in_background(self, endpoints: list[str]) -> None:
+        """If this fails, the first cell that needs one builds it again and reports why."""
+        command = [*dying_with_us(), sys.executable, "-m", "harness", "setup", *endpoints]
         command += ["--runner", "qemu"]
         with capture_suspended(self._config):
             builder = subprocess.Popen(command, cwd=PACKAGE.parent, stdout=subprocess.DEVNULL)

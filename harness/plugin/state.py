@@ -4,18 +4,32 @@ import contextlib
 import functools
 import logging
 import os
+import random
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypedDict
 
 import pytest
 
 from harness.engine.cell_runs import CellRunner
-from harness.engine.lab import Lab
-from harness.engine.settings import PROFILES, Settings
-from harness.environments.cache import progress
+from harness.engine.ledger_words import read_ledger
+from harness.engine.pool import WorkerPool
+from harness.engine.profiles import PROFILES
+from harness.environments.cache import Cache, progress
 from harness.environments.patches import Patch
+from harness.environments.settings import Settings
+from harness.errors import HarnessError
 from harness.judging.ledger import STOCK_LEDGER, Ledger
-from harness.plugin.plan import plan_of
+
+STORED_FAILURES = "failures"
+
+
+class Plan(TypedDict):
+    """What all the processes of a run must agree on. The controller decides and sends it along."""
+
+    seed: int
+    stored_failures: list[str]
+    still_to_compile: list[str]
 
 
 class State:
@@ -33,7 +47,7 @@ class State:
         return self._config.invocation_params.dir / os.path.expanduser(given)
 
     @functools.cached_property
-    def lab(self) -> Lab:
+    def pool(self) -> WorkerPool:
         option = self._config.option
         given = {
             "tf_version": option.xarch_tf_version,
@@ -42,19 +56,42 @@ class State:
             "timeout": option.xarch_timeout,
             "patches": tuple(Patch.read(self.path(name)) for name in option.xarch_patch or ()),
         }
-        lab = Lab(Settings(**{name: value for name, value in given.items() if value is not None}))
-        self._config.add_cleanup(lab.close)
-        return lab
+        pool = WorkerPool(
+            Settings(**{name: value for name, value in given.items() if value is not None})
+        )
+        self._config.add_cleanup(pool.close)
+        return pool
+
+    @functools.cached_property
+    def plan(self) -> Plan:
+        if hasattr(self._config, "workerinput"):
+            sent: Plan = self._config.workerinput["xarch"]
+            return sent
+        failures, to_compile = Cache().root / STORED_FAILURES, []
+        with contextlib.suppress(HarnessError):  # Bad options are refused where they are checked.
+            to_compile = [str(endpoint) for endpoint in self.pool.subjects.still_to_compile()]
+        return Plan(
+            seed=_seed(self._config.getoption("hypothesis_seed", None)),
+            stored_failures=os.listdir(failures) if os.path.isdir(failures) else [],
+            still_to_compile=to_compile,
+        )
 
     @functools.cached_property
     def ledger(self) -> Ledger:
         given = self._config.option.xarch_ledger
-        return Ledger.read(self.path(given) if given else STOCK_LEDGER)
+        tested = [self.path(argument.partition("::")[0]) for argument in self._config.args]
+        return read_ledger(self.path(given) if given else STOCK_LEDGER, [*tested, self.path(".")])
 
     @functools.cached_property
     def runner(self) -> CellRunner:
-        seed, use_control = plan_of(self._config)["seed"], not self._config.option.xarch_no_control
-        return CellRunner(self.lab, self.ledger, self.profile, seed, use_control)
+        seed, use_control = self.plan["seed"], not self._config.option.xarch_no_control
+        return CellRunner(self.pool, self.ledger, self.profile, seed, use_control)
+
+
+def _seed(given: str | None) -> int:
+    if given is None:
+        return random.SystemRandom().randrange(2**32)
+    return int(given) if given.isdecimal() else random.Random(given).randrange(2**32)
 
 
 _STATE = pytest.StashKey[State]()

@@ -86,7 +86,7 @@ def _pairs(old: Report, new: Report) -> Iterator[tuple[CellResult | None, CellRe
 def _was_judged(cell: CellResult | None) -> bool:
     if cell is None or cell.verdict in (Verdict.ERROR, Verdict.UNSUPPORTED):
         return False
-    return cell.cases > 0 or cell.verdict is Verdict.FAIL
+    return cell.has_run or cell.verdict is Verdict.FAIL
 
 
 def _change(before: CellResult | None, after: CellResult) -> _Change | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.judging.diagnosis import Difference
 from harness.judging.results import CellResult, Control
-from harness.values.cells import cpu_of
+from harness.values.architectures import AMD64
 
 _CONTROL = {
     "passes": "The same case passes amd64 to amd64, so this is about byte order.",
@@ -41,7 +41,7 @@ def replay_command(result: CellResult, folder: Path = Path()) -> str | None:
 
 
 def control_in_words(control: Control, endpoint: str) -> str:
-    if control.outcome == "passes" and cpu_of(endpoint) == "amd64":
+    if control.outcome == "passes" and endpoint.endswith(AMD64.name):
         return "The same case passes amd64 to amd64, so this is about reading the other order."
     return _CONTROL.get(control.outcome, f"Not run: {control.reason}")
 

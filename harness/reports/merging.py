@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness.engine.lab import EndpointFacts
 from harness.errors import BadInputError
 from harness.judging.results import CellResult
 from harness.reports.model import Report, Run
 from harness.reports.summary import counted, some_of
+from harness.values.endpoints import EndpointFacts
 
 Source = tuple[Path, Report]
 """A report and the JSON file that it was read from."""

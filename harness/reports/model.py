@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from harness.engine.lab import EndpointFacts
 from harness.judging.results import CellResult
-from harness.values.cells import Verdict, subject_of
+from harness.subjects import SUBJECTS
+from harness.subjects.wheel_subject import WheelSubject
+from harness.values.cells import Verdict
+from harness.values.endpoints import EndpointFacts
 
 FORMAT = 1
 MOST_SHARDS = 10_000
@@ -82,7 +84,7 @@ class Report:
         if self.runs:
             return self.runs[0].configuration
         named = sorted(self.endpoints.items())
-        versions = [facts.tensorflow for name, facts in named if subject_of(name) != "cc"]
+        versions = [facts.tensorflow for name, facts in named if _is_from_a_wheel(name)]
         runners = [facts.runner for _, facts in named if facts.byteorder == "big"]
         return "/".join(versions[:1] + runners[:1]) or "unknown"
 
@@ -98,3 +100,7 @@ class Report:
     def is_green(self) -> bool:
         judged = any(cell.cases > 0 for cell in self.cells)
         return self.complete and judged and not any(cell.verdict.is_red for cell in self.cells)
+
+
+def _is_from_a_wheel(endpoint: str) -> bool:
+    return issubclass(SUBJECTS.get(endpoint.partition("-")[0], object), WheelSubject)

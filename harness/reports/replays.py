@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from harness.engine.settings import Settings
 from harness.environments.cache import digest_of
 from harness.environments.patches import Patch
+from harness.environments.settings import Settings
 from harness.errors import BadInputError
 from harness.reports.storage import read_document
 from harness.values.cases import Case, case_from_json, case_to_json

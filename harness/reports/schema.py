@@ -3,7 +3,7 @@
 from typing import Any
 
 from harness.reports.model import Report
-from harness.reports.storage import adapter
+from harness.values.validation import adapter
 
 
 def report_schema() -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """Versioned JSON files: written whole or not at all, and checked when read."""
 
 import dataclasses
-import functools
 import json
 import os
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from harness.errors import BadInputError, CouldNotRunError
+from harness.values.validation import adapter
 
 T = TypeVar("T")
 MAX_FILE_SIZE = 256 << 20
@@ -34,13 +34,6 @@ def write_text(path: Path, text: str) -> None:
         raise CouldNotRunError(
             f"cannot write {path}: {error.strerror}. Make room there, or name another place."
         ) from error
-
-
-@functools.cache
-def adapter(kind: type) -> Any:
-    import pydantic  # Here, because a run that only writes should not pay for the import.
-
-    return pydantic.TypeAdapter(kind)
 
 
 def read_document(path: Path, kind: type[T], newest_format: int) -> T:

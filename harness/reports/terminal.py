@@ -80,10 +80,7 @@ def grid(report: Report) -> list[str]:
 def grid_table(report: Report) -> list[list[str]]:
     """The first two rows name each column's writer and reader."""
 
-    def route(result: CellResult) -> tuple[str, str]:
-        return result.cell.writer, result.cell.reader
-
-    cells = summary.grouped(report.cells, lambda c: (c.dtype or summary.NO_DTYPE, route(c)))
+    cells = summary.grouped(report.cells, lambda c: (c.dtype or summary.NO_DTYPE, c.route))
     routes = sorted(
         {key[1] for key in cells}, key=lambda pair: ["s390x" in name for name in pair] + [*pair]
     )

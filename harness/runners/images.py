@@ -1,4 +1,4 @@
-"""Builds the linux/s390x images that `docker/` defines, as archives that an engine loads.
+"""Builds the linux/s390x images of `docker/worker.toml`, as archives that an engine loads.
 
 Writing the configuration ourselves is the one way that labels an image s390x on every engine
 version without a pull, a builder or binfmt.
@@ -26,13 +26,17 @@ class Image:
 
     @classmethod
     def of(cls, subject: str, folders: Mapping[str, Path]) -> "Image":
-        text = (bundled_folder("docker") / f"{subject}.toml").read_text()
+        text = (bundled_folder("docker") / "worker.toml").read_text().replace("{subject}", subject)
         return cls(tomllib.loads(text), folders)
 
     @property
     def places(self) -> Mapping[str, str]:
         """Where in the image each folder is."""
-        return dict(self.definition["layers"])
+        layers = self.definition["layers"]
+        places = {
+            name: layers.get(name, layers["other"].format(folder=name)) for name in self.folders
+        }
+        return dict(sorted(places.items(), key=lambda layer: layer[1]))  # The root lies lowest.
 
     @property
     def tag(self) -> str:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from harness.values.endpoints import Endpoint
+
 ENCODINGS = ("tensor_content", "typed", "splat", "short_typed")
 PLACEMENTS = ("function", "nested_function", "top_level", "attribute")
 FAMILIES = ("const", "proto", "checkpoint", "slice", "xla", "op", "tflite")
-STOCK_ENDPOINTS = ("full-amd64", "cc-s390x", "py-s390x")
-ALL_ENDPOINTS = (*STOCK_ENDPOINTS, "cc-amd64", "py-amd64")
 
 
 class Verdict(StrEnum):
@@ -35,15 +35,11 @@ class Side(StrEnum):
 
 
 def subject_of(endpoint: str) -> str:
-    return endpoint.partition("-")[0]
+    return Endpoint(endpoint).subject
 
 
 def cpu_of(endpoint: str) -> str:
-    return endpoint.partition("-")[2]
-
-
-def control_of(endpoint: str) -> str:
-    return f"{subject_of(endpoint)}-amd64"
+    return Endpoint(endpoint).architecture.name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +49,12 @@ class Cell:
     encoding: str | None = None
     placement: str | None = None
     variant: str | None = None
-    writer: str
-    reader: str
+    writer: Endpoint
+    reader: Endpoint
+
+    def __post_init__(self) -> None:
+        for side in Side:
+            object.__setattr__(self, side, Endpoint(self.endpoint(side)))
 
     @property
     def topic(self) -> str:
@@ -66,12 +66,8 @@ class Cell:
     def id(self) -> str:
         return f"{self.topic}{self.writer}-to-{self.reader}]"
 
-    @property
-    def direction(self) -> str:
-        return f"{cpu_of(self.writer)} to {cpu_of(self.reader)}"
-
-    def endpoint(self, side: Side) -> str:
+    def endpoint(self, side: Side) -> Endpoint:
         return self.writer if side is Side.WRITER else self.reader
 
     def on_controls(self) -> "Cell":
-        return replace(self, writer=control_of(self.writer), reader=control_of(self.reader))
+        return replace(self, writer=self.writer.control, reader=self.reader.control)

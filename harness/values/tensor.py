@@ -26,6 +26,8 @@ class Tensor:
     """Set if `Tensor.seeded` gives this tensor, which then needs no room in a replay file."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", as_dtype(self.dtype))
+        object.__setattr__(self, "shape", tuple(self.shape))
         wanted = (
             (0, self.size) if self.dtype is STRING else (self.size * self.dtype.element_size, 0)
         )
@@ -50,8 +52,10 @@ class Tensor:
         return cls(STRING, (len(strings),) if shape is None else tuple(shape), b"", tuple(strings))
 
     @classmethod
-    def of_elements(cls, dtype: DType, elements: Sequence[bytes], shape: Sequence[int]) -> "Tensor":
-        if dtype is STRING:
+    def of_elements(
+        cls, dtype: DType | str, elements: Sequence[bytes], shape: Sequence[int]
+    ) -> "Tensor":
+        if (dtype := as_dtype(dtype)) is STRING:
             return cls.of_strings(elements, shape)
         return cls(dtype, tuple(shape), b"".join(elements))
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.bundled import PACKAGE
-from harness.engine.lab import Lab
+from harness.engine.pool import WorkerPool
 from harness.runners.containers import OWNER_LABEL
 from harness.values.cells import Verdict
 from tests.end_to_end.test_judging_rules import INT32, NO_LEDGER, run
@@ -32,8 +32,8 @@ def mine(engine):
 
 
 @pytest.fixture
-def in_docker(lab, mine):
-    with Lab(replace(lab.settings, runner="docker")) as containers:
+def in_docker(pool, mine):
+    with WorkerPool(replace(pool.settings, runner="docker")) as containers:
         yield containers
     assert mine() == []
 
@@ -54,19 +54,19 @@ def test_a_worker_runs_confined_in_an_s390x_image(in_docker, engine, mine, endpo
     assert not host["Binds"]
 
 
-def test_both_runners_give_the_same_results(lab, in_docker):
+def test_both_runners_give_the_same_results(pool, in_docker):
     for cell_id, ledger in (
         (INT32.format("py-s390x", "cc-s390x"), None),
         (INT32.format("py-s390x", "py-s390x").replace("function", "top_level"), NO_LEDGER),
         ("checkpoint_large[int64-v2-cc-s390x-to-cc-s390x]", None),
         ("xla_literal[int4-round_trip-cc-s390x-to-cc-s390x]", None),  # It aborts.
     ):
-        results = [run(each, cell_id, ledger).result for each in (lab, in_docker)]
+        results = [run(each, cell_id, ledger).result for each in (pool, in_docker)]
         assert len({(result.verdict, result.finding, result.cases) for result in results}) == 1
         assert results[0].cases > 0
 
 
-def test_an_engine_behind_tls_serves_too(lab, engine, mine, tmp_path, monkeypatch, lacking):
+def test_an_engine_behind_tls_serves_too(pool, engine, mine, tmp_path, monkeypatch, lacking):
     scheme, _, socket = os.environ.get("DOCKER_HOST", "").partition("://")
     if scheme != "unix" or not shutil.which("openssl"):
         lacking("openssl, and an engine's socket in DOCKER_HOST")
@@ -76,7 +76,7 @@ def test_an_engine_behind_tls_serves_too(lab, engine, mine, tmp_path, monkeypatc
     with tls_front(socket, tmp_path) as settings:
         for name, value in settings.items():
             monkeypatch.setenv(name, value)
-        with Lab(replace(lab.settings, runner="docker", timeout=60)) as remote:
+        with WorkerPool(replace(pool.settings, runner="docker", timeout=60)) as remote:
             cells = (KEYS, "checkpoint_large[int64-v2-cc-s390x-to-cc-s390x]")
             assert [run(remote, cell).result.verdict for cell in cells] == [Verdict.PASS] * 2
     assert mine() == []
@@ -88,8 +88,8 @@ def test_a_container_that_is_killed_is_an_error(in_docker, engine, mine):
     assert [run(in_docker, KEYS).result.verdict for _ in "12"] == [Verdict.ERROR, Verdict.PASS]
 
 
-def test_a_container_that_hangs_is_ended(lab, engine, mine):
-    with Lab(replace(lab.settings, runner="docker", timeout=15)) as impatient:
+def test_a_container_that_hangs_is_ended(pool, engine, mine):
+    with WorkerPool(replace(pool.settings, runner="docker", timeout=15)) as impatient:
         impatient.connection("cc-s390x")
         engine.pause(mine()[0]["Id"])
         assert "no answer in 15 s" in run(impatient, KEYS).result.reason

@@ -18,9 +18,9 @@ TOP_LEVEL = "const_saved_model[int32-tensor_content-top_level-full-amd64-to-cc-s
 
 
 @pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch, lab):
+def elsewhere(tmp_path, monkeypatch, pool):
     """In another project's folder, whose settings must not matter."""
-    lab.program("cc-s390x")
+    pool.subjects.program("cc-s390x")
     (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --no-such-option\n")
     (tmp_path / "conftest.py").write_text("raise SystemExit('not ours')")
     monkeypatch.chdir(tmp_path)

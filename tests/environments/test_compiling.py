@@ -8,17 +8,17 @@ import sys
 import pytest
 
 from harness.environments import cc
-from harness.environments.architectures import S390X
 from harness.environments.cache import Cache
 from harness.environments.cc_compiler import ObjectStore
 from harness.environments.cc_flags import UNOPTIMISED, flags_for
 from harness.environments.cc_source import tensorflow_source, third_party
 from harness.environments.toolchain import TOOLS, sysroot
+from harness.values.architectures import S390X
 from tests.processes import INTERRUPTIBLE, eventually, processes_with
 
 SOURCES = [name for name in cc.listed("linked") if name.startswith("abseil/")]
 COMPILE = f"""
-from harness.environments.architectures import S390X
+from harness.values.architectures import S390X
 from harness.environments.cache import Cache
 from harness.environments.cc_compiler import ObjectStore
 ObjectStore(Cache(), S390X).compile({SOURCES})
@@ -26,9 +26,9 @@ ObjectStore(Cache(), S390X).compile({SOURCES})
 
 
 @pytest.fixture
-def cache(lab, tmp_path):
+def cache(pool, tmp_path):
     for step in tensorflow_source(), third_party(), TOOLS, sysroot(S390X):
-        (tmp_path / step.folder_name).symlink_to(lab.cache.get(step))
+        (tmp_path / step.folder_name).symlink_to(pool.subjects.cache.get(step))
     return Cache(tmp_path)
 
 

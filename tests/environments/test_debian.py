@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness.environments import debian
-from harness.environments.architectures import S390X
 from harness.environments.cache import Cache
 from harness.errors import SetupError
+from harness.values.architectures import S390X
 
 CONTROL = "Package: tiny\nVersion: 1\nArchitecture: s390x\nMaintainer: none\nDescription: tiny\n"
 

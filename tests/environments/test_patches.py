@@ -3,25 +3,26 @@ from dataclasses import replace
 
 import pytest
 
-from harness.engine.lab import Lab
-from harness.environments.architectures import S390X
+from harness.engine.pool import WorkerPool
 from harness.environments.cc_compiler import ObjectStore
-from harness.environments.patches import Patch, apply_patches
+from harness.environments.patches import Patch
 from harness.errors import BadInputError
 from harness.patching.edit_rules import FIXES, MUTANTS, Change, Edit, originals_of
+from harness.subjects.patching import apply_patches
+from harness.values.architectures import S390X
 
 pytestmark = pytest.mark.s390x
 LOAD = "python/saved_model/load.py"
 READER = "cc/saved_model/reader.cc"
 
 
-def adding(lab, line, *files):
+def adding(pool, line, *files):
     edits = tuple(Edit(file, r"^(import|#include) ", line + r"\n\g<0>") for file in files)
-    return Change("added", "", edits).as_patch(originals_of(lab))
+    return Change("added", "", edits).as_patch(originals_of(pool.subjects))
 
 
-def applied(lab, *patches):
-    return apply_patches(lab.cache, patches, lab.wheel_version)
+def applied(pool, *patches):
+    return apply_patches(list(pool.subjects), patches)
 
 
 def from_format_patch(text):
@@ -41,80 +42,93 @@ def from_format_patch(text):
     ],
     ids=["CRLF", "BOM", "no last newline", "no prefix", "format-patch", "format-patch with CRLF"],
 )
-def test_a_patch_as_people_save_it_works_like_a_clean_one(lab, tmp_path, saved):
-    clean = adding(lab, "# é", LOAD)
+def test_a_patch_as_people_save_it_works_like_a_clean_one(pool, tmp_path, saved):
+    clean = adding(pool, "# é", LOAD)
     (tmp_path / "my patch.diff").write_bytes(saved(clean.text).encode())
-    assert applied(lab, Patch.read(tmp_path / "my patch.diff")).python == applied(lab, clean).python
+    assert applied(pool, Patch.read(tmp_path / "my patch.diff")).of("py") == applied(
+        pool, clean
+    ).of("py")
 
 
-def test_a_patch_from_git_diff_applies_from_inside_a_repository(lab, tmp_path, monkeypatch):
+def test_a_patch_from_git_diff_applies_from_inside_a_repository(pool, tmp_path, monkeypatch):
     file = tmp_path / "tensorflow" / LOAD
     file.parent.mkdir(parents=True)
-    file.write_text(originals_of(lab)(f"tensorflow/{LOAD}"))
+    file.write_text(originals_of(pool.subjects)(f"tensorflow/{LOAD}"))
     monkeypatch.chdir(tmp_path)
     subprocess.run("git init -q && git add .", shell=True, check=True)
     file.write_text(file.read_text() + "# more\n")
     patch = Patch("git.diff", subprocess.check_output(["git", "diff"], text=True))
-    assert applied(lab, patch).python == {f"tensorflow/{LOAD}": file.read_bytes()}
+    assert applied(pool, patch).of("py") == {f"tensorflow/{LOAD}": file.read_bytes()}
 
 
-def test_each_file_says_which_subjects_took_it(lab):
-    patch = adding(lab, "#", LOAD, READER, "core/kernels/conv_ops.cc")
-    assert applied(lab, patch).taken_by == [
+def test_each_file_says_which_subjects_took_it(pool):
+    patch = adding(pool, "#", LOAD, READER, "core/kernels/conv_ops.cc")
+    assert applied(pool, patch).taken_by == [
         {
-            f"tensorflow/{LOAD}": (f"full {lab.wheel_version}", f"py {lab.wheel_version}"),
+            f"tensorflow/{LOAD}": (
+                f"full {pool.subjects.wheel.version()}",
+                f"py {pool.subjects.wheel.version()}",
+            ),
             f"tensorflow/{READER}": ("cc 2.14.1",),
             "tensorflow/core/kernels/conv_ops.cc": (),
         }
     ]
 
 
-def test_patches_build_on_each_other_and_leave_the_pristine_tree_alone(lab):
+def test_patches_build_on_each_other_and_leave_the_pristine_tree_alone(pool):
     text = applied(
-        lab,
+        pool,
         *(
-            MUTANTS[name].as_patch(originals_of(lab))
+            MUTANTS[name].as_patch(originals_of(pool.subjects))
             for name in ("py-forgets-quint16", "py-high-rank")
         ),
     )
-    (patched,) = text.python.values()
+    (patched,) = text.of("py").values()
     assert b"[:6]" in patched
     assert b"quint16" not in patched
-    assert "quint16" in originals_of(lab)("tensorflow/python/framework/byte_swap_tensor.py")
+    assert "quint16" in originals_of(pool.subjects)(
+        "tensorflow/python/framework/byte_swap_tensor.py"
+    )
 
 
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
         (lambda _: Patch("notes.txt", "hello\n"), "notes.txt is no unified diff"),
-        (lambda lab: adding(lab, "#", "core/kernels/conv_ops.cc"), "touches nothing that we build"),
+        (
+            lambda pool: adding(pool, "#", "core/kernels/conv_ops.cc"),
+            "touches nothing that we build",
+        ),
         (
             lambda _: Patch("out", "--- a/../x.py\n+++ b/../x.py\n@@ -0,0 +1 @@\n+1\n"),
             "touches nothing",
         ),
         (
-            lambda lab: Patch("old", adding(lab, "#", LOAD).text.replace("\n ", "\n x")),
+            lambda pool: Patch("old", adding(pool, "#", LOAD).text.replace("\n ", "\n x")),
             "does not apply to full",
         ),
-        (lambda lab: adding(lab, "def (", LOAD), "does not compile"),
-        (lambda lab: adding(lab, "#error planted", READER), "(?s)does not compile.*planted"),
+        (lambda pool: adding(pool, "def (", LOAD), "does not compile"),
+        (lambda pool: adding(pool, "#error planted", READER), "(?s)does not compile.*planted"),
     ],
 )
-def test_a_useless_patch_is_refused_with_the_reason(lab, make, reason):
+def test_a_useless_patch_is_refused_with_the_reason(pool, make, reason):
     with pytest.raises(BadInputError, match=reason):
-        Lab(replace(lab.settings, patches=(make(lab),))).check_settings()
+        WorkerPool(replace(pool.settings, patches=(make(pool),))).check_settings()
 
 
-def test_a_header_makes_stale_just_the_files_that_include_it(lab):
-    lab.program("cc-s390x")
-    store, header = ObjectStore(lab.cache, S390X), "tensorflow/core/util/tensor_slice_util.h"
+def test_a_header_makes_stale_just_the_files_that_include_it(pool):
+    pool.subjects.program("cc-s390x")
+    store, header = (
+        ObjectStore(pool.subjects.cache, S390X),
+        "tensorflow/core/util/tensor_slice_util.h",
+    )
     assert header in store.files_read(["tensorflow/core/util/tensor_bundle/tensor_bundle.cc"])
     assert header not in store.files_read([f"tensorflow/{READER}"])
     # This one it reads only through the precompiled header.
     assert "tensorflow/core/graph/graph.h" in store.files_read([f"tensorflow/{READER}"])
 
 
-def test_every_rule_in_the_catalogues_applies(lab):
+def test_every_rule_in_the_catalogues_applies(pool):
     assert len(MUTANTS) >= 30
     for change in (*MUTANTS.values(), *FIXES.values()):
-        assert all(applied(lab, change.as_patch(originals_of(lab))).taken_by[0].values())
+        assert all(applied(pool, change.as_patch(originals_of(pool.subjects))).taken_by[0].values())

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from harness.engine.scenario import bundled_scenarios
 from harness.errors import BadInputError
 from harness.judging.ledger import Ledger
-from harness.values.cells import FAMILIES, STOCK_ENDPOINTS, Cell
+from harness.subjects.subject import stock_endpoints
+from harness.values.cells import FAMILIES, Cell
 
 ENTRY = """
 [[fault]]
@@ -76,7 +77,9 @@ def test_any_edit_gives_a_ledger_or_a_reason(start, size, text):
 
 def test_no_stock_entry_is_dead():
     """An entry that covers no cell could never be reported as fixed."""
-    cells = [cell for each in bundled_scenarios().values() for cell in each.cells(STOCK_ENDPOINTS)]
+    cells = [
+        cell for each in bundled_scenarios().values() for cell in each.cells(stock_endpoints())
+    ]
     versions = ("2.14.1", "2.17.1", "2.19.1", "2.22.0")
     for finding in Ledger.read().findings.values():
         for prediction in finding.predictions:

@@ -9,23 +9,29 @@ import pytest
 from hypothesis import strategies as st
 
 from harness.engine.cell_runs import CellRunner
-from harness.engine.client import from_wire, tensors_in_reply, to_wire
 from harness.engine.generation import draw_cases
+from harness.engine.profiles import PROFILES
 from harness.engine.scenario import Cases, scenario, tensor_cases
-from harness.engine.settings import PROFILES
+from harness.environments.settings import Settings
 from harness.errors import CouldNotRunError
 from harness.judging.distortions import unswapped, zeroed
 from harness.judging.ledger import Ledger
 from harness.protocol.connection import WorkerCrashError
+from harness.protocol.wire import from_wire, to_wire
+from harness.subjects.selection import Subjects
 from harness.values.cells import Cell, Verdict
 from harness.values.tensor import Tensor
 
 CELL = Cell(scenario="op_echo", dtype="int32", writer="cc-s390x", reader="cc-s390x")
 
 
+def echo(client, tensors):
+    reply = client.send({"operation": "echo", "tensors": [*map(to_wire, tensors)]})
+    return [*map(from_wire, reply["tensors"])]
+
+
 def op_echo(trial, tensors):
-    reply = trial.reader.ask("echo", tensors=[to_wire(tensor) for tensor in tensors])
-    trial.read(tensors_in_reply(reply), tensors)
+    trial.read(echo(trial.reader, tensors), tensors)
 
 
 def entry(prediction, kind="fault"):
@@ -43,8 +49,9 @@ def run(answer, ledger=None, cases=None, body=op_echo, stop=lambda _: None, firs
         return result if isinstance(result, dict) else {"tensors": [*map(to_wire, result)]}
 
     worker = SimpleNamespace(request=request, hello=SimpleNamespace(operations={"echo"}))
-    lab = SimpleNamespace(connection=lambda _: worker, version_of=lambda _: "2", stop=stop)
-    runner = CellRunner(lab, ledger or Ledger.parse(""), PROFILES["quick"], 1, use_control=False)
+    pool = SimpleNamespace(connection=lambda *_: worker, version_of=lambda _: "2", stop=stop)
+    pool.subjects = Subjects(Settings())
+    runner = CellRunner(pool, ledger or Ledger.parse(""), PROFILES["quick"], 1, use_control=False)
     return runner.run(scenario(writers="cc", cases=cases)(body), CELL, first)
 
 
@@ -53,7 +60,7 @@ def each(change):
 
 
 def crash(_tensors):
-    raise WorkerCrashError("SIGSEGV")
+    raise WorkerCrashError("SIGABRT\n    Check failed: size")
 
 
 def test_right_answers_pass_and_are_counted():
@@ -74,9 +81,13 @@ def test_right_answers_pass_and_are_counted():
             Verdict.FAIL,
         ),
         (crash, 'bits = "unswapped"', Verdict.FAIL),
-        (crash, 'crash = "SIGSEGV"', Verdict.KNOWN),
+        (crash, 'crash = "Check failed: size"', Verdict.KNOWN),
+        (crash, 'crash = "Check failed: rank"', Verdict.FAIL),
         (crash, 'crash = "SIGABRT"', Verdict.FAIL),
-        (list, 'crash = "SIGSEGV"', Verdict.FIXED),
+        (crash, 'crash = "^SIG(ABRT|SEGV)"', Verdict.FAIL),
+        (crash, 'crash = "."', Verdict.FAIL),
+        (lambda _: {"refused": "no dtype"}, 'refusal = ".*"', Verdict.FAIL),
+        (list, 'crash = "Check failed: size"', Verdict.FIXED),
         (lambda _: {"refused": "no dtype"}, 'refusal = "no dtype"', Verdict.KNOWN),
         (lambda _: {"refused": "bad checksum"}, 'refusal = "no dtype"', Verdict.FAIL),
     ],
@@ -144,11 +155,11 @@ def test_too_few_values_are_a_failure():
     assert run(lambda tensors: tensors[:-1]).result.verdict is Verdict.FAIL
 
 
-def test_anomaly_of_our_own_is_an_error_that_no_ledger_excuses():
+def test_a_fault_of_our_own_is_an_error_that_no_ledger_excuses():
     def lost(_tensors):
         raise CouldNotRunError("SIGSEGV in the emulator")
 
-    assert run(lost, entry('crash = "SIGSEGV"')).result.verdict is Verdict.ERROR
+    assert run(lost, entry('crash = "in the emulator"')).result.verdict is Verdict.ERROR
 
 
 def test_a_full_disk_is_not_blamed_on_tensorflow():
@@ -171,8 +182,8 @@ def test_a_cell_that_could_not_fail_is_red(examples, reason):
     ("body", "reason"),
     [
         (lambda trial, tensors: trial.read(tensors, tensors), "asked nothing of cc-s390x"),
-        (lambda trial, _: trial.reader.ask("echo", tensors=[]), "recorded nothing"),
-        (lambda trial, _: trial.reader.ask("unheard_of"), "no operation"),
+        (lambda trial, _: echo(trial.reader, []), "recorded nothing"),
+        (lambda trial, _: trial.reader.send({"operation": "unheard_of"}), "no operation"),
         (lambda _trial, _: 1 / 0, "ZeroDivisionError"),
     ],
 )

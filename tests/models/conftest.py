@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from harness.cli import main
-from harness.engine.lab import Lab
-from harness.engine.settings import Settings
+from harness.engine.pool import WorkerPool
+from harness.environments.settings import Settings
 from harness.judging.ledger import Ledger
 from harness.models.auditing.audit import audit
 from harness.models.auditing.loaders import Rules
@@ -26,18 +26,18 @@ def census():
 
 
 @pytest.fixture(scope="session")
-def schema(lab):
-    return lab.schema
+def schema(pool):
+    return pool.subjects.wheel.schema
 
 
 @pytest.fixture(scope="session")
-def rules(lab):
-    return Rules(Ledger.read(), lab.version_of)
+def rules(pool):
+    return Rules(Ledger.read(), pool.version_of)
 
 
 @pytest.fixture(scope="session")
-def audit_of(lab, rules):
-    return lambda path: audit(open_model(lab, locate(path)), rules)
+def audit_of(pool, rules):
+    return lambda path: audit(open_model(pool, locate(path)), rules)
 
 
 @pytest.fixture(scope="session")
@@ -50,11 +50,11 @@ def repair_into(schema, rules):
 
 
 @pytest.fixture(scope="session")
-def verify_of(lab):
-    # A lab of its own, since verify gives cc-s390x more kernels than other tests expect.
-    with Lab(Settings(runner="qemu")) as target:
+def verify_of(pool):
+    # A pool of its own, since verify gives cc-s390x more kernels than other tests expect.
+    with WorkerPool(Settings(runner="qemu")) as target:
         yield lambda path, **options: verify(
-            open_model(lab, locate(path)), lab, target, Options(**options)
+            open_model(pool, locate(path)), pool, target, Options(**options)
         )
 
 

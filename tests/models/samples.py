@@ -5,14 +5,16 @@ import os
 
 import pytest
 
-from harness.engine.client import Client, to_wire
+from harness.engine.client import Client
 from harness.formats.const_graphs import GRAPH_VERSIONS, const_graph, const_node
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
 from harness.models.verifying.output_checks import NotCheckedError, SignatureRun
 from harness.models.verifying.signatures import signatures_in
 from harness.operations import checkpoints
+from harness.protocol.wire import to_wire
 from harness.values.tensor import Tensor
+from harness.workers.python.messages import SaveConstants
 
 slow = pytest.mark.skipif(
     not os.environ.get("TF_CROSSARCH_SLOW_TESTS"), reason="set TF_CROSSARCH_SLOW_TESTS to run it"
@@ -62,15 +64,16 @@ def unpack(files, folder):
     return folder
 
 
-def checkpoint(lab, folder, version, tensors, endpoint="full-amd64", **layout):
-    return unpack(checkpoints.save(Client(lab, endpoint), version, tensors, **layout).files, folder)
+def checkpoint(pool, folder, version, tensors, endpoint="full-amd64", **layout):
+    return unpack(
+        checkpoints.save(Client(pool, endpoint), version, tensors, **layout).files, folder
+    )
 
 
-def captured_by_tensorflow(lab, folder, tensor):
+def captured_by_tensorflow(pool, folder, tensor):
     """As `tf.saved_model.save` writes a constant that a `tf.function` captures."""
-    constants = {"value_0000": to_wire(tensor)}
-    reply = Client(lab, "full-amd64").ask("save_constants", constants=constants, captured=True)
-    return unpack(reply["files"], folder) / "model"
+    request = SaveConstants({"value_0000": to_wire(tensor)}, captured=True, proto=b"")
+    return unpack(Client(pool, "full-amd64").ask(request).files, folder) / "model"
 
 
 def values(result):
@@ -78,9 +81,9 @@ def values(result):
     return [tensor for tensor in result.tensors if tensor.name.startswith("value_")]
 
 
-def outputs_on_amd64(lab, path):
+def outputs_on_amd64(pool, path):
     """Of each signature that runs there on generated inputs."""
-    model, outputs = open_model(lab, locate(path)), {}
+    model, outputs = open_model(pool, locate(path)), {}
     model.reference.add_files(model.assets)
     for signature in signatures_in(model.graph):
         with contextlib.suppress(NotCheckedError):

@@ -68,10 +68,10 @@ def test_luck_is_told_from_safety_and_the_last_element_counts(schema, tmp_path, 
     assert found[1].risks[0].element == 299_999
 
 
-def test_the_rules_are_the_ledgers(schema, tmp_path, lab):
-    model = open_model(lab, locate(const_model(schema, tmp_path)))
+def test_the_rules_are_the_ledgers(schema, tmp_path, pool):
+    model = open_model(pool, locate(const_model(schema, tmp_path)))
     others = {k: v for k, v in Ledger.read().findings.items() if k != "top-level-const"}
-    assert not any(t.at_risk for t in audit(model, Rules(Ledger(others), lab.version_of)).tensors)
+    assert not any(t.at_risk for t in audit(model, Rules(Ledger(others), pool.version_of)).tensors)
 
 
 @pytest.mark.parametrize("encoding", ["typed", "splat", "short_typed"])
@@ -114,11 +114,11 @@ def test_names_cannot_steer_the_terminal(schema, tmp_path, command):
 @pytest.mark.parametrize(
     ("version", "writer"), [("v1", "full-amd64"), ("v2", "full-amd64"), ("v2", "cc-s390x")]
 )
-def test_sliced_and_sharded_checkpoints(lab, tmp_path, audit_of, version, writer):
+def test_sliced_and_sharded_checkpoints(pool, tmp_path, audit_of, version, writer):
     tensors = [Tensor.seeded(dtype, [4, 3], 5) for dtype in ("float32", "int64", "complex64")]
     parts = [slices.partition([4, 3], [1, 2])] * 3
     folder = tmp_path / "a [b] é*"
-    samples.checkpoint(lab, folder, version, tensors, writer, partitions=parts, shards=2)
+    samples.checkpoint(pool, folder, version, tensors, writer, partitions=parts, shards=2)
     if version == "v1":
         for shard in range(2):
             (folder / f"checkpoint-{shard}").rename(folder / f"checkpoint-0000{shard}-of-00002")
@@ -126,9 +126,9 @@ def test_sliced_and_sharded_checkpoints(lab, tmp_path, audit_of, version, writer
         assert [t.sha256 for t in audit_of(path).tensors] == list(map(sha256, tensors))
 
 
-def test_a_bfloat16_tflite_buffer_is_at_risk(lab, tmp_path, audit_of):
+def test_a_bfloat16_tflite_buffer_is_at_risk(pool, tmp_path, audit_of):
     tensors = [Tensor.telling(dtype) for dtype in ("float32", "bfloat16", "string")]
     path = tmp_path / "m.tflite"
-    path.write_bytes(tflite.write(Client(lab, "full-amd64"), tensors).content)
+    path.write_bytes(tflite.write(Client(pool, "full-amd64"), tensors).content)
     found = {t.dtype: (t.at_risk, t.sha256) for t in audit_of(path).tensors}
     assert found == {t.dtype.name: (t.dtype.name == "bfloat16", sha256(t)) for t in tensors}

@@ -80,8 +80,8 @@ def test_a_truncated_graph(schema, tmp_path, audit_of, kind):
         audit_of(model)
 
 
-def test_a_truncated_tflite_file(lab, tmp_path, audit_of):
-    content = tflite.write(Client(lab, "full-amd64"), [ONE_TWO]).content
+def test_a_truncated_tflite_file(pool, tmp_path, audit_of):
+    content = tflite.write(Client(pool, "full-amd64"), [ONE_TWO]).content
     (tmp_path / "m.tflite").write_bytes(content[: len(content) // 2])
     with pytest.raises(BadInputError, match="truncated"):
         audit_of(tmp_path)
@@ -99,8 +99,8 @@ def test_a_truncated_tflite_file(lab, tmp_path, audit_of):
         ("index", lambda data: data[9:], "truncated or damaged"),
     ],
 )
-def test_a_damaged_checkpoint(lab, tmp_path, audit_of, part, damage, cause):
-    file = samples.checkpoint(lab, tmp_path, "v2", [ONE_TWO] * 2, shards=2) / f"checkpoint.{part}"
+def test_a_damaged_checkpoint(pool, tmp_path, audit_of, part, damage, cause):
+    file = samples.checkpoint(pool, tmp_path, "v2", [ONE_TWO] * 2, shards=2) / f"checkpoint.{part}"
     content = damage(file.read_bytes())
     file.unlink() if content is None else file.write_bytes(content)
     with pytest.raises(BadInputError, match=cause):

@@ -32,8 +32,8 @@ def test_every_bit_is_kept(schema, tmp_path, audit_of, repair_into, kind, placem
     assert {t.at_risk for t in after.tensors} == {False}
 
 
-def test_the_copy_has_all_but_the_fingerprint_and_loads_on_both(lab, tmp_path, repair_into):
-    model = samples.captured_by_tensorflow(lab, tmp_path, ONE_TWO)
+def test_the_copy_has_all_but_the_fingerprint_and_loads_on_both(pool, tmp_path, repair_into):
+    model = samples.captured_by_tensorflow(pool, tmp_path, ONE_TWO)
     samples.unpack({"assets/a/wörds.txt": b"w", "assets.extra/warmup": b"x"}, model)
     with (model / "saved_model.pb").open("ab") as file:
         file.write(UNKNOWN_FIELD)
@@ -46,11 +46,11 @@ def test_the_copy_has_all_but_the_fingerprint_and_loads_on_both(lab, tmp_path, r
     assert [name for name in copy if copy[name] != original[name]] == ["saved_model.pb"]
     files = saved_models.SavedModel({f"model/{n}": data for n, data in copy.items()}, [ONE_TWO])
     for endpoint in "full-amd64", "cc-s390x":
-        assert saved_models.load(Client(lab, endpoint), files) == [ONE_TWO]
+        assert saved_models.load(Client(pool, endpoint), files) == [ONE_TWO]
 
 
-def test_a_meta_graph_takes_its_checkpoint_along(lab, schema, tmp_path, audit_of, repair_into):
-    folder = samples.checkpoint(lab, tmp_path / "in", "v2", [ONE_TWO])
+def test_a_meta_graph_takes_its_checkpoint_along(pool, schema, tmp_path, audit_of, repair_into):
+    folder = samples.checkpoint(pool, tmp_path / "in", "v2", [ONE_TWO])
     const_model(schema, folder, kind="MetaGraphDef").rename(folder / "checkpoint.meta")
     repair_into(folder, tmp_path / "fixed.meta")
     before, after = audit_of(folder).tensors, audit_of(tmp_path / "fixed").tensors

@@ -11,7 +11,6 @@ from harness.engine.client import Client
 from harness.environments import wheels
 from harness.errors import BadInputError
 from harness.formats.const_graphs import add_one_to_outputs, const_graph
-from harness.models.reading.model import wheel_folder
 from harness.models.verifying.closeness import compare
 from harness.operations import tflite
 from harness.values.cells import ENCODINGS
@@ -66,12 +65,12 @@ def test_audit_predicts_what_s390x_does(
 
 
 @pytest.mark.s390x
-def test_audit_predicts_checkpoints_and_tflite_too(lab, tmp_path, audit_of, verify_of):
+def test_audit_predicts_checkpoints_and_tflite_too(pool, tmp_path, audit_of, verify_of):
     large = Tensor.seeded("float32", [2_500_001], 1)
-    v2 = samples.checkpoint(lab, tmp_path / "2", "v2", [*map(Tensor.telling, DTYPES), large])
-    v1 = samples.checkpoint(lab, tmp_path / "1", "v1", [ONE_TWO]) / "checkpoint-0"
+    v2 = samples.checkpoint(pool, tmp_path / "2", "v2", [*map(Tensor.telling, DTYPES), large])
+    v1 = samples.checkpoint(pool, tmp_path / "1", "v1", [ONE_TWO]) / "checkpoint-0"
     buffers = [Tensor.telling(dtype) for dtype in ("float32", "bfloat16", "string", "complex64")]
-    (tmp_path / "m.tflite").write_bytes(tflite.write(Client(lab, "full-amd64"), buffers).content)
+    (tmp_path / "m.tflite").write_bytes(tflite.write(Client(pool, "full-amd64"), buffers).content)
     for path, wrong in (v2, 2), (v1, 0), (tmp_path / "m.tflite", 1):
         result = verify_of(path)
         assert_predicted(audit_of(path), result)
@@ -80,9 +79,9 @@ def test_audit_predicts_checkpoints_and_tflite_too(lab, tmp_path, audit_of, veri
 
 @pytest.mark.s390x
 def test_the_command_fails_a_captured_constant_and_passes_its_repair(
-    lab, tmp_path, command, verify_of, repair_into
+    pool, tmp_path, command, verify_of, repair_into
 ):
-    model = samples.captured_by_tensorflow(lab, tmp_path, ONE_TWO)
+    model = samples.captured_by_tensorflow(pool, tmp_path, ONE_TWO)
     status, out, _ = command("verify", model, "--json", "--runner", "qemu")
     [output] = json.loads(out)["outputs"]
     assert (status, output["matches"]) == (1, False)
@@ -182,12 +181,12 @@ def test_public_models_load_as_predicted_and_rightly_after_repair(
 
 @slow
 @pytest.mark.s390x
-def test_repaired_public_models_give_the_same_outputs_on_amd64(census, lab, tmp_path, repair_into):
+def test_repaired_public_models_give_the_same_outputs_on_amd64(census, pool, tmp_path, repair_into):
     compared = 0
     for name, entry in census.items():
         out = tmp_path / (name if entry["kind"] == "sm" else f"{name}.meta")
         if entry.get("consts") and repair_into(entry["path"], out, everything=True).repaired:
-            original, copy = (samples.outputs_on_amd64(lab, path) for path in (entry["path"], out))
+            original, copy = (samples.outputs_on_amd64(pool, path) for path in (entry["path"], out))
             assert copy == original, name
             compared += len(original)
     assert compared > 0
@@ -203,8 +202,8 @@ def test_public_models_run(census, verify_of, name):
 
 @slow
 @pytest.mark.s390x
-def test_a_keras_convolutional_network_runs_after_repair(lab, tmp_path, verify_of, repair_into):
-    python = wheels.python_with(wheel_folder(lab) / "site")
+def test_a_keras_convolutional_network_runs_after_repair(pool, tmp_path, verify_of, repair_into):
+    python = wheels.python_with(pool.subjects.wheel.site())
     subprocess.run([*python, CONVOLUTIONAL, tmp_path / "in"], check=True, capture_output=True)
     before = verify_of(tmp_path / "in", signatures=["serve"])
     assert [(o.matches, o.first_differing_node.op) for o in before.outputs] == [(False, "Const")]

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from harness.bundled import PACKAGE
-from harness.engine.lab import Lab
-from harness.engine.settings import Settings
-from harness.environments.architectures import S390X
+from harness.engine.pool import WorkerPool
 from harness.environments.programs import Program
+from harness.environments.settings import Settings
 from harness.errors import CouldNotRunError, SetupError
 from harness.protocol.connection import Connection, WorkerCrashError
 from harness.runners.process import NativeRunner, ProcessChannel
+from harness.values.architectures import S390X
 from tests.processes import processes_with
 
 MINIATURE = str(Path(__file__).with_name("miniature.py"))
@@ -89,8 +89,11 @@ def test_an_abort_of_the_emulator_itself_is_an_error(start):
 def test_a_worker_with_the_wrong_byte_order_is_refused(monkeypatch, tmp_path):
     env = {**ENV, "MARK": str(tmp_path)}
     program = Program("cc", S390X, (sys.executable, MINIATURE, "lies_about_order"), env=env)
-    monkeypatch.setattr(Lab, "s390x_runner", NativeRunner())
-    monkeypatch.setattr(Lab, "program", lambda *_: program)
-    with Lab(Settings()) as lab, pytest.raises(SetupError, match="s390x with little-endian memory"):
-        lab.connection("py-s390x")
+    monkeypatch.setattr("harness.engine.pool.choose_runner", lambda *_: NativeRunner())
+    monkeypatch.setattr("harness.subjects.py.Py.program", lambda *_: program)
+    with (
+        WorkerPool(Settings()) as pool,
+        pytest.raises(SetupError, match="s390x with little-endian memory"),
+    ):
+        pool.connection("py-s390x")
     assert processes_with(str(tmp_path)) == []

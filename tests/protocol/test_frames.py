@@ -46,9 +46,9 @@ def test_damage_gives_a_message_or_a_frame_error(frame):
 @pytest.mark.s390x
 @settings(max_examples=25)
 @given(frame=damaged_frames() | st.just(GOOD[:8] + b"\xff" * 8))
-def test_damage_never_crashes_the_cc_worker(lab, frame):
-    program = lab.program("cc-s390x")
+def test_damage_never_crashes_the_cc_worker(pool, frame):
+    program = pool.subjects.program("cc-s390x")
     command, env = program.placed(program.folders)
-    qemu = lab.cache.get(QEMU) / "qemu"
+    qemu = pool.subjects.cache.get(QEMU) / "qemu"
     ended = subprocess.run([qemu, *command], input=frame, env=env, capture_output=True, check=False)
     assert ended.returncode == 0 or (ended.returncode, ended.stderr[:7]) == (2, b"worker:")

@@ -2,15 +2,16 @@
 
 from dataclasses import asdict, replace
 
-from harness.engine.lab import EndpointFacts
 from harness.judging.diagnosis import diagnose
 from harness.judging.distortions import unswapped
 from harness.judging.observations import Check
 from harness.judging.results import CellResult, Problem
 from harness.reports.model import FindingFacts, Report, Run
 from harness.values.cells import Cell, Side, Verdict
+from harness.values.endpoints import EndpointFacts
 from harness.values.tensor import Tensor
 
+CELL = Cell(scenario="const_saved_model", dtype="int32", writer="full-amd64", reader="py-s390x")
 HOSTILE = (
     "</script><script>document.title='taken'</script><img src=x onerror=\"document.title='taken'\">"
     "]]>&amp; [link](javascript:x) ![i](x) `a` **b** | $c$\n# d\x00\x1b[31m\uffff é '; exit; '"
@@ -27,7 +28,7 @@ def wrong_bits(observed=None):
 
 def cell(dtype="int32", verdict="pass", scenario="const_saved_model", **changes):
     verdict = Verdict(verdict)
-    axes = Cell(scenario=scenario, dtype=dtype, writer="full-amd64", reader="py-s390x")
+    axes = replace(CELL, scenario=scenario, dtype=dtype)
     shows = verdict in (Verdict.FAIL, Verdict.KNOWN)
     result = CellResult(
         id=axes.id,

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.bundled import PACKAGE
-from harness.engine.settings import Settings
+from harness.environments.settings import Settings
 from harness.errors import BadInputError
 from harness.reports import junit, markdown, page, terminal
 from harness.reports.comparison import compare
@@ -19,7 +19,7 @@ from harness.reports.storage import to_json
 from harness.reports.trend import Point
 from harness.values.cells import Verdict
 from harness.values.tensor import Tensor
-from tests.reports.samples import cell, report
+from tests.reports.samples import CELL, cell, report
 
 SAMPLE = report(*(cell(f"int{at}", verdict) for at, verdict in enumerate(Verdict)))
 TEXT = to_json(SAMPLE)
@@ -27,7 +27,7 @@ CASES = [
     Tensor.telling("complex64"),
     (b"key", Tensor.telling("string"), Tensor.telling("int8", [99])),
 ]
-REPLAY = Replay.of(cell().cell, CASES, Settings(), "2.22.0", None)
+REPLAY = Replay.of(CELL, CASES, Settings(), "2.22.0", None)
 ODD_VALUES = st.sampled_from(
     [
         None,

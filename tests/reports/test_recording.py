@@ -24,9 +24,9 @@ def slice_killed(trial, specs):
 
 
 @pytest.fixture
-def run(pytester, lab, monkeypatch):
-    lab.program("cc-s390x")
-    monkeypatch.setenv("TF_CROSSARCH_CACHE", str(lab.cache.root))
+def run(pytester, pool, monkeypatch):
+    pool.subjects.program("cc-s390x")
+    monkeypatch.setenv("TF_CROSSARCH_CACHE", str(pool.subjects.cache.root))
     pytester.makepyfile(test_own=SCENARIOS)
     file = pytester.path / "out/report.json"
     write_report(report(cell()), file)

@@ -23,7 +23,8 @@ from harness.reports.scripts.faults import Fault, FaultyRequests
 from harness.reports.scripts.reading import reading_code
 from harness.reports.scripts.writing import writing_code
 from harness.reports.storage import to_json
-from harness.values.cells import STOCK_ENDPOINTS, Side
+from harness.subjects.subject import stock_endpoints
+from harness.values.cells import Side
 from harness.values.tensor import Tensor
 from tests.reports.samples import HOSTILE
 
@@ -65,10 +66,10 @@ KNOWN_FAULTS = {
 
 
 @pytest.fixture(scope="module")
-def prepared(lab):
+def prepared(pool):
     scenarios, ledger = bundled_scenarios(), Ledger.read()
-    cells = {c.id: c for scenario in scenarios.values() for c in scenario.cells(STOCK_ENDPOINTS)}
-    return lambda name: PreparedCell(lab, ledger, scenarios[cells[name].scenario], cells[name])
+    cells = {c.id: c for scenario in scenarios.values() for c in scenario.cells(stock_endpoints())}
+    return lambda name: PreparedCell(pool, ledger, scenarios[cells[name].scenario], cells[name])
 
 
 def replay_of(prepared):
@@ -76,35 +77,39 @@ def replay_of(prepared):
     (judgement,) = prepared.run(cases).judgements
     finding = next(iter(judgement.seen), None)
     return Replay.of(
-        prepared.cell, cases, prepared.lab.settings, prepared.lab.wheel_version, finding
+        prepared.cell,
+        cases,
+        prepared.pool.settings,
+        prepared.pool.subjects.wheel.version(),
+        finding,
     )
 
 
-def run_all(lab, folder, scripts):
+def run_all(pool, folder, scripts):
     """Each is its text and a byte order. One process serves, as importing TensorFlow is slow."""
     listed = []
     for at, (text, order) in enumerate(scripts):
         (folder / f"{at}.py").write_text(text)
         listed.append([str(folder / f"{at}.py"), order])
-    site = lab.cache.get(wheels.wheel(lab.wheel_version)) / "site"
+    site = pool.subjects.cache.get(wheels.wheel(pool.subjects.wheel.version())) / "site"
     command = [*wheels.python_with(site), RUN_EACH, json.dumps(listed)]
     ran = subprocess.run(command, capture_output=True, text=True, check=False)
     assert ran.returncode == 0, ran.stderr
     return json.loads(ran.stdout.splitlines()[-1]), ran.stdout
 
 
-def test_scripts_of_known_faults_exit_1_exactly_while_wrong(lab, prepared, tmp_path):
+def test_scripts_of_known_faults_exit_1_exactly_while_wrong(pool, prepared, tmp_path):
     texts = [standalone_script(one, replay_of(one)) for one in map(prepared, KNOWN_FAULTS)]
     assert not [text for text in texts if "harness" in text or len(text.splitlines()) > 130]
     runs = [(text, order) for text in texts for order in ("little", "big")]
-    statuses, printed = run_all(lab, tmp_path, runs)
+    statuses, printed = run_all(pool, tmp_path, runs)
     pairs = map(list, zip(statuses[::2], statuses[1::2], strict=True))
     assert dict(zip(KNOWN_FAULTS, pairs, strict=True)) == KNOWN_FAULTS
     assert "expected: [2] 0x04030201 0x08070605 0x0c0b0a09 0x100f0e0d" in printed
     assert "observed: [2] 0x05060708 0x01020304 0x0d0e0f10 0x090a0b0c" in printed
 
 
-def test_scripts_of_steps_that_have_no_known_fault_tell_right_from_wrong(lab, prepared, tmp_path):
+def test_scripts_of_steps_that_have_no_known_fault_tell_right_from_wrong(pool, prepared, tmp_path):
     def fault(name, case, side=Side.READER):
         requests = prepared(name).run([case]).requests
         return Fault(prepared(name), [case], Check(side, HOSTILE, HOSTILE, HOSTILE), requests)
@@ -133,7 +138,7 @@ def test_scripts_of_steps_that_have_no_known_fault_tell_right_from_wrong(lab, pr
     writer = fault(f"const_saved_model[string-typed-function-{READ}", strings, Side.WRITER)
     code = writing_code(writer)
     codes += [(writer, code), (writer, replace(code, expected="b''"))]
-    statuses, _ = run_all(lab, tmp_path, [(script_of(*pair), "little") for pair in codes])
+    statuses, _ = run_all(pool, tmp_path, [(script_of(*pair), "little") for pair in codes])
     assert statuses == [0, 1] * (len(steps) + 1)
 
 

@@ -61,17 +61,21 @@ def test_without_nans_changes_only_nans(tensor):
 @pytest.mark.s390x
 @pytest.mark.parametrize("encoding", ENCODINGS)
 @given(tensor=strategies.tensors(strategies.swappable_dtypes()))
-def test_a_fitted_tensor_is_stored_in_the_encoding_that_was_asked_for(lab, encoding, tensor):
+def test_a_fitted_tensor_is_stored_in_the_encoding_that_was_asked_for(pool, encoding, tensor):
     tensor = fit_encoding(tensor, encoding)
-    serialized = lab.schema.new(
+    serialized = pool.subjects.wheel.schema.new(
         "TensorProto", **tensor_fields(tensor, encoding)
     ).SerializeToString()
-    proto = lab.schema.parse("TensorProto", serialized)
+    proto = pool.subjects.wheel.schema.parse("TensorProto", serialized)
     assert (encoding_of(proto), tensor_in(proto)) == (encoding, tensor)
     assert fit_encoding(tensor, encoding) == tensor
 
 
 @pytest.mark.s390x
-def test_a_signalling_nan_reaches_the_file(lab):
+def test_a_signalling_nan_reaches_the_file(pool):
     fields = tensor_fields(Tensor.of_words("float32", [0x7F800001]), "typed")
-    assert lab.schema.new("TensorProto", **fields).SerializeToString().endswith(b"\x01\x00\x80\x7f")
+    assert (
+        pool.subjects.wheel.schema.new("TensorProto", **fields)
+        .SerializeToString()
+        .endswith(b"\x01\x00\x80\x7f")
+    )

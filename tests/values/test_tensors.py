@@ -8,7 +8,7 @@ from hypothesis import find, given, settings
 from hypothesis import strategies as st
 
 from harness import strategies
-from harness.engine.client import from_wire, to_wire
+from harness.protocol.wire import from_wire, to_wire
 from harness.values.cases import case_from_json, case_to_json
 from harness.values.dtypes import DTYPES, SWAPPABLE
 from harness.values.tensor import Tensor

@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from harness.cli.arguments import add_json_option, add_version_option, settings_from
-from harness.engine.lab import Lab
+from harness.engine.pool import WorkerPool
 from harness.errors import CouldNotRunError
 from harness.judging.ledger import Ledger
 from harness.models.auditing.audit import audit
@@ -28,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     location = locate(arguments.model)
-    with Lab(settings_from(arguments)) as lab:
-        result = audit(open_model(lab, location), Rules(Ledger.read(), lab.version_of))
+    with WorkerPool(settings_from(arguments)) as pool:
+        result = audit(open_model(pool, location), Rules(Ledger.read(), pool.version_of))
     print(to_json(result) if arguments.json else audit_text(result))
     answers = {tensor.at_risk for tensor in result.tensors}
     return 1 if True in answers else CouldNotRunError.exit_code if None in answers else 0

@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from harness.cli.arguments import add_json_option, add_version_option, settings_from
-from harness.engine.lab import Lab
-from harness.environments import cc, debian, py, wheels
-from harness.environments.architectures import AMD64, S390X
+from harness.environments import debian
 from harness.environments.cache import BuildStep, Cache
 from harness.environments.toolchain import QEMU
 from harness.errors import CouldNotRunError, SetupError
 from harness.reports.explanation import columns
 from harness.reports.storage import to_json
+from harness.subjects.selection import Subjects
+from harness.subjects.subject import stock_endpoints, with_controls
+from harness.subjects.wheel_subject import WheelSubject
 
 _GIB_NEEDED = 4
 
@@ -35,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    lab = Lab(settings_from(arguments))
+    subjects = Subjects(settings_from(arguments))
     items = [
         _check("host", _host),
         *(
@@ -44,15 +45,17 @@ def execute(arguments: argparse.Namespace) -> int:
         ),
         _check("Debian mirror", lambda: debian.mirror().rpartition("@")[2]),
         _check("Debian keys", lambda: str(debian.keyring())),
-        _check("cache", lambda: _room(lab.cache)),
+        _check("cache", lambda: _room(subjects)),
         _check("Docker engine", _engine, lacking="absent"),
-        wheel := _check("TensorFlow wheel", lambda: lab.wheel_version),
+        wheel := _check("TensorFlow wheel", subjects.wheel.version),
     ]
-    steps = {"QEMU": QEMU, "cc-s390x": cc.stock_worker(S390X), "cc-amd64": cc.stock_worker(AMD64)}
-    if wheel.state == "ok":
-        steps["full-amd64"] = wheels.wheel(wheel.detail)
-        steps |= {f"py-{cpu.name}": py.python_root(cpu, wheel.detail) for cpu in (S390X, AMD64)}
-    items += [_built(lab.cache, name, step) for name, step in steps.items()]
+    steps = {"QEMU": QEMU}
+    for endpoint in with_controls(stock_endpoints()):
+        subject = subjects[endpoint.subject]
+        has_version = wheel.state == "ok" or not isinstance(subject, WheelSubject)
+        if has_version and (step := subject.build_step(endpoint.architecture)):
+            steps[endpoint] = step
+    items += [_built(subjects.cache, name, step) for name, step in steps.items()]
     if arguments.json:
         print(to_json({"format": 1, "items": items}))
     else:
@@ -80,10 +83,11 @@ def _tool(name: str) -> str:
     return path
 
 
-def _room(cache: Cache) -> str:
+def _room(subjects: Subjects) -> str:
+    cache = subjects.cache
     with cache.locked("doctor"):
         free = shutil.disk_usage(cache.root).free / 2**30
-    if free < (1 if cache.has(cc.stock_worker(S390X)) else _GIB_NEEDED):
+    if free < (_GIB_NEEDED if subjects.still_to_compile() else 1):
         raise SetupError(
             f"{cache.root} has {free:.1f} GiB free: make room, or set TF_CROSSARCH_CACHE"
         )

@@ -10,7 +10,7 @@ from harness.cli.arguments import (
     add_version_option,
     settings_from,
 )
-from harness.engine.lab import Lab
+from harness.engine.pool import WorkerPool
 from harness.errors import BadInputError
 from harness.patching.edit_rules import MUTANTS
 from harness.patching.mutation import Hunt, Hunter
@@ -35,7 +35,7 @@ def execute(arguments: argparse.Namespace) -> int:
         )
     names = dict.fromkeys(name for pattern in patterns for name in fnmatch.filter(MUTANTS, pattern))
     seeds, hunts = arguments.seed or [random.SystemRandom().randrange(2**32)], []
-    with Lab(settings_from(arguments)) as stock:
+    with WorkerPool(settings_from(arguments)) as stock:
         hunter = Hunter(stock)
         for name in names:
             hunts.append(hunter.hunt(MUTANTS[name], seeds))

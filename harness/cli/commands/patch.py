@@ -3,10 +3,10 @@
 import argparse
 
 from harness.cli.arguments import add_version_option, settings_from
-from harness.engine.lab import Lab
 from harness.errors import BadInputError
 from harness.patching.edit_rules import FIXES, MUTANTS, originals_of
 from harness.reports.explanation import columns
+from harness.subjects.selection import Subjects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def execute(arguments: argparse.Namespace) -> int:
         ]
         print("\n".join(columns(rows)))
     elif arguments.name in changes:
-        original = originals_of(Lab(settings_from(arguments)))
+        original = originals_of(Subjects(settings_from(arguments)))
         print(changes[arguments.name].as_patch(original).text, end="")
     else:
         raise BadInputError(f"there is no {arguments.name}; `tf-crossarch patch` lists the names")

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.cli.arguments import add_json_option, add_version_option, settings_from
-from harness.engine.lab import Lab
+from harness.engine.pool import WorkerPool
 from harness.judging.ledger import Ledger
 from harness.models.auditing.audit import Audited, audit
 from harness.models.auditing.loaders import Rules
@@ -41,13 +41,15 @@ def execute(arguments: argparse.Namespace) -> int:
     # Being told to stop must remove the draft, as Ctrl-C does.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with Lab(settings_from(arguments)) as lab:
-            rules = Rules(Ledger.read(), lab.version_of)
+        with WorkerPool(settings_from(arguments)) as pool:
+            rules = Rules(Ledger.read(), pool.version_of)
             variables: Sequence[Audited] = ()
             if location.checkpoint:
-                variables = audit(open_model(lab, replace(location, graph=None)), rules).tensors
-                lab.close()
-            result = repair(lab.schema, rules, location, arguments.output, arguments.all)
+                variables = audit(open_model(pool, replace(location, graph=None)), rules).tensors
+                pool.close()
+            result = repair(
+                pool.subjects.wheel.schema, rules, location, arguments.output, arguments.all
+            )
     finally:
         signal.signal(signal.SIGTERM, usual)
     result = replace(result, still_at_risk=[tensor for tensor in variables if tensor.at_risk])

@@ -9,11 +9,13 @@ from pathlib import Path
 from harness.cli.arguments import add_build_options, add_json_option, settings_from
 from harness.engine.batches import PreparedCell
 from harness.engine.cell_runs import CellRunner
-from harness.engine.lab import Lab
+from harness.engine.ledger_words import read_ledger
+from harness.engine.pool import WorkerPool
+from harness.engine.profiles import PROFILES
 from harness.engine.scenario import Scenario, bundled_scenarios, scenarios_in
-from harness.engine.settings import PROFILES, Settings
+from harness.environments.settings import Settings
 from harness.errors import BadInputError, CouldNotRunError
-from harness.judging.ledger import STOCK_LEDGER, Ledger
+from harness.judging.ledger import STOCK_LEDGER
 from harness.reports.explanation import explain
 from harness.reports.replays import Replay
 from harness.reports.scripts import standalone_script
@@ -58,12 +60,12 @@ def execute(arguments: argparse.Namespace) -> int:
     recorded = Settings(tf_version=replay.tf_version, patches=patches, subject=replay.subject)
     if arguments.export and arguments.export.suffix != ".py":
         raise BadInputError(f"the script's name must end in .py, unlike {arguments.export}")
-    with Lab(settings_from(arguments, recorded)) as lab:
-        lab.check_settings()
-        ledger = Ledger.read(arguments.ledger)
+    with WorkerPool(settings_from(arguments, recorded)) as pool:
+        pool.check_settings()
+        ledger = read_ledger(arguments.ledger, [arguments.scenarios or Path()])
         if arguments.export:
-            return _export(PreparedCell(lab, ledger, scenario, replay.cell), replay, arguments)
-        runner = CellRunner(lab, ledger, PROFILES["quick"], 0, arguments.control)
+            return _export(PreparedCell(pool, ledger, scenario, replay.cell), replay, arguments)
+        runner = CellRunner(pool, ledger, PROFILES["quick"], 0, arguments.control)
         outcome = runner.replay(scenario, replay.cell, replay.decoded_cases())
     if outcome.fatal:
         raise outcome.fatal
@@ -74,7 +76,7 @@ def execute(arguments: argparse.Namespace) -> int:
     # Nothing judged is no evidence that the fault has gone.
     ran = shows or result.verdict not in (Verdict.ERROR, Verdict.UNSUPPORTED)
     if arguments.json:
-        print(to_json({"format": 1, "still_fails": shows, "cell": result, "endpoints": lab.facts}))
+        print(to_json({"format": 1, "still_fails": shows, "cell": result, "endpoints": pool.facts}))
     else:
         state = "still fails" if shows else "no longer fails" if ran else "could not run"
         names = "".join(f", known fault {name}" for name in result.known_faults)

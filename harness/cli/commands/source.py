@@ -6,21 +6,23 @@ Copy it before you edit it: a changed cache folder is noticed and built again.
 import argparse
 
 from harness.cli.arguments import add_json_option, add_version_option, settings_from
-from harness.engine.lab import Lab
-from harness.environments.patches import pristine_tree
+from harness.errors import BadInputError
 from harness.reports.storage import to_json
+from harness.subjects import SUBJECTS
+from harness.subjects.selection import Subjects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tree", choices=("cc", "py"))
+    parser.add_argument("tree", choices=sorted(SUBJECTS))
     add_version_option(parser)
     add_json_option(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    lab = Lab(settings_from(arguments))
-    version = lab.version_of(f"{arguments.tree}-s390x")
-    folder = str(pristine_tree(lab.cache, arguments.tree, version))
+    subject = Subjects(settings_from(arguments))[arguments.tree]
+    if (source := subject.source()) is None:
+        raise BadInputError(f"{subject.name} has no source to patch")
+    folder, version = str(source), subject.version()
     print(
         to_json({"format": 1, "folder": folder, "tensorflow": version})
         if arguments.json

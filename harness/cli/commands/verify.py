@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.cli.arguments import add_build_options, add_json_option, settings_from
-from harness.engine.lab import Lab
+from harness.engine.pool import WorkerPool
 from harness.errors import BadInputError, CouldNotRunError
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
@@ -46,9 +46,12 @@ def execute(arguments: argparse.Namespace) -> int:
         seed=arguments.seed,
         tolerance=arguments.tolerance,
     )
-    with Lab(replace(settings, subject=None)) as reference_lab, Lab(settings) as lab:
-        lab.check_settings()
-        result = verify(open_model(reference_lab, location), reference_lab, lab, options)
+    with (
+        WorkerPool(replace(settings, subject=None)) as reference_pool,
+        WorkerPool(settings) as pool,
+    ):
+        pool.check_settings()
+        result = verify(open_model(reference_pool, location), reference_pool, pool, options)
     print(to_json(result) if arguments.json else verify_text(result))
     if False in result.answers:
         return 1

@@ -8,9 +8,10 @@ import numpy as np
 
 from harness.judging.distortions import DISTORTIONS
 from harness.judging.ledger import Prediction
-from harness.models.auditing.loaders import LOADERS, RESTORE, Loader, Rules
+from harness.models.auditing.loaders import LOADERS, Loader, Rules
 from harness.models.reading.model import Model
 from harness.models.reading.stored import Listed, Stored, hashed_form, listed, with_progress
+from harness.values.architectures import AMD64
 from harness.values.tensor import Tensor
 
 _ELEMENTS_SHOWN = 3
@@ -114,7 +115,7 @@ def audited(stored: Stored, loaders: Sequence[Loader], rules: Rules) -> Audited:
     head = vars(listed(stored, sha256.hexdigest() if stored.pieces else None))
     if (stored.kind, stored.dtype_name) == ("variable", "variant"):
         # No fault, so no entry in the ledger: `checkpoint_variant` holds TensorFlow to it.
-        refusal = Risk(loader=RESTORE, finding=None, why=_VARIANT_REFUSED, effect="refusal")
+        refusal = Risk(loader=loaders[0].name, finding=None, why=_VARIANT_REFUSED, effect="refusal")
         return Audited(**head, at_risk=True, risks=[refusal])
     if stored.unknown:
         return Audited(**head, at_risk=None, not_checked=stored.unknown)
@@ -123,7 +124,7 @@ def audited(stored: Stored, loaders: Sequence[Loader], rules: Rules) -> Audited:
     cautions: list[Risk] = []
     is_mishandled = False
     for loader, fault in faults:
-        counts = loader.is_usual and fault not in rules.faults(loader, stored, "amd64")
+        counts = loader.is_usual and fault not in rules.faults(loader, stored, AMD64)
         is_mishandled |= counts and _could_change(fault, stored)
         why = rules.ledger.findings[fault.finding].title
         if risk := _risk(loader, fault, why, outcomes.get(fault.distortion or "")):

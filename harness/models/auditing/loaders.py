@@ -1,13 +1,24 @@
-"""The ways into each kind of file, each as the scenario that tests it, so the ledger can answer."""
+"""Asks the ledger what each loader of `loaders.toml` does to a stored tensor."""
 
 import fnmatch
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
 
+from harness.engine.ledger_words import check_words
+from harness.engine.scenario import Scenario, bundled_scenarios
+from harness.engine.trial import LOADED_VALUE
+from harness.errors import HarnessError
 from harness.judging.ledger import Ledger, Prediction
 from harness.models.reading.stored import Stored
+from harness.subjects.full import REFERENCE_ENDPOINT
+from harness.subjects.subject import stock_endpoints
+from harness.values.architectures import S390X, Architecture
 from harness.values.cells import Cell, Side
+from harness.values.endpoints import Endpoint
+from harness.values.validation import adapter
 
 
 @dataclass(frozen=True)
@@ -17,68 +28,64 @@ class Loader:
     scenario: str
     variant: str | None = None
     is_usual: bool = True
-    """What only an unusual way of loading gets wrong earns a caution, not `at_risk`."""
     placements: tuple[str, ...] = ("function", "top_level")
-    """Where its scenario puts a Const."""
+
+    def endpoint(self, architecture: Architecture = S390X) -> Endpoint:
+        return Endpoint.of(self.subject, architecture)
 
 
-LOAD_SAVED_MODEL = Loader("LoadSavedModel", "cc", "const_saved_model")
-PYTHON_LOAD = Loader("tf.saved_model.load", "py", "const_saved_model")
-READ_META_GRAPH = Loader("read_meta_graph_file", "py", "proto_meta_graph", "binary")
-SESSION = Loader("Session::Create", "cc", "const_frozen_graph")
-READ_TFLITE = Loader("flatbuffer_utils.read_model", "py", "tflite_buffers")
-RESTORE = "RestoreV2"
-LOADERS = {
-    "SavedModel": (
-        LOAD_SAVED_MODEL,
-        PYTHON_LOAD,
-        Loader("SavedModelV2Bundle::Load", "cc", "const_loaders", "v2_bundle"),
-        Loader("SavedModelLoader.load_graph", "py", "const_loaders", "load_graph"),
-        Loader(
-            "a second load_graph on one loader",
-            "py",
-            "const_loaders",
-            "load_graph_twice",
-            False,
-            ("function",),
-        ),
-    ),
-    "MetaGraphDef": (
-        READ_META_GRAPH,
-        replace(SESSION, name="Session::Create on its graph_def", is_usual=False),
-    ),
-    "GraphDef": (SESSION,),
-    "v1": (Loader(RESTORE, "cc", "checkpoint_tensors", "v1"),),
-    "v2": (Loader(RESTORE, "cc", "checkpoint_tensors", "v2"),),
-    "tflite": (READ_TFLITE,),
-}
+LOADERS: Mapping[str, list[Loader]] = adapter(dict[str, list[Loader]]).validate_python(
+    tomllib.loads(Path(__file__).with_name("loaders.toml").read_text())
+)
+# Its scenario has every encoding and placement, and answers where another has no cell.
+_MOST_TESTED = LOADERS["SavedModel"][0]
 
 
 class Rules:
-    def __init__(self, ledger: Ledger, version: Callable[[str], str]) -> None:
+    def __init__(self, ledger: Ledger, version: Callable[[Endpoint], str]) -> None:
+        """A name that has gone stale would find no entry, and so read as safe: it is an error."""
+        scenarios = bundled_scenarios()
+        check_words(ledger, scenarios)
+        for kind, loaders in LOADERS.items():
+            for loader in loaders:
+                _require_cells(kind, loader, scenarios.get(loader.scenario))
         self.ledger = ledger
         self._for_cell = functools.cache(lambda cell: self._faults(cell, version))
 
-    def faults(self, loader: Loader, stored: Stored, cpu: str = "s390x") -> list[Prediction]:
+    def faults(
+        self, loader: Loader, stored: Stored, architecture: Architecture = S390X
+    ) -> list[Prediction]:
         """What the ledger says of this loader reading such a tensor, written on amd64."""
-        # One scenario has every encoding and placement, and stands in where another has no cell.
         has_a_cell = stored.encoding == "tensor_content" and stored.placement in loader.placements
-        tested = loader if has_a_cell or stored.kind != "const" else LOAD_SAVED_MODEL
+        tested = loader if has_a_cell or stored.kind != "const" else _MOST_TESTED
         cell = Cell(
             scenario=tested.scenario,
             variant=tested.variant,
             dtype=stored.dtype_name,
             encoding=stored.encoding,
             placement=stored.placement,
-            writer="full-amd64",
-            reader=f"{loader.subject}-{cpu}",
+            writer=REFERENCE_ENDPOINT,
+            reader=loader.endpoint(architecture),
         )
         return self._for_cell(cell)
 
-    def _faults(self, cell: Cell, version: Callable[[str], str]) -> list[Prediction]:
+    def _faults(self, cell: Cell, version: Callable[[Endpoint], str]) -> list[Prediction]:
         return [
             prediction
             for prediction in self.ledger.predictions_for(cell, version)
             if prediction.side is Side.READER and not prediction.is_limit
-            if prediction.anomaly_kind or fnmatch.fnmatchcase("loaded value", prediction.what)
+            if prediction.anomaly_kind or fnmatch.fnmatchcase(LOADED_VALUE, prediction.what)
         ]
+
+
+def _require_cells(kind: str, loader: Loader, scenario: Scenario | None) -> None:
+    wanted = (REFERENCE_ENDPOINT, loader.endpoint(), loader.variant)
+    cells = scenario.cells(stock_endpoints()) if scenario else ()
+    placed = {
+        cell.placement for cell in cells if (cell.writer, cell.reader, cell.variant) == wanted
+    }
+    if placed != {None} and not placed >= set(loader.placements):
+        raise HarnessError(
+            f"no scenario tests {loader.name} on {kind} files as loaders.toml says "
+            f"({loader.scenario}, {loader.variant or 'no variant'}), so nothing can be predicted"
+        )

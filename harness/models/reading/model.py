@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.engine.lab import Lab
+from harness.engine.pool import WorkerPool
 from harness.errors import BadInputError
 from harness.formats.schema import Schema
 from harness.models.reading.graph_files import GraphFile, read_graph_file
@@ -13,8 +13,8 @@ from harness.models.reading.staged import StagedModel
 from harness.models.reading.stored import Stored
 from harness.models.reading.tflite_buffers import Buffer, read_tflite
 from harness.models.reading.variables import Variables
+from harness.subjects.full import REFERENCE_ENDPOINT
 
-REFERENCE = "full-amd64"
 _VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
 
 
@@ -60,15 +60,11 @@ class Model:
         return notes
 
 
-def wheel_folder(lab: Lab) -> Path:
-    return lab.wheel_folder
-
-
-def open_model(lab: Lab, location: Location) -> Model:
-    schema, reference = lab.schema, StagedModel(lab, REFERENCE)
+def open_model(pool: WorkerPool, location: Location) -> Model:
+    schema, reference = pool.subjects.wheel.schema, StagedModel(pool, REFERENCE_ENDPOINT)
     try:
         if location.tflite:
-            buffers, outputs = read_tflite(wheel_folder(lab) / "site", location.tflite)
+            buffers, outputs = read_tflite(pool.subjects.wheel.site(), location.tflite)
             return Model(location, schema, reference, buffers=buffers, tflite_outputs=outputs)
         graph = read_graph_file(schema, location.graph) if location.graph else None
     except PermissionError as error:

@@ -7,16 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.engine.client import Client, TensorFlowError, from_wire, to_wire
-from harness.engine.lab import Lab
+from harness.engine.client import Client, TensorFlowError
+from harness.engine.pool import WorkerPool
 from harness.formats.schema import Proto
 from harness.formats.tensor_protos import dtype_numbered
 from harness.models.reading.locating import Checkpoint
 from harness.models.reading.stored import elements_in_a_piece
 from harness.protocol.connection import Connection
+from harness.protocol.wire import all_to_wire, from_wire
+from harness.subjects.full import REFERENCE_ENDPOINT
 from harness.values.dtypes import DType
 from harness.values.tensor import Tensor
-from harness.workers.python.frames import Message
+from harness.workers.python import messages
 
 _UPLOAD_BYTES = 8 << 20
 _VARIABLES = "variables/variables"
@@ -38,9 +40,9 @@ class Held:
 
 
 class StagedModel:
-    def __init__(self, lab: Lab, endpoint: str) -> None:
-        self.client = Client(lab, endpoint)
-        self._lab = lab
+    def __init__(self, pool: WorkerPool, endpoint: str) -> None:
+        self.client = Client(pool, endpoint)
+        self._pool = pool
         self._files: dict[str, Path] = {}
         self._sent: set[str] = set()
         self._worker: Connection | None = None
@@ -62,19 +64,19 @@ class StagedModel:
     def folder(self) -> str:
         """Where the worker has the files, which this sends if it must."""
         endpoint = self.client.endpoint
-        if (worker := self._lab.connection(endpoint)) is not self._worker:
+        if (worker := self._pool.connection(endpoint)) is not self._worker:
             self._worker, self._sent = worker, set()
-            self.client.ask("clear_staged")  # Those of any model before this one.
-        is_here = endpoint == "full-amd64" and endpoint != self._lab.own_endpoint
+            self.client.ask(messages.ClearStaged())  # Those of any model before this one.
+        is_here = endpoint == REFERENCE_ENDPOINT and endpoint != self._pool.own_endpoint()
         for name in self._files.keys() - self._sent:
             path = self._files[name]
             if is_here:
-                self.client.ask("stage_link", name=os.fsencode(name), target=os.fsencode(path))
+                self.client.ask(messages.StageLink(os.fsencode(name), os.fsencode(path)))
             else:
                 with path.open("rb") as file:
                     self._send(name, iter(lambda: file.read(_UPLOAD_BYTES), b""))
             self._sent.add(name)
-        return os.fsdecode(self.client.ask("staging_folder")["folder"])
+        return os.fsdecode(self.client.ask(messages.StagingFolder()).folder)
 
     def run(self, proto: Proto, steps: Sequence[SessionRun]) -> list[Held]:
         """Load a SavedModel or a GraphDef beside the staged files, and run the steps."""
@@ -83,15 +85,17 @@ class StagedModel:
         chunks = (data[at : at + _UPLOAD_BYTES] for at in range(0, len(data), _UPLOAD_BYTES))
         self._send("saved_model.pb" if kind == "SavedModel" else "graph.pb", chunks)
         wired = [
-            {**vars(step), "feeds": {name: to_wire(value) for name, value in step.feeds.items()}}
+            messages.WireRun(
+                feeds=all_to_wire(step.feeds), fetches=step.fetches, targets=step.targets
+            )
             for step in steps
         ]
-        return self.hold("run_staged", kind=kind, steps=wired)
+        return self.hold(messages.RunStaged(kind, wired))
 
-    def hold(self, operation: str, **arguments: object) -> list[Held]:
+    def hold(self, request: messages.Request[messages.HeldTensors]) -> list[Held]:
         self.folder()
         self._held = []
-        described = self.client.ask(operation, **arguments)["held"]
+        described = self.client.ask(request).held
         self._held = [Held(dtype_numbered(d["dtype"]), tuple(d["shape"])) for d in described]
         return self._held
 
@@ -102,9 +106,8 @@ class StagedModel:
         held = self._held[position]
         size, step = math.prod(held.shape), elements_in_a_piece(held.dtype)
         for start in range(0, size, step):
-            piece = [position, start, min(step, size - start)]
-            reply: Message = self.client.ask("take_held", pieces=[piece])
-            yield from_wire(reply["tensors"][0])
+            piece = position, start, min(step, size - start)
+            yield from_wire(self.client.ask(messages.TakeHeld([piece])).tensors[0])
 
     def whole(self, position: int) -> Tensor:
         held, pieces = self._held[position], list(self.pieces(position))
@@ -113,7 +116,7 @@ class StagedModel:
 
     def _send(self, name: str, chunks: Iterator[bytes]) -> None:
         for count, chunk in enumerate(itertools.chain([next(chunks, b"")], chunks)):
-            self.client.ask("stage_file", name=os.fsencode(name), content=chunk, append=count > 0)
+            self.client.ask(messages.StageFile(os.fsencode(name), chunk, append=count > 0))
 
 
 def gist(error: TensorFlowError) -> str:

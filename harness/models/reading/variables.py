@@ -11,6 +11,7 @@ from harness.models.reading.staged import Held, SessionRun, StagedModel, gist
 from harness.models.reading.stored import Stored, batches, dtype_name
 from harness.values.dtypes import BY_ENUM, as_dtype
 from harness.values.tensor import Tensor
+from harness.workers.python import messages
 
 WHERE = "checkpoint"
 BATCH_BYTES = 32 << 20
@@ -39,10 +40,10 @@ class Variables:
         self._checkpoint = checkpoint
         staged.add_checkpoint(checkpoint)
         try:
-            entries = staged.client.ask("list_checkpoint", prefix=staged.prefix(checkpoint))
+            entries = staged.client.ask(messages.ListCheckpoint(staged.prefix(checkpoint)))
         except TensorFlowError as error:
             raise self._damaged(error) from error
-        self.tensors = [self._stored(*entry) for entry in entries["variables"]]
+        self.tensors = [self._stored(*entry) for entry in entries.variables]
         readable = [stored for stored in self.tensors if stored.pieces]
         self._places = {
             stored.name: (batch, position)
@@ -51,7 +52,7 @@ class Variables:
         }
         self._restored: tuple[list[Stored], list[Held]] = ([], [])
 
-    def _stored(self, name: str, dtype: int, shape: list[int]) -> Stored:
+    def _stored(self, name: str, dtype: int, shape: Sequence[int]) -> Stored:
         named, is_known = dtype_name(self._kept.client.schema, dtype), dtype in BY_ENUM
         return Stored(
             kind="variable",

@@ -18,6 +18,7 @@ from harness.models.verifying.closeness import compare
 from harness.models.verifying.signatures import Signature, excerpt, graph_in, table_initializers
 from harness.models.verifying.tracing import Place, add_taps
 from harness.values.tensor import Tensor
+from harness.workers.python import messages
 
 _LACKS_AN_OP = re.compile(r"No OpKernel|No registered '|Op type not registered")
 
@@ -57,7 +58,7 @@ class SignatureRun:
             raise NotCheckedError("no dense output was found to compare")
         schema, graph = model.schema, graph_in(self.excerpt())
         self.ops = ops_in(graph)
-        described = model.reference.client.ask("describe_ops", ops=sorted(self.ops))["definitions"]
+        described = model.reference.client.ask(messages.DescribeOps(sorted(self.ops))).definitions
         self._definitions = {d.name: d for d in (schema.parse("OpDef", raw) for raw in described)}
         self.custom_ops = sorted(self.ops.keys() - self._definitions.keys())
         self._feeds: dict[str, Tensor] = {}

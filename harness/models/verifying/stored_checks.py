@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from harness.engine.client import Client, TensorFlowError, tensors_in_reply
+from harness.engine.client import Client, TensorFlowError
 from harness.formats.const_graphs import (
     TAG,
     const_graph,
@@ -16,8 +16,10 @@ from harness.models.reading.staged import StagedModel, gist
 from harness.models.reading.stored import Listed, Stored, batches, digest, listed, with_progress
 from harness.models.reading.variables import BATCH_BYTES, restore
 from harness.operations.saved_models import MODEL_FILE, addresses
+from harness.protocol.wire import tensors_in_reply
 from harness.values.dtypes import NIBBLES
 from harness.values.tensor import Tensor
+from harness.workers.python import messages
 
 # A Const crosses in one frame.
 CONST_LIMIT = 900 << 20
@@ -78,8 +80,8 @@ def check_buffers(model: Model, target: StagedModel, loader: str) -> list[Verifi
 
     def load(staged: StagedModel, batch: Sequence[Stored]) -> list[Loaded]:
         wanted = [buffers[stored] for stored in batch]
-        parts = [[b.number, start, end, kind.width] for b in wanted for start, end, kind in b.parts]
-        staged.hold("hold_tflite_words", parts=parts)
+        parts = [(b.number, start, end, kind.width) for b in wanted for start, end, kind in b.parts]
+        staged.hold(messages.HoldTfliteWords(parts))
         positions = iter(range(len(parts)))
         digests = [
             digest(p for _ in b.parts for p in staged.pieces(next(positions))) for b in wanted
@@ -154,22 +156,18 @@ def _through_a_loader(client: Client, kind: str, batch: Sequence[Stored]) -> lis
         const.value.ParseFromString(stored.proto.SerializeToString())
     if kind == "GraphDef":
         files = {"graph.pb": meta_graph.graph_def.SerializeToString()}
-        reply = client.ask("run_graph", files=files, fetches=outputs)
+        reply = client.ask(messages.RunGraph(files, {}, outputs, []))
     elif kind == "MetaGraphDef":
         files = {"graph": meta_graph.SerializeToString()}
-        reply = client.ask("read_meta_graph", files=files, nodes=addresses(consts))
+        reply = client.ask(messages.ReadMetaGraph(files, addresses(consts)))
     else:
         meta_graph.meta_info_def.tags.append(TAG)
         saved = client.schema.new(
             "SavedModel", saved_model_schema_version=1, meta_graphs=[meta_graph]
         )
-        reply = client.ask(
-            "load_saved_model",
-            files={MODEL_FILE: saved.SerializeToString()},
-            tags=[TAG],
-            outputs=[value_name(index) for index in range(len(batch))],
-            jit_compile=False,
-        )
+        files = {MODEL_FILE: saved.SerializeToString()}
+        names = [value_name(index) for index in range(len(batch))]
+        reply = client.ask(messages.LoadSavedModel(files, [TAG], names, [], jit_compile=False))
     return tensors_in_reply(reply)
 
 

@@ -1,14 +1,13 @@
 """Loads and runs a model on s390x, or on the user's own TensorFlow, and compares with amd64."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from harness.engine.lab import EndpointFacts, Lab
-from harness.environments.architectures import S390X
-from harness.environments.kernels import model_worker, ops_too_new
+from harness.engine.pool import WorkerPool
 from harness.errors import BadInputError
-from harness.models.auditing import loaders
-from harness.models.reading.model import REFERENCE, Model
+from harness.models.auditing.loaders import LOADERS
+from harness.models.reading.model import Model
 from harness.models.reading.staged import StagedModel
 from harness.models.verifying.inputs import Arrays, given_inputs
 from harness.models.verifying.output_checks import (
@@ -24,14 +23,14 @@ from harness.models.verifying.stored_checks import (
     check_consts,
     check_variables,
 )
+from harness.subjects.full import REFERENCE_ENDPOINT
+from harness.values.architectures import S390X
+from harness.values.endpoints import EndpointFacts
 from harness.values.tensor import Tensor
 
-_CC, _PY = "cc-s390x", "py-s390x"
-_CONST_LOADERS = {
-    "SavedModel": loaders.LOAD_SAVED_MODEL,
-    "MetaGraphDef": loaders.READ_META_GRAPH,
-    "GraphDef": loaders.SESSION,
-}
+# A whole TensorFlow is asked through Python, where the C++ subject is asked through this.
+_IN_PYTHON = {LOADERS["SavedModel"][0]: LOADERS["SavedModel"][1]}
+_RUNTIME = LOADERS["GraphDef"][0].endpoint()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,23 +62,29 @@ class Verification:
         return {*(t.identical for t in self.tensors), *(o.matches for o in self.outputs)}
 
 
-def verify(model: Model, reference_lab: Lab, lab: Lab, options: Options) -> Verification:
-    """`model` was opened in `reference_lab`. `lab` has the target, which may be amd64 too."""
+def verify(
+    model: Model, reference_pool: WorkerPool, pool: WorkerPool, options: Options
+) -> Verification:
+    """`model` was opened in `reference_pool`. `pool` has the target, which may be amd64 too."""
     given = given_inputs(_chosen(model, options), options.inputs)
-    own = lab.own_endpoint
-    runtime, python = StagedModel(lab, own or _CC), StagedModel(lab, own or _PY)
+    own = pool.own_endpoint()
+    staged = functools.cache(lambda endpoint: StagedModel(pool, endpoint))
+    runtime = staged(own or _RUNTIME)
     if not own and not model.location.tflite:
-        lab.use_program(_CC, model_worker(lab.cache, S390X, {}).program)
+        pool.use_program(_RUNTIME, pool.subjects[_RUNTIME.subject].model_worker(S390X, {}).program)
+
+    def target(kind: str) -> tuple[StagedModel, str]:
+        loader = LOADERS[kind][0]
+        named = _IN_PYTHON.get(loader, loader) if own else loader
+        return staged(own or loader.endpoint()), named.name
 
     tensors: list[Verified] = []
     if model.graph:
-        loader = _CONST_LOADERS[model.kind]
-        name = loaders.PYTHON_LOAD.name if own and model.kind == "SavedModel" else loader.name
-        tensors += check_consts(model, runtime if loader.subject == "cc" else python, name)
-    if model.location.checkpoint:
-        tensors += check_variables(model, runtime, loaders.RESTORE)
+        tensors += check_consts(model, *target(model.kind))
+    if checkpoint := model.location.checkpoint:
+        tensors += check_variables(model, *target(checkpoint.version))
     if model.location.tflite:
-        tensors += check_buffers(model, python, loaders.READ_TFLITE.name)
+        tensors += check_buffers(model, *target("tflite"))
 
     outputs: list[Output] = []
     lacking: dict[str, str] = {}
@@ -93,17 +98,17 @@ def verify(model: Model, reference_lab: Lab, lab: Lab, options: Options) -> Veri
         ]
     elif given:
         loads_wrongly = any(tensor.identical is False for tensor in tensors)
-        outputs, lacking = _check_outputs(model, lab, runtime, given, options, loads_wrongly)
+        outputs, lacking = _check_outputs(model, pool, runtime, given, options, loads_wrongly)
     else:
         notes.append("outputs: there is no signature to run")
-    if own and lab.facts[own].byteorder != "big":
+    if own and pool.facts[own].byteorder != "big":
         notes.append("big-endian loading: your subject is little-endian")
     return Verification(
         model=str(model.location.path),
         kind=model.kind,
         seed=options.seed,
-        reference=reference_lab.facts.get(REFERENCE),
-        endpoints=dict(lab.facts),
+        reference=reference_pool.facts.get(REFERENCE_ENDPOINT),
+        endpoints=dict(pool.facts),
         tensors=tensors,
         outputs=outputs,
         ops_not_checked=lacking,
@@ -123,7 +128,7 @@ def _chosen(model: Model, options: Options) -> list[Signature]:
 
 def _check_outputs(
     model: Model,
-    lab: Lab,
+    pool: WorkerPool,
     target: StagedModel,
     given: Mapping[Signature, Mapping[str, Tensor]],
     options: Options,
@@ -131,6 +136,7 @@ def _check_outputs(
 ) -> tuple[list[Output], dict[str, str]]:
     for staged in target, model.reference:
         staged.add_files(model.assets)
+    subject = pool.subjects[_RUNTIME.subject]
     found: dict[Signature, list[Output]] = {}
     lacking: dict[str, str] = {}
 
@@ -143,19 +149,19 @@ def _check_outputs(
     for signature, tensors in given.items():
         try:
             run = SignatureRun(model, signature, tensors, options.seed)
-            lacking |= {} if lab.own_endpoint else ops_too_new(lab.cache, run.ops)
+            lacking |= {} if pool.own_endpoint() else subject.ops_lacking(run.ops)
             lacking |= dict.fromkeys(run.custom_ops, "it is a custom op, or newer than the wheel")
             refuse_for_ops(run)
             run.run_on_amd64()
             runs.append(run)
         except NotCheckedError as reason:
             found[signature] = all_outputs(signature, None, str(reason))
-    if runs and not lab.own_endpoint:
+    if runs and not pool.own_endpoint():
         ops: dict[str, set[str]] = {}
         for op, dtypes in (item for run in runs for item in run.ops.items()):
             ops.setdefault(op, set()).update(dtypes)
-        worker = model_worker(lab.cache, S390X, ops)
-        lab.use_program(_CC, worker.program)
+        worker = subject.model_worker(S390X, ops)
+        pool.use_program(_RUNTIME, worker.program)
         lacking |= worker.unbuilt
     for run in runs:
         try:

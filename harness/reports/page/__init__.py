@@ -15,6 +15,7 @@ from harness.reports.page.cell_data import CellData
 from harness.reports.page.plots import plots
 from harness.reports.terminal import printable
 from harness.reports.trend import Point
+from harness.subjects import SUBJECTS
 
 _HERE = Path(__file__).parent
 
@@ -25,6 +26,7 @@ def render(
     """`trend` is the earlier reports, oldest first."""
     script = (_HERE / "report.js").read_text("utf-8")
     points = [*trend, Point.of(report)] if trend else []
+    ran = {endpoint.partition("-")[0] for endpoint in report.endpoints}
     return printable(
         _template().render(
             report=report,
@@ -34,6 +36,7 @@ def render(
             sections=summary.sections(report),
             build_notes=summary.changes_to_the_build(report),
             data=CellData(report, comparison),
+            subjects=[subject for name, subject in SUBJECTS.items() if name in ran],
             points=points,
             plots=plots(points),
             style=(_HERE / "report.css").read_text("utf-8"),

@@ -50,14 +50,14 @@ class CellData:
         }
 
     def _record(self, position: int, result: CellResult) -> dict[str, object]:
-        cell, is_absent = result.cell, position >= len(self._report.cells)
+        is_absent = position >= len(self._report.cells)
         has_cause = result.verdict is not Verdict.PASS and not is_absent
         return {
             "id": result.id,
             "scenario": result.scenario,
             "dtype": result.dtype or summary.NO_DTYPE,
-            "direction": cell.direction,
-            "route": f"{cell.writer} to {cell.reader}",
+            "direction": result.direction,
+            "route": " to ".join(result.route),
             "configuration": result.configuration,
             "verdict": _ABSENT if is_absent else result.verdict,
             "change": self._changes.get(result.id),

@@ -26,12 +26,12 @@ def standalone_script(prepared: PreparedCell, replay: Replay) -> str:
 
 def script_of(fault: Fault, code: literals.Code) -> str:
     prepared = fault.prepared
-    facts = prepared.lab.facts[fault.endpoint]
+    facts = prepared.pool.facts[fault.endpoint]
     difference = diagnose(fault.check)
     about = [
         f"Cell:     {prepared.cell.id}",
         f"Seen on:  TensorFlow {facts.tensorflow}, {facts.machine} ({fault.endpoint})",
-        *(f"Patch:    {patch.name}" for patch in prepared.lab.settings.patches),
+        *(f"Patch:    {patch.name}" for patch in prepared.pool.settings.patches),
         f"Wrong:    the {fault.check.side}'s {difference.what}: {difference.cause}",
         f"Observed: {difference.observed}",
     ]

@@ -4,20 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.engine.batches import PreparedCell
-from harness.engine.client import Client, TensorFlowError, tensors_in_reply
+from harness.engine.client import Client, TensorFlowError
 from harness.engine.trial import REFUSED
 from harness.errors import BadInputError, CouldNotRunError
-from harness.judging.distortions import nan_quieted
 from harness.judging.observations import Anomaly, Check
+from harness.protocol.wire import from_wire
 from harness.reports.replays import Replay
+from harness.subjects import SUBJECTS
+from harness.subjects.full import REFERENCE_ENDPOINT
+from harness.subjects.wheel_subject import WheelSubject
 from harness.values.cases import Case
-from harness.values.cells import Side, cpu_of, subject_of
+from harness.values.cells import Side
+from harness.values.endpoints import Endpoint
 from harness.values.tensor import Tensor
 from harness.workers.python.frames import Message
-from harness.workers.python.registry import StandInError
+from harness.workers.python.stand_ins import StandInError
 
 NO_ERROR = "no error"
-_REFERENCE = "full-amd64"
 _READING = ("load_saved_model", "load_graph", "read_meta_graph", "run_graph", "read_records")
 
 
@@ -29,7 +32,7 @@ class Fault:
     all_requests: Sequence[tuple[Side, Message]]
 
     @property
-    def endpoint(self) -> str:
+    def endpoint(self) -> Endpoint:
         return self.prepared.cell.endpoint(self.check.side)
 
     @property
@@ -50,7 +53,7 @@ class FaultyRequests:
 class NoScriptError(BadInputError):
     def __init__(self, fault: Fault) -> None:
         operations = ", ".join(dict.fromkeys(request["operation"] for request in fault.requests))
-        if subject_of(fault.endpoint) == "cc":
+        if not _is_python(fault.endpoint):
             why = f"no Python API reaches this fault in TensorFlow's C++ ({operations})"
         else:
             why = f"no short program on TensorFlow's API shows this fault ({operations})"
@@ -83,7 +86,7 @@ def faulty_requests(fault: Fault) -> FaultyRequests:
         return FaultyRequests(candidates[-1], 0, REFUSED)
     # What was judged was worked out from an answer, so the right answer is amd64's.
     for requests, answer in zip(candidates, answers, strict=True):
-        right = _answer(fault, _REFERENCE, requests)
+        right = _answer(fault, REFERENCE_ENDPOINT, requests)
         if isinstance(right, Anomaly):
             if isinstance(answer, Anomaly) and isinstance(check.observed, Anomaly):
                 refusing_is_right = answer.kind != "refusal" and right.kind == "refusal"
@@ -95,12 +98,14 @@ def faulty_requests(fault: Fault) -> FaultyRequests:
     raise NoScriptError(fault)
 
 
+def _is_python(endpoint: Endpoint) -> bool:
+    return issubclass(SUBJECTS[endpoint.subject], WheelSubject)
+
+
 def _candidates(fault: Fault) -> list[list[Message]]:
     candidates = [[r] for r in fault.requests if r["operation"] in _READING]
-    if subject_of(fault.endpoint) == "cc":
+    if not _is_python(fault.endpoint):
         candidates = [c for c in candidates if _is_within_pythons_reach(fault, c[0])]
-    elif subject_of(fault.endpoint) == "py" and _is_only_in_make_ndarray(fault):
-        candidates = [c for c in candidates if c[0]["operation"] == "read_meta_graph"]
     # A checkpoint is in its writer's own order, so only restoring it shows whether it is right.
     first, last = fault.all_requests[0][1], fault.all_requests[-1][1]
     if fault.check.side is Side.WRITER and first.get("targets") and last.get("fetches"):
@@ -112,20 +117,15 @@ def _is_within_pythons_reach(fault: Fault, request: Message) -> bool:
     """Python has a loader of its own. That will do only if it gets the very same wrong value."""
     if request["operation"] != "load_saved_model":
         return True
+    beside = (e for e in fault.prepared.pool.endpoints() if e.is_big_endian and _is_python(e))
+    python = Endpoint.of(next(beside).subject, fault.endpoint.architecture)
     try:
-        answer = _answer(fault, f"py-{cpu_of(fault.endpoint)}", [request])
+        answer = _answer(fault, python, [request])
     except CouldNotRunError as error:
         if StandInError.__name__ not in str(error):
             raise
         return False  # Python loads this model in native code, which `py` lacks.
     return isinstance(answer, list) and fault.check.observed in answer
-
-
-def _is_only_in_make_ndarray(fault: Fault) -> bool:
-    """`py` reads a function's Const with it, where a whole TensorFlow would run the kernel."""
-    expected = fault.check.expected
-    quieted = isinstance(expected, Tensor) and nan_quieted(expected) == fault.check.observed
-    return quieted and fault.prepared.cell.placement != "top_level"
 
 
 def _answer(fault: Fault, endpoint: str, requests: Sequence[Message]) -> list[Tensor] | Anomaly:
@@ -135,9 +135,9 @@ def _answer(fault: Fault, endpoint: str, requests: Sequence[Message]) -> list[Te
             arguments = dict(request)
             if reply:
                 arguments["files"] = {**reply["files"], "graph.pb": request["files"]["graph.pb"]}
-            reply = Client(fault.prepared.lab, endpoint).ask(**arguments)
+            reply = Client(fault.prepared.pool, endpoint).send(arguments)
     except TensorFlowError as error:
         return error.anomaly
     if "records" in reply:
         return [Tensor.of_strings(reply["records"])]
-    return tensors_in_reply(reply)
+    return [from_wire(value) for value in reply["tensors"]]

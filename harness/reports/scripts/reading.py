@@ -1,7 +1,7 @@
 """Script code that loads a file or runs ops, and returns the value that comes out."""
 
-from harness.engine.client import from_wire
 from harness.formats.schema import Proto, Schema
+from harness.protocol.wire import from_wire
 from harness.reports.scripts import literals
 from harness.reports.scripts.faults import Fault, FaultyRequests
 from harness.reports.scripts.literals import Code
@@ -41,7 +41,9 @@ def reading_code(fault: Fault, faulty: FaultyRequests) -> Code | None:
             lines = ['records = [record.numpy() for record in tf.data.TFRecordDataset("records")]']
             result = "np.array(records, object)"
         case _:
-            calls = [_raw_op_calls(fault.prepared.lab.schema, r) for r in faulty.requests]
+            calls = [
+                _raw_op_calls(fault.prepared.pool.subjects.wheel.schema, r) for r in faulty.requests
+            ]
             if all(calls):
                 del files[_GRAPH_FILE]
                 lines = [line for some in calls for line in some]
@@ -98,9 +100,9 @@ def _read_meta_graph(request: Message, output: int) -> tuple[list[str], str]:
 def _session(request: Message, output: int) -> tuple[list[str], str]:
     feeds = "".join(
         f"    {name!r}: {literals.array(from_wire(value))},\n"
-        for name, value in request.get("feeds", {}).items()
+        for name, value in request["feeds"].items()
     )
-    wanted = [*request["fetches"], *request.get("targets", [])]
+    wanted = [*request["fetches"], *request["targets"]]
     lines = [
         f'with open("{_GRAPH_FILE}", "rb") as file, tf.Graph().as_default() as graph:',
         '    tf.import_graph_def(tf.compat.v1.GraphDef.FromString(file.read()), name="")',
@@ -112,7 +114,7 @@ def _session(request: Message, output: int) -> tuple[list[str], str]:
 
 def _raw_op_calls(schema: Schema, request: Message) -> list[str]:
     """Empty if the graph has an op that is not in the table."""
-    if "feeds" not in request:
+    if not request["feeds"]:
         return []
     graph = schema.parse("GraphDef", request["files"][_GRAPH_FILE])
     nodes = [node for node in graph.node if node.op != "Placeholder"]

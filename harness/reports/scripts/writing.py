@@ -41,7 +41,9 @@ def _proto(fault: Fault, tensor: Tensor) -> list[str]:
     """Lines that make `proto`, in the cell's encoding."""
     encoding = fault.prepared.cell.encoding
     if encoding != "tensor_content":
-        proto = fault.prepared.lab.schema.new("TensorProto", **tensor_fields(tensor, encoding))
+        proto = fault.prepared.pool.subjects.wheel.schema.new(
+            "TensorProto", **tensor_fields(tensor, encoding)
+        )
         return [f"proto = TensorProto.FromString({literals.octets(proto.SerializeToString())})"]
     shape = f"tf.TensorShape({list(tensor.shape)}).as_proto()"
     return [

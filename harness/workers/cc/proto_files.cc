@@ -4,6 +4,9 @@
 #include "tensorflow/tools/tfg_graph_transforms/utils.h"
 #include "wire.h"
 
+// If TensorFlow's templates were inlined here, a crash in them would count as ours.
+#pragma clang optimize off
+
 namespace xarch {
 namespace {
 

@@ -5,6 +5,9 @@
 #include "tensorflow/core/util/tensor_slice_util.h"
 #include "wire.h"
 
+// If TensorFlow's templates were inlined here, a crash in them would count as ours.
+#pragma clang optimize off
+
 namespace xarch {
 namespace {
 

@@ -1,11 +1,11 @@
-#include "wire.h"
-
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
 #include <memory>
 #include <stdexcept>
+
+#include "wire.h"
 
 namespace xarch {
 namespace {

@@ -1,4 +1,4 @@
-// The worker's side of the protocol that harness/protocol/frames.py describes.
+// The worker's side of the protocol that docs/protocol.md describes.
 #pragma once
 
 #include <json/json.h>
@@ -45,3 +45,6 @@ std::map<std::string, Operation>& Operations();
   tensorflow::Status name(const Message& request, Message& reply)
 
 }  // namespace xarch
+
+// Include this header last: what follows it is our own code, as own_faults.cc tells by its address.
+#pragma clang section text = "xarch_own"

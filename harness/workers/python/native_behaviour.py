@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .registry import StandIn, returning
+from .stand_ins import StandIn, guarded, lacking, returning
 
 _NOTHING = returning(None)
 _COUNTERS = ("IncrementReadApi", "IncrementWrite", "IncrementWriteApi", "SetWritePath")
@@ -28,7 +28,7 @@ def behaviour_of(module: str, version: str) -> dict[str, Any]:
         "metrics": lambda: dict.fromkeys(_COUNTERS, _NOTHING),
         "pywrap_ml_dtypes": _narrow_floats,
     }
-    return makers.get(module, dict)()
+    return {name: guarded(value) for name, value in makers.get(module, dict)().items()}
 
 
 class _NativeType(type):
@@ -78,9 +78,17 @@ class _DType(metaclass=_NativeType):
         return 0 if numpy_dtype is object else int(np.dtype(numpy_dtype).itemsize)
 
 
-class _Input(io.FileIO):
+class _Input:
     def __init__(self, path: str, _buffer_size: int) -> None:
-        super().__init__(path)
+        self._file = io.FileIO(path)
+
+    def read(self, size: int) -> bytes:
+        return self._file.read(size)
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    __getattr__ = lacking
 
 
 def _file_io() -> dict[str, Any]:

@@ -19,7 +19,7 @@ from types import ModuleType
 from typing import Any
 
 from .native_behaviour import behaviour_of
-from .registry import StandInError
+from .stand_ins import StandInError, guarded
 
 
 class _Placeholder(type):
@@ -107,4 +107,4 @@ def _append_float8_as_natively(tensor_util: Any) -> None:
         proto.float8_val += values.tobytes()
 
     for dtype in tensor_util.dtypes.float8_e5m2, tensor_util.dtypes.float8_e4m3fn:
-        tensor_util._NP_TO_APPEND_FN[dtype.as_numpy_dtype] = append
+        tensor_util._NP_TO_APPEND_FN[dtype.as_numpy_dtype] = guarded(append)

@@ -6,12 +6,20 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+from tensorflow.core.protobuf import meta_graph_pb2
 from tensorflow.python.saved_model import load, loader_impl
 
-from .arrays import const_values
-from .frames import Message
-from .registry import StandIn, StandInError, operation, replaced, returning
-from .saving import refusal_of_encoding, save_model
+from .consts import const_values, fill_as_tf_constant
+from .messages import (
+    Done,
+    LoadGraph,
+    LoadSavedModel,
+    SaveConstants,
+    Tensors,
+)
+from .registry import operation
+from .saving import save_traced
+from .stand_ins import StandIn, StandInError, replaced, returning
 
 _NO_SCOPE = returning(contextlib.nullcontext())
 
@@ -29,29 +37,31 @@ def _graph_handed_over(load_it: Callable[[], object]) -> Any:
 
 
 @operation
-def save_constants(request: Message) -> Message:
-    """`tf.constant` is `make_tensor_proto`, which `save_model` calls for these values."""
-    return refusal_of_encoding(request) or save_model(request)
+def save_constants(request: SaveConstants) -> Done:
+    """`tf.constant` is `make_tensor_proto`, whose result goes into the host's graph."""
+    traced = meta_graph_pb2.MetaGraphDef.FromString(request.proto)
+    fill_as_tf_constant(traced.graph_def, request.constants)
+    return save_traced(traced)
 
 
 @operation
-def load_saved_model(request: Message) -> Message:
+def load_saved_model(request: LoadSavedModel) -> Tensors:
     def loader(_object_graph: object, saved_model: Any, *_rest: object) -> None:
         raise _HandedOver(saved_model.meta_graphs[0])
 
     with replaced(load, Loader=loader, ops=StandIn(init_scope=_NO_SCOPE)):
-        graph = _graph_handed_over(lambda: load.load("model", request["tags"]))
-    return {"tensors": const_values(graph, request["nodes"])}
+        graph = _graph_handed_over(lambda: load.load("model", request.tags))
+    return Tensors(const_values(graph, request.nodes, as_loader=True))
 
 
 @operation
-def load_graph(request: Message) -> Message:
+def load_graph(request: LoadGraph) -> Tensors:
     def import_meta_graph(meta_graph: object, **_options: object) -> None:
         raise _HandedOver(meta_graph)
 
     loader, target = loader_impl.SavedModelLoader("model"), StandIn(as_default=_NO_SCOPE)
     saver = StandIn(_import_meta_graph_with_return_elements=import_meta_graph)
     with replaced(loader_impl, tf_saver=saver):
-        for _ in range(request["times"]):
-            graph = _graph_handed_over(lambda: loader.load_graph(target, request["tags"]))
-    return {"tensors": const_values(graph, request["nodes"])}
+        for _ in range(request.times):
+            graph = _graph_handed_over(lambda: loader.load_graph(target, request.tags))
+    return Tensors(const_values(graph, request.nodes))

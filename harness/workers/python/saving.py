@@ -9,41 +9,41 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-import numpy as np
 from tensorflow.core.protobuf import meta_graph_pb2
-from tensorflow.python.framework import byte_swap_tensor, dtypes, tensor_util
+from tensorflow.python.framework import byte_swap_tensor
 from tensorflow.python.saved_model import constants, save
 from tensorflow.python.trackable import base
 
-from .arrays import fill_consts
-from .frames import Message
-from .registry import StandIn, operation, replaced, returning
+from .consts import fill_contents
+from .messages import (
+    Done,
+    DtypeNumbers,
+    SaveModel,
+    SwappableDtypes,
+)
+from .registry import operation
+from .stand_ins import StandIn, replaced, returning
 
 _NOTHING = returning(None)
 _NO_SCOPE = returning(contextlib.nullcontext())
 
 
 @operation
-def swappable_dtypes(_request: Message) -> Message:
-    return {"dtypes": [dtype.as_datatype_enum for dtype in byte_swap_tensor.byte_swappable]}
-
-
-def refusal_of_encoding(request: Message) -> Message | None:
-    """Which dtypes `tf.constant` can store as `tensor_content` depends on the version."""
-    if request.get("encoding") == "tensor_content":
-        for dtype in (dtypes.as_dtype(value["dtype"]) for value in request["constants"].values()):
-            if not tensor_util.make_tensor_proto(np.ones(2, dtype.as_numpy_dtype)).tensor_content:
-                return {"refused": f"tf.constant does not store {dtype.name} as tensor_content"}
-    return None
+def swappable_dtypes(_request: SwappableDtypes) -> DtypeNumbers:
+    return DtypeNumbers([dtype.as_datatype_enum for dtype in byte_swap_tensor.byte_swappable])
 
 
 @operation
-def save_model(request: Message) -> Message:
-    traced = meta_graph_pb2.MetaGraphDef.FromString(request["proto"])
-    fill_consts(traced.graph_def, request)
+def save_model(request: SaveModel) -> Done:
+    traced = meta_graph_pb2.MetaGraphDef.FromString(request.proto)
+    fill_contents(traced.graph_def, request.contents)
+    return save_traced(traced)
+
+
+def save_traced(traced: Any) -> Done:
     with replaced(save, **_tracing_that_gives(traced)):
         save.save(base.Trackable(), "model")
-    return {}
+    return Done()
 
 
 def _tracing_that_gives(traced: Any) -> dict[str, object]:
@@ -56,7 +56,7 @@ def _tracing_that_gives(traced: Any) -> dict[str, object]:
         return StandIn(
             augmented_graph_view=graph_view,
             options=options,
-            get_concrete_resource_initializers=list,
+            get_concrete_resource_initializers=returning([]),
             map_resources=returning(({}, {}, assets)),
             gradient_defs=[],
             nodes=[],

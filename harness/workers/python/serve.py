@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import errno
 import gc
 import os
 import sys
 import tempfile
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+from .blame import reply_to
 from .frames import Message, encode_frame, read_frame
+from .messages import REQUESTS
 from .patched_modules import use_patched_modules
-from .registry import OPERATIONS, StandInError
+from .registry import OPERATIONS
+from .stand_ins import RAISED, StandInError
 
 
 def main(settings: Message) -> None:
@@ -49,7 +50,7 @@ def main(settings: Message) -> None:
 def _import_full() -> str:
     import tensorflow as tf
 
-    from . import full_runtime, graph_files, saving, staged_sessions, tflite  # noqa: F401
+    from . import full_runtime, graph_files, proto_files, saving, staged_sessions, tflite  # noqa: F401
 
     return str(tf.__version__)
 
@@ -75,34 +76,22 @@ def _hello(subject: str, version: str) -> Message:
     }
 
 
-def _answer(request: Message) -> Message:
+def _answer(message: Message) -> Message:
+    RAISED.clear()
     try:
         # A fresh folder each time, so that no stale file can stand in for a write.
         with tempfile.TemporaryDirectory(prefix="request-") as folder:
             os.chdir(folder)
-            given = request.get("files", {})
+            given = message.get("files", {})
             for name, content in given.items():
                 Path(name).parent.mkdir(parents=True, exist_ok=True)
                 Path(name).write_bytes(content)
-            reply = OPERATIONS[request["operation"]](request)
+            kind = message.pop("operation")
+            reply = OPERATIONS[kind](REQUESTS[kind](**message))
             made = (p for p in Path().rglob("*") if p.is_file() and str(p) not in given)
-            return {**reply, "files": {str(path): path.read_bytes() for path in made}}
+            answer = {**vars(reply), "files": {str(path): path.read_bytes() for path in made}}
     except (Exception, StandInError) as error:
-        if _came_from_tensorflow(error):
-            return {"refused": f"{type(error).__name__}: {error}"}
-        return {"broken": traceback.format_exc()}
+        answer = reply_to(error)
     finally:
         os.chdir("/")
-
-
-def _came_from_tensorflow(error: BaseException) -> bool:
-    from google.protobuf.message import DecodeError
-
-    if isinstance(error, (StandInError, MemoryError)):
-        return False
-    if isinstance(error, DecodeError):
-        return True
-    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-        return False
-    modules = (frame.f_globals["__name__"] for frame, _ in traceback.walk_tb(error.__traceback__))
-    return any(module.startswith(("tensorflow.", "google.protobuf.")) for module in modules)
+    return reply_to(RAISED[0]) if RAISED else answer

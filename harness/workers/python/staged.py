@@ -15,7 +15,18 @@ from tensorflow.lite.tools import flatbuffer_utils
 from tensorflow.python.framework import dtypes
 
 from .arrays import from_array
-from .frames import Message
+from .messages import (
+    ClearStaged,
+    Done,
+    Folder,
+    HeldTensors,
+    HoldTfliteWords,
+    StageFile,
+    StageLink,
+    StagingFolder,
+    TakeHeld,
+    Tensors,
+)
 from .registry import operation
 
 _held: list[tuple[Any, Any]] = []
@@ -31,60 +42,58 @@ def remove_folder() -> None:
         shutil.rmtree(folder(), ignore_errors=True)
 
 
-def hold(arrays: list[Any], types: list[Any]) -> Message:
+def hold(arrays: list[Any], types: list[Any]) -> HeldTensors:
     kinds = [object if dtype == dtypes.string else None for dtype in types]
     shaped = list(map(np.asarray, arrays, kinds))
     _held[:] = zip((array.reshape(-1) for array in shaped), types)
     described = zip(shaped, types)
-    return {"held": [{"dtype": t.as_datatype_enum, "shape": a.shape} for a, t in described]}
+    return HeldTensors([{"dtype": t.as_datatype_enum, "shape": a.shape} for a, t in described])
 
 
-def _place(request: Message) -> Path:
-    path = folder() / os.fsdecode(request["name"])
+def _place(name: bytes, append: bool = False) -> Path:
+    path = folder() / os.fsdecode(name)
     path.parent.mkdir(parents=True, exist_ok=True)
-    if not request.get("append"):
+    if not append:
         path.unlink(missing_ok=True)  # It may be a link to the user's own file.
     return path
 
 
 @operation
-def staging_folder(_request: Message) -> Message:
-    return {"folder": os.fsencode(folder())}
+def staging_folder(_request: StagingFolder) -> Folder:
+    return Folder(os.fsencode(folder()))
 
 
 @operation
-def clear_staged(_request: Message) -> Message:
+def clear_staged(_request: ClearStaged) -> Done:
     remove_folder()
     folder.cache_clear()
-    return {}
+    return Done()
 
 
 @operation
-def stage_file(request: Message) -> Message:
-    with _place(request).open("ab") as file:
-        file.write(request["content"])
-    return {}
+def stage_file(request: StageFile) -> Done:
+    with _place(request.name, request.append).open("ab") as file:
+        file.write(request.content)
+    return Done()
 
 
 @operation
-def stage_link(request: Message) -> Message:
-    _place(request).symlink_to(os.fsdecode(request["target"]))
-    return {}
+def stage_link(request: StageLink) -> Done:
+    _place(request.name).symlink_to(os.fsdecode(request.target))
+    return Done()
 
 
 @operation
-def take_held(request: Message) -> Message:
-    """Each piece is a held tensor's position, a first element and a count."""
-    pieces = ((_held[at], start, count) for at, start, count in request["pieces"])
-    return {"tensors": [from_array(a[s : s + n], dtype) for (a, dtype), s, n in pieces]}
+def take_held(request: TakeHeld) -> Tensors:
+    pieces = ((_held[at], start, count) for at, start, count in request.pieces)
+    return Tensors([from_array(a[s : s + n], dtype) for (a, dtype), s, n in pieces])
 
 
 @operation
-def hold_tflite_words(request: Message) -> Message:
-    """Each part is a buffer's number, a range of its bytes and the width of the words there."""
+def hold_tflite_words(request: HoldTfliteWords) -> HeldTensors:
     model = flatbuffer_utils.read_model(str(folder() / "model.tflite"))
     arrays = [
         np.frombuffer(bytes(model.buffers[number].data[start:end]), f"u{width}")
-        for number, start, end, width in request["parts"]
+        for number, start, end, width in request.parts
     ]
     return hold(arrays, [dtypes.as_dtype(array.dtype.name) for array in arrays])

@@ -7,40 +7,44 @@ from tensorflow.python.framework import op_def_registry
 from tensorflow.python.util import _pywrap_checkpoint_reader
 
 from .arrays import to_array
-from .frames import Message
-from .registry import operation
+from .messages import (
+    CheckpointEntries,
+    DescribeOps,
+    HeldTensors,
+    ListCheckpoint,
+    OpDefinitions,
+    RunStaged,
+)
+from .registry import operation, refusing_with
 from .staged import folder, hold
 
 
 @operation
-def list_checkpoint(request: Message) -> Message:
+def list_checkpoint(request: ListCheckpoint) -> CheckpointEntries:
     # `tf.train.load_checkpoint` makes the same reader, but loses some of its errors' causes.
-    try:
-        reader = _pywrap_checkpoint_reader.CheckpointReader(request["prefix"])
-    except (RuntimeError, ValueError) as error:
-        return {"refused": str(error)}
+    with refusing_with(RuntimeError, ValueError):
+        reader = _pywrap_checkpoint_reader.CheckpointReader(request.prefix)
     shapes, types = reader.get_variable_to_shape_map(), reader._GetVariableToDataTypeMap()
-    return {"variables": [[name, int(types[name]), shapes[name]] for name in sorted(shapes)]}
+    return CheckpointEntries([(name, int(types[name]), shapes[name]) for name in sorted(shapes)])
 
 
 @operation
-def describe_ops(request: Message) -> Message:
-    found = map(op_def_registry.get, request["ops"])
-    return {"definitions": [definition.SerializeToString() for definition in found if definition]}
+def describe_ops(request: DescribeOps) -> OpDefinitions:
+    found = map(op_def_registry.get, request.ops)
+    return OpDefinitions([definition.SerializeToString() for definition in found if definition])
 
 
 @operation
-def run_staged(request: Message) -> Message:
-    """Loads afresh, runs each step in turn, and holds what the last one fetched."""
+def run_staged(request: RunStaged) -> HeldTensors:
     hold([], [])
     on_the_cpu = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
     with tf.Graph().as_default() as graph, tf.compat.v1.Session(config=on_the_cpu) as session:
-        if request["kind"] == "SavedModel":
+        if request.kind == "SavedModel":
             tf.compat.v1.saved_model.load(session, ["serve"], str(folder()))
         else:
             content = (folder() / "graph.pb").read_bytes()
             tf.import_graph_def(tf.compat.v1.GraphDef.FromString(content), name="")
-        for step in request["steps"]:
+        for step in request.steps:
             feeds = {name: to_array(value) for name, value in step["feeds"].items()}
             arrays, _ = session.run([step["fetches"], step["targets"]], feeds)
     fetched = map(graph.get_tensor_by_name, step["fetches"])

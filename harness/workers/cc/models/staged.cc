@@ -8,10 +8,10 @@
 #include <stdexcept>
 #include <vector>
 
-#include "../wire.h"
 #include "tensorflow/cc/saved_model/loader.h"
 #include "tensorflow/core/platform/env.h"
 #include "tensorflow/core/public/session.h"
+#include "../wire.h"
 
 namespace xarch {
 namespace {

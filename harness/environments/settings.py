@@ -1,4 +1,4 @@
-"""What a run is asked to test, and how hard."""
+"""What a run is asked to test."""
 
 from dataclasses import dataclass
 
@@ -16,13 +16,3 @@ class Settings:
     """The URL of the user's own `full` endpoint."""
     timeout: float = DEFAULT_TIMEOUT
     """Seconds that a worker may take over one request."""
-
-
-@dataclass(frozen=True)
-class Profile:
-    name: str
-    generated: int
-    """Cases that Hypothesis draws for each cell, after its explicit examples."""
-
-
-PROFILES = {profile.name: profile for profile in (Profile("quick", 4), Profile("nightly", 60))}

@@ -1,0 +1,92 @@
+"""The public names, which are imported from `harness` itself."""
+
+from harness import strategies
+from harness.engine.client import Client, TensorFlowError
+from harness.engine.needs import serves
+from harness.engine.scenario import Cases, scenario, tensor_cases
+from harness.engine.trial import REFUSED, Trial, kind_of_answer
+from harness.formats import ordered_code
+from harness.formats.const_graphs import const_node
+from harness.formats.literals import XLA_DTYPES, literal_proto, tensor_in_literal
+from harness.formats.op_graphs import OpGraph, text
+from harness.formats.records import record_file
+from harness.formats.tensor_protos import tensor_fields, tensor_in
+from harness.formats.tflite import TFLITE_DTYPES
+from harness.judging.distortions import equal_values_merged, unswapped
+from harness.judging.refusals import BAD_DATA, NOT_FOUND, UNIMPLEMENTED
+from harness.operations import (
+    byte_ops,
+    checkpoints,
+    graphs,
+    proto_files,
+    saved_models,
+    slicing,
+    tflite,
+    xla,
+)
+from harness.operations.slicing import Key
+from harness.subjects.full import REFERENCE
+from harness.values import slices
+from harness.values.cells import ENCODINGS, PLACEMENTS, Cell, cpu_of, subject_of
+from harness.values.dtypes import DTYPES, NIBBLES, SWAPPABLE, DType, as_dtype, dtypes_named
+from harness.values.encodings import at_least, without_nans
+from harness.values.endpoints import Endpoint
+from harness.values.slices import FULL, Slice
+from harness.values.tensor import Tensor
+
+__all__ = [
+    "BAD_DATA",
+    "DTYPES",
+    "ENCODINGS",
+    "FULL",
+    "NIBBLES",
+    "NOT_FOUND",
+    "PLACEMENTS",
+    "REFERENCE",
+    "REFUSED",
+    "SWAPPABLE",
+    "TFLITE_DTYPES",
+    "UNIMPLEMENTED",
+    "XLA_DTYPES",
+    "Cases",
+    "Cell",
+    "Client",
+    "DType",
+    "Endpoint",
+    "Key",
+    "OpGraph",
+    "Slice",
+    "Tensor",
+    "TensorFlowError",
+    "Trial",
+    "as_dtype",
+    "at_least",
+    "byte_ops",
+    "checkpoints",
+    "const_node",
+    "cpu_of",
+    "dtypes_named",
+    "equal_values_merged",
+    "graphs",
+    "kind_of_answer",
+    "literal_proto",
+    "ordered_code",
+    "proto_files",
+    "record_file",
+    "saved_models",
+    "scenario",
+    "serves",
+    "slices",
+    "slicing",
+    "strategies",
+    "subject_of",
+    "tensor_cases",
+    "tensor_fields",
+    "tensor_in",
+    "tensor_in_literal",
+    "text",
+    "tflite",
+    "unswapped",
+    "without_nans",
+    "xla",
+]

@@ -1,0 +1,107 @@
+"""What a subject says of itself. Defining a subclass with a `name` is all that adds one."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import ClassVar
+
+from harness.environments.cache import BuildStep, Cache
+from harness.environments.kernels import ModelWorker, Ops
+from harness.environments.programs import Program
+from harness.environments.settings import Settings
+from harness.environments.wheels import Wheel
+from harness.errors import BadInputError
+from harness.values.architectures import S390X, Architecture
+from harness.values.endpoints import Endpoint
+from harness.workers.python.messages import AnyRequest
+
+SUBJECTS: dict[str, type["Subject"]] = {}
+
+
+class Subject(ABC):
+    """A part of TensorFlow that can be built and asked to do things."""
+
+    name: ClassVar[str]
+    about: ClassVar[str]
+    """What it is, for the reader of a report."""
+    stands_in_for: ClassVar[str] = ""
+    """What of TensorFlow is replaced by our own code in it."""
+    operations: ClassVar[Collection[type[AnyRequest]]]
+    architecture: ClassVar[Architecture] = S390X
+    """Where scenarios run it. Its control is on amd64."""
+    is_slow_to_build: ClassVar[bool] = False
+    """Then a run builds it in the background, and leaves its cells until last."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            return
+        if not re.fullmatch(r"[a-z][a-z0-9_]*", cls.name):
+            raise BadInputError(f"a subject's name is one lower-case word, unlike {cls.name!r}")
+        # A file of scenarios may be imported twice, and its subject with it.
+        if SUBJECTS.setdefault(cls.name, cls).__qualname__ != cls.__qualname__:
+            raise BadInputError(f"two subjects are named {cls.name}")
+
+    def __init__(self, settings: Settings, cache: Cache, wheel: Wheel) -> None:
+        self.settings = settings
+        self.cache = cache
+        self.wheel = wheel
+
+    @abstractmethod
+    def version(self) -> str:
+        """TensorFlow's version number."""
+
+    @abstractmethod
+    def program(self, architecture: Architecture, patched: Mapping[str, bytes]) -> Program:
+        """Build the worker, with these new contents for the files that it took of the patches."""
+
+    def build_step(self, architecture: Architecture) -> BuildStep | None:
+        """The last step of the stock build, if there is any building to do."""
+        return None
+
+    def source(self) -> Path | None:
+        """The folder that holds its pristine `tensorflow/`."""
+        return None
+
+    def has_source_for(self, path: str) -> bool:
+        """Whether a file of this kind is to be looked for in its source."""
+        return False
+
+    def takes(self, path: str) -> bool:
+        """Whether it would be built with a patch's change to this file."""
+        source = self.source() if self.has_source_for(path) else None
+        return source is not None and (source / path).parent.is_dir()
+
+    def check_patched(self, patched: Mapping[str, bytes]) -> None:
+        """Raise BadInputError if these files do not compile."""
+        self.program(self.architecture, patched)
+
+    def model_worker(self, architecture: Architecture, ops: Ops) -> ModelWorker:
+        """A worker that can run a user's model with these ops."""
+        return ModelWorker(self.program(architecture, {}), {})
+
+    def ops_lacking(self, ops: Collection[str]) -> dict[str, str]:
+        """Those that it is known not to have before anything is built, each with the reason."""
+        return {}
+
+
+def subject_named(name: str) -> type[Subject]:
+    if name not in SUBJECTS:
+        raise BadInputError(f"there is no subject {name}, only {', '.join(sorted(SUBJECTS))}")
+    return SUBJECTS[name]
+
+
+def stock_endpoints() -> list[Endpoint]:
+    """Those that scenarios pair up, the little-endian first."""
+    endpoints = (Endpoint.of(name, subject.architecture) for name, subject in SUBJECTS.items())
+    return sorted(endpoints, key=lambda endpoint: (endpoint.is_big_endian, endpoint))
+
+
+def with_controls(endpoints: Collection[Endpoint]) -> list[Endpoint]:
+    return list(dict.fromkeys([*endpoints, *(endpoint.control for endpoint in endpoints)]))
+
+
+def endpoint_among(endpoints: Collection[Endpoint], name: str) -> Endpoint:
+    if name not in endpoints:
+        raise BadInputError(f"there is no endpoint {name}, only {', '.join(endpoints)}")
+    return Endpoint(name)

@@ -1,0 +1,51 @@
+"""What the subjects that run a wheel's Python have in common."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from harness.environments.programs import Program, python_worker_text
+from harness.errors import BadInputError
+from harness.subjects.subject import Subject
+from harness.workers.python import messages
+
+PYTHON_OPERATIONS = (
+    messages.SwappableDtypes,
+    messages.SaveModel,
+    messages.SaveConstants,
+    messages.LoadSavedModel,
+    messages.LoadGraph,
+    messages.WriteGraph,
+    messages.ReadMetaGraph,
+    messages.WriteTflite,
+    messages.ReadTflite,
+    messages.StagingFolder,
+    messages.ClearStaged,
+    messages.StageFile,
+    messages.StageLink,
+    messages.TakeHeld,
+    messages.HoldTfliteWords,
+)
+
+
+class WheelSubject(Subject):
+    def version(self) -> str:
+        return self.wheel.version()
+
+    def source(self) -> Path:
+        return self.wheel.site()
+
+    def has_source_for(self, path: str) -> bool:
+        return path.startswith("tensorflow/") and path.endswith(".py")
+
+    def check_patched(self, patched: Mapping[str, bytes]) -> None:
+        for path, text in patched.items():
+            try:
+                compile(text, path, "exec", dont_inherit=True)
+            except (SyntaxError, ValueError) as error:
+                raise BadInputError(f"the patch does not compile: {path}: {error}") from error
+
+    def with_worker(self, python: Program, patched: Mapping[str, bytes]) -> Program:
+        """`python` is an interpreter that waits for the worker's text."""
+        opening = python_worker_text(self.name, patched)
+        return replace(python, opening=opening, build={"wheel": f"tensorflow-cpu {self.version()}"})
