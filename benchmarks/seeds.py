@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.judging.results import CellResult
+from harness.reports.colour import colour_of
 from harness.reports.folder import read_report
 from harness.reports.model import Report
 from harness.reports.summary import known_faults_in
@@ -27,7 +28,7 @@ def run(seed: int, folder: Path, selection: str) -> Report:
     command = [sys.executable, "-m", "harness", "run", *options, "-k", selection]
     subprocess.run(command, stdout=subprocess.DEVNULL, check=False)
     report = read_report(folder)
-    colour = "green" if report.is_green else "red"
+    colour = colour_of(report).name.lower()
     print(f"Seed {seed}: {colour}, {report.tensors_judged:,} tensors", flush=True)
     return report
 
@@ -63,7 +64,9 @@ def main(arguments: Sequence[str]) -> int:
         reports = dict(zip(seeds, ran, strict=True))
     differing = list(disagreements(reports))
     print(*differing, f"{len(differing)} of {len(reports[1].cells):,} cells differ.", sep="\n")
-    return int(bool(differing) or not all(report.is_green for report in reports.values()))
+    return int(
+        bool(differing) or not all(colour_of(report).is_green for report in reports.values())
+    )
 
 
 if __name__ == "__main__":

@@ -9,26 +9,30 @@ import importlib
 import logging
 import os
 import pkgutil
-import signal
 import sys
 from collections.abc import Sequence
 
 from harness.cli import commands
-from harness.environments.cache import progress
 from harness.errors import CouldNotRunError, HarnessError
-from harness.reports.terminal import printable
-
-_INTERRUPTED = 128 + signal.SIGINT
+from harness.signals import Stopped, on_stopping, stop_once
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        with on_stopping(stop_once()):
+            return _execute(_parse(sys.argv[1:] if argv is None else argv))
+    except Stopped as stopped:
+        print("tf-crossarch: interrupted", file=sys.stderr)
+        return stopped.exit_status
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="tf-crossarch",
         description="Big-endian CI for TensorFlow.",
         epilog="Exit status: 0 all is well, 1 findings, 2 bad usage or input, 3 could not run.",
     )
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    argv = sys.argv[1:] if argv is None else argv
     names = [name for _, name, _ in pkgutil.iter_modules(commands.__path__)]
     for name in argv[:1] if argv and argv[0] in names else names:  # Each costs an import.
         module = importlib.import_module(f"{commands.__name__}.{name}")
@@ -42,6 +46,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     if others and not getattr(arguments.module, "TAKES_PYTEST_ARGUMENTS", False):
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     arguments.pytest_arguments = others
+    return arguments
+
+
+def _execute(arguments: argparse.Namespace) -> int:
+    # Here, because a Ctrl-C during an import at the top would give a traceback.
+    from harness.environments.cache import progress
+    from harness.reports.terminal import printable
 
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("tf-crossarch: %(message)s"))
@@ -57,9 +68,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (HarnessError, OSError) as error:
         print(f"tf-crossarch: {printable(str(error))}", file=sys.stderr)
         return getattr(error, "exit_code", CouldNotRunError.exit_code)
-    except KeyboardInterrupt:
-        print("tf-crossarch: interrupted", file=sys.stderr)
-        return _INTERRUPTED
     except Exception:
         # Python's own status for this is 1, which would read as a finding.
         logging.exception("tf-crossarch has a bug; please report this")

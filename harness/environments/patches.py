@@ -1,7 +1,9 @@
 """Unified diffs against TensorFlow's tree."""
 
 import hashlib
+import json
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +11,11 @@ from harness.environments.commands import CommandError, run
 from harness.errors import BadInputError
 
 MAX_PATCH_SIZE = 16 << 20
+_COLOUR = r"\x1b\[[0-9;]*m"
+_SPACES_OR_DATE = r"(?: +| +\d{4}-\d\d-\d\d .*)?\n"
+_FILE_NAMES = re.compile(
+    rf"^(--- .*?){_SPACES_OR_DATE}(\+\+\+ .*?){_SPACES_OR_DATE}(?=@@ )", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -21,11 +28,13 @@ class Patch:
         try:
             if path.stat().st_size > MAX_PATCH_SIZE:
                 raise BadInputError(f"the patch {path} is over {MAX_PATCH_SIZE >> 20} MiB")
-            # Text mode reads CRLF as LF. git needs the last line to end, which editors undo.
-            text = path.read_text("utf-8-sig", "surrogateescape")
+            data = path.read_bytes()
+            text = data.decode(json.detect_encoding(data), "surrogateescape")
+        except UnicodeDecodeError as error:
+            raise BadInputError(f"the patch {path} is not text: {error}") from error
         except OSError as error:
             raise BadInputError(f"cannot read the patch {path}: {error.strerror}") from error
-        return cls(path.name, text if text.endswith("\n") else text + "\n")
+        return cls(path.name, _as_git_writes_it(text))
 
     @property
     def content(self) -> bytes:
@@ -36,10 +45,21 @@ class Patch:
         return hashlib.sha256(self.content).hexdigest()
 
 
+def _as_git_writes_it(text: str) -> str:
+    """Undo what terminals, editors and other programs do to a diff."""
+    text = re.sub(r"\r+\n", "\n", text).removesuffix("\n") + "\n"
+    if re.search(rf"^{_COLOUR}@@ ", text, re.MULTILINE):
+        text = re.sub(_COLOUR, "", text)
+    text = re.sub(r"^(diff --git .*?)[ \t]+$", r"\1", text, flags=re.MULTILINE)
+    return _FILE_NAMES.sub(r"\1\n\2\n", text)
+
+
 def git_apply(patch: Patch, folder: Path, *options: str) -> str:
     # Outside any repository, and deaf to the user's own git settings.
     env = {"GIT_DIR": os.devnull, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_SYSTEM": os.devnull}
     command = ["git", "apply", "--whitespace=nowarn", *options, "-"]
+    if not re.search(r"^@@ .*\n ", patch.text, re.MULTILINE):
+        command.insert(2, "--unidiff-zero")
     return run(command, cwd=folder, env=env, stdin=patch.content, doing=f"apply {patch.name}")
 
 

@@ -51,6 +51,7 @@ class _Starter:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._is_controller = not hasattr(config, "workerinput")
+        self._not_collected: list[str] = []
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -64,6 +65,10 @@ class _Starter:
         if self._is_controller and any_option_given(self._config):
             self._recorder().check_options()
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._not_collected.append(report.nodeid)
+
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         if "harness.plugin.items" in sys.modules:
@@ -72,7 +77,7 @@ class _Starter:
             shard_and_order(self._config, items)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        if self._is_controller and not self._config.option.collectonly:
+        if not self._config.option.collectonly:
             self._collected([item.nodeid for item in session.items])
 
     @pytest.hookimpl(optionalhook=True)
@@ -80,12 +85,24 @@ class _Starter:
         self._collected(ids)
 
     def _collected(self, node_ids: list[str]) -> None:
-        if cells := [found[1] for name in node_ids if (found := re.search(CELL_ID_PATTERN, name))]:
-            self._recorder().expect(cells)
+        cells = [found[1] for name in node_ids if (found := re.search(CELL_ID_PATTERN, name))]
+        if not cells and not any_option_given(self._config):
+            return
+        self._listen()
+        if self._is_controller:
+            for node_id in self._not_collected:
+                self._recorder().note_collection_failure(node_id)
+            if cells:
+                self._recorder().expect(cells)
+
+    def _listen(self) -> None:
+        from harness.plugin.interrupts import Interrupts
+
+        if not self._config.pluginmanager.has_plugin("xarch-interrupts"):
+            self._config.pluginmanager.register(Interrupts(self._session), "xarch-interrupts")
 
     def _recorder(self) -> "Recorder":
-        from harness.plugin.interrupts import stop_on_interrupt
         from harness.plugin.recorder import recorder_of
 
-        stop_on_interrupt(self._session)
+        self._listen()
         return recorder_of(self._config)

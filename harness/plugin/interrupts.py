@@ -1,33 +1,45 @@
-"""Makes one Ctrl-C stop a run, wherever it lands and however often it is passed on."""
+"""Makes one Ctrl-C or SIGTERM stop a run, wherever it lands and however often it is passed on."""
 
-import math
+import contextlib
+import os
 import signal
-import threading
-import time
+from pathlib import Path
 
 import pytest
 
-_SECONDS_OF_ECHO = 1
+from harness.signals import on_stopping, stop_once
 
 
-def stop_on_interrupt(session: pytest.Session) -> None:
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        return
-    last = -math.inf
+class Interrupts:
+    def __init__(self, session: pytest.Session) -> None:
+        self._session = session
+        self._stop = stop_once()
+        self._is_ending = False
+        listening = contextlib.ExitStack()
+        listening.enter_context(on_stopping(self._interrupt))
+        session.config.add_cleanup(listening.close)
 
-    def interrupt(*_signal_and_frame: object) -> None:
-        nonlocal last
-        # The terminal signals us and the command that started us, which signals us again.
-        if time.monotonic() - last > _SECONDS_OF_ECHO:
-            last = time.monotonic()
-            # Python drops an exception in a finalizer or in Hypothesis's collector callback.
-            session.shouldstop = "interrupted"
-            raise KeyboardInterrupt
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logstart(self) -> None:
+        """`tf-crossarch run` holds Ctrl-C back until every process can take it quietly."""
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
-    signal.signal(signal.SIGINT, interrupt)
-    session.config.add_cleanup(_restore)
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self._is_ending = True
+
+    def _interrupt(self, number: int) -> None:
+        if self._is_ending:
+            return
+        # Python drops an exception in a finalizer or in Hypothesis's collector callback.
+        self._session.shouldstop = "interrupted"
+        if self._session.config.pluginmanager.has_plugin("dsession"):
+            _stop_children()  # xdist would let them work on for ten seconds, and then kill them.
+        self._stop(number)
 
 
-def _restore() -> None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+def _stop_children() -> None:
+    for listing in Path("/proc/self/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            for child in listing.read_text().split():
+                os.kill(int(child), signal.SIGTERM)

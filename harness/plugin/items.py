@@ -48,38 +48,32 @@ class CellItem(pytest.Item):
         state = state_of(self.config)
         stored = state.pool.subjects.cache.root / STORED_FAILURES / file_name(self.cell.id)
         outcome = state.runner.run(self.scenario, self.cell, first=_stored_cases(stored))
-        result, again = outcome.result, None
+        result, replay, again = outcome.result, None, None
         if result.verdict in (Verdict.FAIL, Verdict.KNOWN):
             result = replace(result, replay=f"replays/{stored.name}")
-            again = self._keep_replay(outcome, stored)
-        if result.verdict is not Verdict.FAIL and not outcome.fatal:
+            replay = self._replay_text(outcome)
+        if replay and result.verdict is Verdict.FAIL:
+            write_text(stored, replay)
+            folder = self.config.option.xarch_report
+            place = state.path(folder) / "replays" / stored.name if folder else stored
+            again = shlex.join(["tf-crossarch", "replay", str(place)])
+        elif not outcome.fatal:
             stored.unlink(missing_ok=True)
         recorded = {"result": result, "endpoints": state.pool.facts, "selection": state.selection}
-        self.recorded = json.loads(to_json(recorded))
+        self.recorded = {**json.loads(to_json(recorded)), "replay": replay}
         if outcome.fatal:
             self.recorded["exit_code"] = outcome.fatal.exit_code
             self.session.shouldfail = "an endpoint cannot be set up or kept alive"
         if result.verdict.is_red:
             raise _RedCellError(f"{result.verdict.upper()} {result.id}\n{explain(result, again)}")
         if result.verdict is Verdict.UNSUPPORTED:
-            raise pytest.skip.Exception(f"unsupported: {result.reason}", _use_item_location=True)
+            pytest.skip(f"unsupported: {result.reason}")
 
-    def _keep_replay(self, outcome: Outcome, stored: Path) -> str:
-        """Returns the command that runs it."""
-        state, result = state_of(self.config), outcome.result
-        pool, places = state.pool, [stored] if result.verdict is Verdict.FAIL else []
-        if folder := self.config.option.xarch_report:
-            places.append(state.path(folder) / "replays" / stored.name)
-        replay = Replay.of(
-            self.cell,
-            outcome.evidence,
-            pool.settings,
-            pool.subjects.wheel.version(),
-            result.finding,
-        )
-        for place in places:
-            write_text(place, to_json(replay, indent=1))
-        return shlex.join(["tf-crossarch", "replay", *map(str, places[-1:])])
+    def _replay_text(self, outcome: Outcome) -> str:
+        pool = state_of(self.config).pool
+        version, finding = pool.subjects.wheel.version(), outcome.result.finding
+        replay = Replay.of(self.cell, outcome.evidence, pool.settings, version, finding)
+        return to_json(replay, indent=1)
 
 
 def _stored_cases(path: Path) -> list[Case]:
@@ -149,4 +143,8 @@ class _Attacher:
         report = yield
         if isinstance(item, CellItem) and report.when == "call" and item.recorded:
             report.xarch, item.recorded = item.recorded, None  # type: ignore[attr-defined]
+        if isinstance(item, CellItem) and isinstance(report.longrepr, tuple):
+            # A skip is the scenario's, not that of the line here which raised it.
+            path, line, _ = item.reportinfo()
+            report.longrepr = str(path), line + 1, report.longrepr[2]
         return report

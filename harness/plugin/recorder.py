@@ -2,26 +2,26 @@
 
 import contextlib
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Generator
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
-from harness.bundled import PACKAGE
-from harness.environments.commands import dying_with_us
-from harness.errors import HarnessError
+from harness.errors import HarnessError, without_home
 from harness.judging.results import CellResult
-from harness.plugin.state import capture_suspended, state_of
+from harness.plugin.background import build_in_another_process
+from harness.plugin.state import state_of
 from harness.reports import terminal
-from harness.reports.folder import REPORT_FILE, read_report, write_renderings, write_report
-from harness.reports.model import FindingFacts, PatchFacts, Report, Run
+from harness.reports.colour import colour_of
+from harness.reports.folder import REPORT_FILE, claimed
+from harness.reports.model import FindingFacts, OtherTest, PatchFacts, Report, Run
+from harness.reports.run_folder import RunFolder
+from harness.reports.storage import to_json, write_text
 from harness.values.cells import Verdict
 from harness.values.endpoints import EndpointFacts
 from harness.values.validation import adapter
@@ -31,20 +31,22 @@ HAND_BACK_SETTING = "TF_CROSSARCH_HAND_BACK"
 """A folder in which the command that started this session wants its report and status."""
 _SECONDS_BETWEEN_SAVES = 3
 _SHARE_OF_TIME_FOR_SAVING = 0.03
+_LONGEST_FAILURE = 300
 
 
 class Recorder:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._state = state_of(config)
-        given = config.option.xarch_report
-        self._folder = self._state.path(given) if given else None
+        self._folder: RunFolder | None = None
         self._started = time.monotonic()
         self._next_save = 0.0
         self._planned: set[str] = set()
         self._cells: dict[str, CellResult] = {}
+        self._other_tests: dict[str, OtherTest] = {}
         self._endpoints: dict[str, EndpointFacts] = {}
         self._gaps: list[str] = []
+        self._has_ended = False
         self._run = Run(
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             seed=self._state.plan["seed"],
@@ -53,7 +55,8 @@ class Recorder:
             runner=config.option.xarch_runner or "auto",
             subject=config.option.xarch_subject,
             shard=config.option.xarch_shard or (1, 1),
-            harness=_own_version(),
+            harness=_version_of("tf-crossarch"),
+            hypothesis=_version_of("hypothesis"),
         )
         self._fatal_exit_code: int | None = None
         if hand_back := os.environ.pop(HAND_BACK_SETTING, None):
@@ -62,17 +65,18 @@ class Recorder:
     def check_options(self) -> None:
         """Refuse what cannot work now, and not after minutes of set-up or in every xdist worker."""
         try:
-            self._replace_earlier_report()
             pool, _ = self._state.pool, self._state.ledger
-            if not self._config.option.collectonly:
-                pool.check_settings()
-                facts = (
-                    PatchFacts(name=patch.name, sha256=patch.sha256, taken_by=taken_by)
-                    for patch, taken_by in zip(
-                        pool.settings.patches, pool.subjects.patched().taken_by, strict=True
-                    )
-                )
-                self._run = replace(self._run, patches=tuple(facts))
+            if self._config.option.collectonly:
+                return
+            if given := self._config.option.xarch_report:
+                claim = contextlib.ExitStack()
+                claim.enter_context(claimed(self._state.path(given), alone=True))
+                self._config.add_cleanup(claim.close)
+                self._folder = RunFolder(self._state.path(given))
+            pool.check_settings()
+            taken = zip(pool.settings.patches, pool.subjects.patched().taken_by, strict=True)
+            facts = (PatchFacts(name=p.name, sha256=p.sha256, taken_by=by) for p, by in taken)
+            self._run = replace(self._run, patches=tuple(facts))
         except HarnessError as error:
             self._give_up(error)
 
@@ -81,21 +85,20 @@ class Recorder:
             return
         self._planned = set(cell_ids)
         try:
-            self._state.ledger  # noqa: B018 - so that a damaged one is refused once, here
+            self._run = replace(self._run, ledger=self._state.ledger.digest)
         except HarnessError as error:
             self._give_up(error)
-        self._save_now_and_then()
         to_compile = self._state.plan["still_to_compile"]
         if needed := [name for name in to_compile if any(name in cell for cell in cell_ids)]:
-            self._build_in_background(needed)
+            build_in_another_process(self._config, needed)
 
     @property
     def report(self) -> Report:
-        missing = len(self._planned - set(self._cells))
         gaps = list(self._gaps)
-        if missing or not self._planned:
-            of_all = f"{missing:,} of {len(self._planned):,} cells" if missing else "No cells"
-            gaps.append(f"{of_all} {'have not' if missing else 'have'} run.")
+        if missing := len(self._planned - set(self._cells)):
+            gaps.append(f"{missing:,} of {len(self._planned):,} cells have not run.")
+        elif not self._has_ended:
+            gaps.append("The session did not reach its end.")
         seconds = round(time.monotonic() - self._started, 1)
         run = replace(self._run, complete=not gaps, planned=len(self._planned), seconds=seconds)
         cells = tuple(self._cells.values())
@@ -108,31 +111,35 @@ class Recorder:
             gaps=tuple(gaps),
             endpoints=dict(self._endpoints),
             findings={
-                f.id: FindingFacts(title=f.title, function=f.function) for f in known if f.id in met
+                f.id: FindingFacts(title=f.title, function=f.function, byte_order=f.byte_order)
+                for f in known
+                if f.id in met
             },
             cells=cells,
+            other_tests=tuple(self._other_tests.values()),
         )
 
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        """Under xdist a run goes on without the cells of a file that cannot be imported."""
-        gap = f"{report.nodeid} could not be collected."
-        if report.failed and gap not in self._gaps:
+    def note_collection_failure(self, node_id: str) -> None:
+        """A run may go on without the cells of a file that cannot be imported."""
+        if (gap := f"{node_id} could not be collected.") not in self._gaps:
             self._gaps.append(gap)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if (recorded := vars(report).pop("xarch", None)) is None:
+        if recorded := vars(report).pop("xarch", None):
+            self._add_cell(recorded)
+        elif report.failed:
+            failure = without_home(_gist(report))[:_LONGEST_FAILURE]
+            self._other_tests[report.nodeid] = OtherTest(id=report.nodeid, failure=failure)
+        elif report.when == "call" and report.passed and "cross_arch" in report.keywords:
+            self._other_tests.setdefault(report.nodeid, OtherTest(id=report.nodeid))
+        else:
             return
-        result = adapter(CellResult).validate_python(recorded["result"])
-        self._cells[result.id] = result
-        if len(self._cells) == 1:  # Only now does the report know what it is running on.
-            self._next_save = 0.0
-        for name in recorded["endpoints"].keys() - self._endpoints.keys():
-            self._endpoints[name] = adapter(EndpointFacts).validate_python(
-                recorded["endpoints"][name]
-            )
-        self._run = replace(self._run, selection=recorded["selection"])
-        self._fatal_exit_code = self._fatal_exit_code or recorded.get("exit_code")
-        self._save_now_and_then()
+        if time.monotonic() >= self._next_save:
+            before = time.process_time()
+            with contextlib.suppress(HarnessError):  # The last save reports what is wrong.
+                self._save()
+            pause = (time.process_time() - before) / _SHARE_OF_TIME_FOR_SAVING
+            self._next_save = time.monotonic() + max(pause, _SECONDS_BETWEEN_SAVES)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
@@ -142,69 +149,50 @@ class Recorder:
         return None
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._has_ended = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         try:
             self._save()
         except HarnessError as error:
             self._gaps.append(str(error))
             self._fatal_exit_code = error.exit_code
-            session.exitstatus = session.exitstatus or pytest.ExitCode.INTERNAL_ERROR
+        if self._is_about_tensorflow and not colour_of(self.report).is_green:
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, None, None]:
         yield
-        if self._planned:
+        if self._is_about_tensorflow:
             terminalreporter.section("tf-crossarch")
             terminalreporter.line(terminal.render(self.report))
 
-    def _hand_back(self, folder: Path) -> None:
-        write_report(self.report, folder / REPORT_FILE)
-        if self._fatal_exit_code:
-            (folder / "status").write_text(str(self._fatal_exit_code))
+    @property
+    def _is_about_tensorflow(self) -> bool:
+        return bool(self._planned or (self._folder and self._other_tests))
 
-    def _give_up(self, error: HarnessError) -> None:
-        self._fatal_exit_code = error.exit_code
-        self._gaps.append(str(error))
-        with contextlib.suppress(HarnessError):
-            self._save()
-        raise pytest.UsageError(terminal.printable(str(error))) from None
-
-    def _replace_earlier_report(self) -> None:
-        """If this run dies, an earlier green report must not be left to speak for it."""
-        if self._folder is None or self._config.option.collectonly:
-            return
-        with contextlib.suppress(HarnessError):
-            earlier = {cell.replay for cell in read_report(self._folder).cells}
-            for file in self._folder.glob("replays/*.json"):
-                if f"replays/{file.name}" in earlier:
-                    file.unlink()
-        self._save()
-
-    def _save_now_and_then(self) -> None:
-        if time.monotonic() >= self._next_save:
-            before = time.process_time()
-            with contextlib.suppress(HarnessError):  # The last save reports what is wrong.
-                self._save()
-            pause = (time.process_time() - before) / _SHARE_OF_TIME_FOR_SAVING
-            self._next_save = time.monotonic() + max(pause, _SECONDS_BETWEEN_SAVES)
+    def _add_cell(self, recorded: dict[str, Any]) -> None:
+        result = adapter(CellResult).validate_python(recorded["result"])
+        self._cells[result.id] = result
+        if self._folder and result.replay:
+            self._folder.add_replay(result.replay, recorded["replay"])
+        for name in recorded["endpoints"].keys() - self._endpoints.keys():
+            facts = recorded["endpoints"][name]
+            self._endpoints[name] = adapter(EndpointFacts).validate_python(facts)
+        self._run = replace(self._run, selection=recorded["selection"])
+        self._fatal_exit_code = self._fatal_exit_code or recorded.get("exit_code")
 
     def _save(self) -> None:
-        if self._folder and not self._config.option.collectonly:
-            report = self.report
-            write_report(report, self._folder / REPORT_FILE)
-            write_renderings(report, self._folder / REPORT_FILE)
+        if self._folder and (self._cells or self._other_tests):
+            self._folder.save(self.report)
 
-    def _build_in_background(self, endpoints: list[str]) -> None:
-        """If this fails, the first cell that needs one builds it again and reports why."""
-        command = [*dying_with_us(), sys.executable, "-m", "harness", "setup", *endpoints]
-        command += ["--runner", "qemu"]
-        with capture_suspended(self._config):
-            builder = subprocess.Popen(command, cwd=PACKAGE.parent, stdout=subprocess.DEVNULL)
+    def _hand_back(self, folder: Path) -> None:
+        write_text(folder / REPORT_FILE, to_json(self.report))
+        if self._fatal_exit_code:
+            write_text(folder / "status", str(self._fatal_exit_code))
 
-        def end_it() -> None:
-            builder.kill()
-            builder.wait()
-
-        self._config.add_cleanup(end_it)
+    def _give_up(self, error: HarnessError) -> NoReturn:
+        self._fatal_exit_code = error.exit_code
+        self._gaps.append(without_home(str(error)))
+        raise pytest.UsageError(terminal.printable(str(error))) from None
 
 
 def recorder_of(config: pytest.Config) -> Recorder:
@@ -214,8 +202,14 @@ def recorder_of(config: pytest.Config) -> Recorder:
     return recorder
 
 
-def _own_version() -> str:
+def _gist(report: pytest.TestReport) -> str:
+    lines = report.longreprtext.splitlines()
+    marked = (line.removeprefix("E ") for line in lines if line.startswith("E "))
+    return next(marked, lines[-1] if lines else "").strip()
+
+
+def _version_of(distribution: str) -> str:
     try:
-        return metadata.version("tf-crossarch")
+        return metadata.version(distribution)
     except metadata.PackageNotFoundError:
         return "not installed"

@@ -7,6 +7,7 @@ from typing import Literal
 
 from harness.judging.results import CellResult
 from harness.reports import summary
+from harness.reports.colour import Colour, colour_of
 from harness.reports.merging import cells_by_key, facts_in_brief
 from harness.reports.model import Report
 from harness.reports.summary import Cause, Section
@@ -25,10 +26,11 @@ class Comparison:
     complete: bool
     """Whether the new report is."""
     notes: Sequence[str]
+    new_failed_tests: Sequence[str] = ()
 
     @property
     def is_regression(self) -> bool:
-        return bool(self.new or self.lost) or not self.complete
+        return bool(self.new or self.lost or self.new_failed_tests) or not self.complete
 
     @property
     def sections(self) -> list[Section]:
@@ -50,6 +52,10 @@ class Comparison:
         return f"{'REGRESSION' if self.is_regression else 'No regression'}: {', '.join(parts)}"
 
 
+def colour_beside(report: Report, comparison: Comparison | None) -> Colour:
+    return colour_of(report, regressed=bool(comparison and (comparison.new or comparison.lost)))
+
+
 def compare(old: Report, new: Report) -> Comparison:
     changes: dict[_Change, list[tuple[str, CellResult]]] = defaultdict(list)
     added = 0
@@ -64,7 +70,11 @@ def compare(old: Report, new: Report) -> Comparison:
     notes = [f"The new report is incomplete. {gap}" for gap in new.gaps if not new.complete]
     notes += ["The old report is incomplete, so a lost cell may go unseen."] * (not old.complete)
     notes += [f"Not in the old report: {summary.counted(added, 'cell')}."] * bool(added)
+    failed_before = {test.id for test in old.failed_tests}
+    newly_failed = [test.id for test in new.failed_tests if test.id not in failed_before]
+    notes += [f"The test {name} fails, and did not." for name in newly_failed]
     return Comparison(
+        new_failed_tests=newly_failed,
         new=summary.by_title(changes["new"]),
         fixed=summary.by_title(changes["fixed"]),
         lost=summary.by_title(changes["lost"]),

@@ -5,6 +5,8 @@ from xml.etree.ElementTree import Element, SubElement
 
 from harness.judging.results import CellResult
 from harness.reports import summary
+from harness.reports.colour import Colour
+from harness.reports.comparison import Comparison, colour_beside
 from harness.reports.explanation import explain, replay_command
 from harness.reports.model import Report
 from harness.reports.terminal import printable
@@ -19,12 +21,12 @@ _TAGS = {
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def render(report: Report) -> str:
+def render(report: Report, comparison: Comparison | None = None) -> str:
     root = Element("testsuites", name="tf-crossarch")
     for scenario, cells in summary.grouped(report.cells, lambda cell: cell.scenario).items():
         suite = SubElement(root, "testsuite", name=scenario)
         suite.extend([_test_case(cell, report) for cell in cells])
-    root.append(_about_the_run(report))
+    root.append(_about_the_run(report, colour_beside(report, comparison)))
     for group in (root, *root):
         for total, tag in _TOTALS.items():
             group.set(total, str(sum(1 for _ in group.iter(tag))))
@@ -43,12 +45,16 @@ def _test_case(cell: CellResult, report: Report) -> Element:
     return case
 
 
-def _about_the_run(report: Report) -> Element:
-    """JUnit has no notion of a run cut short, so that is an error of its own."""
+def _about_the_run(report: Report, colour: Colour) -> Element:
+    """JUnit has no notion of a run cut short or of a baseline, so those are an error of its own."""
     suite = Element("testsuite", name="run")
-    if not (report.complete and report.tensors_judged):
+    for test in report.other_tests:
+        case = SubElement(suite, "testcase", classname="other tests", name=test.id)
+        if test.failure is not None:
+            SubElement(case, "failure", message=test.failure)
+    if not report.complete or len(colour.reasons) > len(report.failed_tests):
         case = SubElement(suite, "testcase", classname="run", name="the run is complete")
-        message = "nothing was judged" if report.complete else "the report is incomplete"
-        SubElement(case, "error", message=message).text = "\n".join(report.gaps)
+        message = colour.reasons[-1] if report.complete else "the report is incomplete"
+        SubElement(case, "error", message=message).text = "\n".join(colour.reasons)
     SubElement(suite, "system-out").text = "\n".join(summary.what_ran(report))
     return suite

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from harness.reports import summary
-from harness.reports.comparison import Comparison
+from harness.reports.comparison import Comparison, colour_beside
 from harness.reports.explanation import replay_command
 from harness.reports.model import Report
 from harness.reports.terminal import grid_table, printable
@@ -18,10 +18,8 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\
 
 
 def render(report: Report, comparison: Comparison | None = None) -> str:
-    blocks = [
-        f"# tf-crossarch: {summary.state_of(report, bool(comparison and comparison.is_regression))}"
-    ]
-    blocks += [f"{summary.totals(report)}.", _list(report.gaps)]
+    colour = colour_beside(report, comparison)
+    blocks = [f"# tf-crossarch: {colour.name}", f"{summary.totals(report)}.", _list(colour.reasons)]
     if comparison:
         blocks += [f"**{text(comparison.headline)}**", *map(_section, comparison.sections)]
         blocks += ["## Notes on the comparison", _list(comparison.notes)] * bool(comparison.notes)

@@ -1,7 +1,7 @@
 """Joins the reports of shards, TensorFlow versions and runners into one."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,7 +25,7 @@ def merge(sources: Sequence[Source], output: Path, qualify: bool = False) -> Rep
     cells = _cells(sources, output)
     endpoints = _endpoints(sources)
     runs = tuple(run for _, report in sources for run in report.runs)
-    _require_one_build(runs)
+    _require_one_kind_of_run(runs)
     gaps = [gap for path, report in sources for gap in _own_gaps(path, report)]
     gaps += missing_shards(runs)
     configurations = {run.configuration for run in runs} | {key[0] for key in (*cells, *endpoints)}
@@ -40,6 +40,7 @@ def merge(sources: Sequence[Source], output: Path, qualify: bool = False) -> Rep
             for (configuration, name), facts in endpoints.items()
         },
         findings={name: f for _, report in sources for name, f in report.findings.items()},
+        other_tests=tuple(test for _, report in sources for test in report.other_tests),
         cells=tuple(_qualified(cell, key[0]) if qualify else cell for key, cell in cells.items()),
     )
 
@@ -142,15 +143,21 @@ def _both(first: Mapping[str, str], second: Mapping[str, str]) -> dict[str, str]
     }
 
 
-def _require_one_build(runs: Sequence[Run]) -> None:
-    first: dict[str, Run] = {}
-    for run in (run for run in runs if run.planned):
-        other = first.setdefault(run.configuration, run)
-        if [p.sha256 for p in run.patches] != [p.sha256 for p in other.patches]:
-            raise BadInputError(
-                f"{other.name} and {run.name} ran with different patches, so they are not shards "
-                "of one run. To compare them, use `report diff`."
-            )
+def _require_one_kind_of_run(runs: Sequence[Run]) -> None:
+    settings: dict[str, Callable[[Run], object]] = {
+        "patches": lambda run: tuple(patch.sha256 for patch in run.patches),
+        "profiles": lambda run: run.profile,
+        # A report from before ledgers were recorded names none.
+        "ledgers": lambda run: run.ledger or None,
+    }
+    for name, setting in settings.items():
+        first: dict[str, Run] = {}
+        for run in (run for run in runs if run.planned and setting(run) is not None):
+            if setting(other := first.setdefault(run.configuration, run)) != setting(run):
+                raise BadInputError(
+                    f"{other.name} and {run.name} ran with different {name}, so they are not "
+                    "shards of one run. To compare them, use `report diff`."
+                )
 
 
 def _plain(name: str, configuration: str | None) -> str:

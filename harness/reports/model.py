@@ -43,6 +43,10 @@ class Run:
     selection: str = ""
     """A digest of the ids of the cells of all its shards together."""
     harness: str = ""
+    hypothesis: str = ""
+    """Its version, since another draws other cases from the same seed."""
+    ledger: str = ""
+    """A digest of the ledger's entries."""
 
     @property
     def configuration(self) -> str:
@@ -63,6 +67,16 @@ class Run:
 class FindingFacts:
     title: str
     function: str
+    byte_order: bool = True
+    """False for a fault that shows on any CPU."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OtherTest:
+    """A test of the session that is no cell: a user's own `cross_arch` test, or any that failed."""
+
+    id: str
+    failure: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +91,7 @@ class Report:
     endpoints: Mapping[str, EndpointFacts]
     findings: Mapping[str, FindingFacts] = field(default_factory=dict)
     cells: tuple[CellResult, ...]
+    other_tests: tuple[OtherTest, ...] = ()
 
     @property
     def configuration(self) -> str:
@@ -97,9 +112,8 @@ class Report:
         return sum(cell.cases for cell in self.cells)
 
     @property
-    def is_green(self) -> bool:
-        judged = any(cell.cases > 0 for cell in self.cells)
-        return self.complete and judged and not any(cell.verdict.is_red for cell in self.cells)
+    def failed_tests(self) -> list[OtherTest]:
+        return [test for test in self.other_tests if test.failure is not None]
 
 
 def _is_from_a_wheel(endpoint: str) -> bool:

@@ -10,14 +10,16 @@ from harness.reports import trend
 from harness.reports.comparison import Comparison, compare
 from harness.reports.folder import (
     REPORT_FILE,
+    claimed,
+    publish,
     read_report,
     renderings_of,
-    write_renderings,
-    write_report,
+    report_files,
+    report_json,
 )
 from harness.reports.merging import Source, merge
 from harness.reports.model import Report
-from harness.reports.storage import read_document, to_json, write_text
+from harness.reports.storage import read_document, to_json
 from harness.reports.trend import Point, Trend
 
 _BASELINE_FILE = "baseline.json"
@@ -56,7 +58,8 @@ class Night:
             ]
         for folder in map(self.job_folder, jobs):
             if (folder / REPORT_FILE).exists():
-                shutil.rmtree(folder)
+                with claimed(folder, alone=True):
+                    shutil.rmtree(folder)
 
     def publish(self, jobs: Sequence[str], previous: Path) -> tuple[Report, Comparison | None]:
         """Whatever is missing or damaged becomes a gap, so that there is always a summary."""
@@ -67,11 +70,10 @@ class Night:
             baseline, points = None, []
             report = _with_gaps(report, [f"There is no comparison with the last night: {error}"])
         comparison = compare(baseline, report) if baseline else None
-        write_report(report, self.report_file)
-        write_renderings(report, self.report_file, comparison, points)
-        write_text(self.folder / _TREND_FILE, to_json(Trend(points=tuple(points))))
+        files = {self.folder / _TREND_FILE: to_json(Trend(points=tuple(points)))}
         if baseline:
-            write_report(baseline, self.folder / _BASELINE_FILE)
+            files[self.folder / _BASELINE_FILE] = report_json(baseline)
+        publish(self.folder, files | report_files(report, self.report_file, comparison, points))
         return report, comparison
 
     def _merged(self, jobs: Sequence[str]) -> Report:

@@ -1,12 +1,16 @@
 """Versioned JSON files: written whole or not at all, and checked when read."""
 
+import contextlib
 import dataclasses
+import errno
 import json
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from harness.errors import BadInputError, CouldNotRunError
+from harness.signals import signals_held
 from harness.values.validation import adapter
 
 T = TypeVar("T")
@@ -21,19 +25,35 @@ def to_json(document: object, indent: int | None = None) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
-    """A reader sees the old file or the new one, even if we are killed."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    write_together({path: text})
+
+
+def write_together(texts: Mapping[Path, str], outdated: Iterable[Path] = ()) -> None:
+    """No file changes until all are written. They are then renamed in order, with signals held."""
+    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}") for path in texts}
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_text(text, "utf-8", "backslashreplace")
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        for path, draft in drafts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.is_dir():
+                raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+            draft.write_text(texts[path], "utf-8", "backslashreplace")
+        with signals_held():
+            for path, draft in drafts.items():
+                draft.replace(path)
+            for path in outdated:
+                path.unlink(missing_ok=True)
     except OSError as error:
-        raise CouldNotRunError(
-            f"cannot write {path}: {error.strerror}. Make room there, or name another place."
-        ) from error
+        raise cannot_write(path, error) from error
+    finally:
+        for draft in drafts.values():
+            with contextlib.suppress(OSError):
+                draft.unlink()
+
+
+def cannot_write(path: Path, error: OSError) -> CouldNotRunError:
+    return CouldNotRunError(
+        f"cannot write {path}: {error.strerror}. Make room there, or name another place."
+    )
 
 
 def read_document(path: Path, kind: type[T], newest_format: int) -> T:

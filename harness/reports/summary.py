@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from harness.judging.results import CellResult
+from harness.reports.colour import Colour
 from harness.reports.model import Report
 from harness.values.cells import Verdict
 from harness.values.dtypes import BY_NAME
@@ -141,14 +142,8 @@ def with_verdict(report: Report, verdict: Verdict) -> list[CellResult]:
     return [cell for cell in report.cells if cell.verdict is verdict]
 
 
-def state_of(report: Report, regressed: bool = False) -> str:
-    if not report.complete:
-        return "INCOMPLETE"
-    return "GREEN" if report.is_green and not regressed else "RED"
-
-
-def headline(report: Report) -> str:
-    return f"{state_of(report)}: {totals(report)}"
+def headline(report: Report, colour: Colour) -> str:
+    return f"{colour.name}: {totals(report)}"
 
 
 def totals(report: Report) -> str:
@@ -157,12 +152,17 @@ def totals(report: Report) -> str:
     judged = (
         f"{counted(report.tensors_judged, 'tensor')} judged in {counted(len(report.cells), 'cell')}"
     )
-    return judged + f" ({counts})" * bool(counts)
+    stopped = sum(cell.cases_stopped for cell in report.cells)
+    beside = f"; {stopped:,} more ended in a refusal or a crash" * bool(stopped)
+    beside += f"; {counted(len(report.other_tests), 'other test')}" * bool(report.other_tests)
+    return judged + f" ({counts})" * bool(counts) + beside
 
 
 def what_ran(report: Report) -> list[str]:
     lines = [
-        f"run {run.name}: profile {run.profile}, seed {run.seed}, {run.started}"
+        f"run {run.name}: profile {run.profile}, seed {run.seed}"
+        + f" of Hypothesis {run.hypothesis}" * bool(run.hypothesis)
+        + f", {run.started}"
         for run in report.runs
     ] or [f"seed {report.seed}"]
     for name, facts in sorted(report.endpoints.items()):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.judging.results import CellResult
 from harness.reports import summary
-from harness.reports.comparison import Comparison
+from harness.reports.comparison import Comparison, colour_beside
 from harness.reports.explanation import columns, replay_command
 from harness.reports.model import Report
 from harness.values.cells import Verdict
@@ -14,12 +14,13 @@ from harness.values.cells import Verdict
 _CELLS_NAMED = 3
 
 
-def render(report: Report) -> str:
+def render(report: Report, comparison: Comparison | None = None) -> str:
     """The gravest comes last, where a terminal leaves it in view."""
+    colour = colour_beside(report, comparison)
     return _paragraphs(
         summary.what_ran(report),
         *(section(part.heading, part.causes) for part in reversed(summary.sections(report))),
-        [summary.headline(report), *report.gaps],
+        [summary.headline(report, colour), *colour.reasons],
         grid(report),
     )
 

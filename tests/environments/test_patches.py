@@ -1,3 +1,4 @@
+import re
 import subprocess
 from dataclasses import replace
 
@@ -48,6 +49,30 @@ def test_a_patch_as_people_save_it_works_like_a_clean_one(pool, tmp_path, saved)
     assert applied(pool, Patch.read(tmp_path / "my patch.diff")).of("py") == applied(
         pool, clean
     ).of("py")
+
+
+@pytest.mark.parametrize(
+    ("options", "saved"),
+    [
+        ([], lambda diff: diff.decode().replace("\n", "\r\n").encode("utf-16")),
+        ([], lambda diff: diff.decode().encode("utf-16-be")),
+        (["--color=always"], bytes),
+        (["-U0"], bytes),
+        ([], lambda diff: diff.replace(b"load.py\n", b"load.py \n")),
+        ([], lambda diff: re.sub(rb"(?m)^([-+]{3} .*)", rb"\1  2030-01-01 00:00:00 +0000", diff)),
+    ],
+    ids=["PowerShell", "UTF-16", "colour", "-U0", "space after the path", "tab turned to spaces"],
+)
+def test_a_diff_as_git_and_shells_give_it_applies(pool, tmp_path, options, saved):
+    file = tmp_path / "tensorflow" / LOAD
+    file.parent.mkdir(parents=True)
+    file.write_text(originals_of(pool.subjects)(f"tensorflow/{LOAD}"))
+    subprocess.run("git init -q && git add .", shell=True, check=True, cwd=tmp_path)
+    file.write_text(file.read_text().replace("import sys\n", "import sys  # é\nimport re\n"))
+    diff = subprocess.check_output(["git", "diff", *options], cwd=tmp_path)
+    (tmp_path / "saved.diff").write_bytes(saved(diff))
+    patched = applied(pool, Patch.read(tmp_path / "saved.diff"))
+    assert patched.of("py") == {f"tensorflow/{LOAD}": file.read_bytes()}
 
 
 def test_a_patch_from_git_diff_applies_from_inside_a_repository(pool, tmp_path, monkeypatch):

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.cli import main
-from harness.reports.folder import write_report
+from tests.reports.samples import write_report
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from harness.judging.distortions import unswapped
 from harness.judging.observations import Check
 from harness.judging.results import CellResult, Problem
 from harness.reports.model import FindingFacts, Report, Run
+from harness.reports.storage import to_json, write_text
 from harness.values.cells import Cell, Side, Verdict
 from harness.values.endpoints import EndpointFacts
 from harness.values.tensor import Tensor
@@ -74,3 +75,7 @@ def hostile_report():
     )
     made = report(failure, cell(verdict="known", finding=HOSTILE), version=HOSTILE, complete=False)
     return replace(made, gaps=(HOSTILE,))
+
+
+def write_report(made, path):
+    write_text(path, to_json(made))

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from harness.reports.colour import colour_of
 from harness.reports.folder import read_report
 from harness.reports.model import PatchFacts
 from tests.reports.samples import cell, report
@@ -23,7 +24,7 @@ def merge(command, saved, tmp_path):
 
 def test_shards_of_one_configuration_keep_their_names(merge, tmp_path):
     result = merge(FIRST, SECOND)
-    assert (result.status, result.report.is_green) == (0, True)
+    assert (result.status, colour_of(result.report).is_green) == (0, True)
     assert [c.id for c in result.report.cells] == [FIRST.cells[0].id, SECOND.cells[0].id]
     assert list(result.report.endpoints) == ["py-s390x"]
     assert result.report.cells[0].replay == "../in0/replays/int32.json"

@@ -7,8 +7,9 @@ import pytest
 
 from harness.cli.commands import night as night_command
 from harness.plugin.sessions import Session
-from harness.reports.folder import read_report, write_report
-from tests.reports.samples import cell, report
+from harness.reports.colour import colour_of
+from harness.reports.folder import read_report
+from tests.reports.samples import cell, report, write_report
 
 MATRIX = ("--tf-versions", "2.14.1,2.22.0", "--runners", "qemu", "--shards", "2")
 
@@ -28,7 +29,7 @@ def night(command, monkeypatch, tmp_path):
                 seed=int(options["--hypothesis-seed"]),
             )
             write_report(made, folder / "report.json")
-            return Session(int(not made.is_green), made)
+            return Session(colour_of(made).exit_status, made)
 
         monkeypatch.setattr(night_command, "run_session", session)
         result = command("night", *MATRIX, *arguments)

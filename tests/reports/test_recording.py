@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.reports.folder import read_report, write_renderings, write_report
+from harness.reports.folder import publish, read_report, report_files
 from tests.reports.samples import cell, report
 
 pytestmark = pytest.mark.s390x
@@ -29,8 +29,7 @@ def run(pytester, pool, monkeypatch):
     monkeypatch.setenv("TF_CROSSARCH_CACHE", str(pool.subjects.cache.root))
     pytester.makepyfile(test_own=SCENARIOS)
     file = pytester.path / "out/report.json"
-    write_report(report(cell()), file)
-    write_renderings(report(cell()), file)
+    publish(file.parent, report_files(report(cell()), file))
 
     def run_it(*arguments):
         pytester.runpytest_subprocess("--xarch-report=out", "--xarch-runner=qemu", *arguments)

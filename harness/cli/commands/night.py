@@ -17,7 +17,8 @@ from harness.errors import BadInputError
 from harness.plugin.options import RUNNERS
 from harness.plugin.sessions import run_session
 from harness.reports import terminal
-from harness.reports.folder import read_report
+from harness.reports.comparison import colour_beside
+from harness.reports.folder import read_report, report_json
 from harness.reports.model import MOST_SHARDS
 from harness.reports.nights import Night, job_name
 from harness.reports.storage import to_json
@@ -66,12 +67,12 @@ def execute(arguments: argparse.Namespace) -> int:
     previous = arguments.previous or night.previous
     report, comparison = night.publish([job.name for job in jobs], previous)
     if arguments.json:
-        print(to_json(report))
+        print(report_json(report, comparison))
     else:
-        print(terminal.render(report), end="\n\n")
+        print(terminal.render(report, comparison), end="\n\n")
         changes = comparison and terminal.render_comparison(comparison, night.folder)
         print(changes or "There is no earlier night to compare with.")
-    return 1 if not report.is_green or (comparison and comparison.is_regression) else status
+    return status if colour_beside(report, comparison).is_green else 1
 
 
 def _names(text: str) -> list[str]:
@@ -115,5 +116,5 @@ def _run(job: _Job, night: Night, arguments: argparse.Namespace) -> int:
     own.append(f"--hypothesis-seed={job.seed}")
     session = run_session([*own, *arguments.pytest_arguments], to_stderr=arguments.json)
     if arguments.job and arguments.json and session.report:
-        print(to_json(session.report))
+        print(report_json(session.report))
     return session.status

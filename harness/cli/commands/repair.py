@@ -4,7 +4,6 @@ It exits 1 if the copy's checkpoint has a tensor that s390x refuses, which no co
 """
 
 import argparse
-import signal
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -38,20 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     location = locate(arguments.model)
     check_destination(location, arguments.output)
-    # Being told to stop must remove the draft, as Ctrl-C does.
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with WorkerPool(settings_from(arguments)) as pool:
-            rules = Rules(Ledger.read(), pool.version_of)
-            variables: Sequence[Audited] = ()
-            if location.checkpoint:
-                variables = audit(open_model(pool, replace(location, graph=None)), rules).tensors
-                pool.close()
-            result = repair(
-                pool.subjects.wheel.schema, rules, location, arguments.output, arguments.all
-            )
-    finally:
-        signal.signal(signal.SIGTERM, usual)
+    with WorkerPool(settings_from(arguments)) as pool:
+        rules = Rules(Ledger.read(), pool.version_of)
+        variables: Sequence[Audited] = ()
+        if location.checkpoint:
+            variables = audit(open_model(pool, replace(location, graph=None)), rules).tensors
+    result = repair(pool.subjects.wheel.schema, rules, location, arguments.output, arguments.all)
     result = replace(result, still_at_risk=[tensor for tensor in variables if tensor.at_risk])
     print(to_json(result) if arguments.json else repair_text(result))
     return int(bool(result.still_at_risk))

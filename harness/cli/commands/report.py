@@ -6,8 +6,15 @@ from pathlib import Path
 
 from harness.cli.arguments import add_json_option
 from harness.reports import summary, terminal
-from harness.reports.comparison import Comparison, compare
-from harness.reports.folder import read_report, report_file, write_renderings, write_report
+from harness.reports.comparison import Comparison, colour_beside, compare
+from harness.reports.folder import (
+    publish,
+    read_report,
+    renderings,
+    report_file,
+    report_files,
+    report_json,
+)
 from harness.reports.merging import merge
 from harness.reports.schema import report_schema
 from harness.reports.storage import to_json
@@ -50,9 +57,8 @@ def _merge(arguments: argparse.Namespace) -> int:
     """Join shards, and render the result beside it. Exits 1 if it is incomplete."""
     output = report_file(arguments.output)
     report = merge([(report_file(path), read_report(path)) for path in arguments.inputs], output)
-    write_report(report, output)
-    write_renderings(report, output)
-    print(to_json(report) if arguments.json else terminal.render(report))
+    publish(output.parent, report_files(report, output))
+    print(report_json(report) if arguments.json else terminal.render(report))
     if not report.complete:
         warning = f"tf-crossarch: {output} is incomplete. {' '.join(report.gaps)}"
         print(terminal.printable(warning), file=sys.stderr)
@@ -81,12 +87,13 @@ def _render(arguments: argparse.Namespace) -> int:
     if arguments.baseline:
         baseline = earlier[report_file(arguments.baseline).resolve()]
     comparison = compare(baseline, report) if baseline else None
-    write_renderings(report, path, comparison, [Point.of(old) for old in series])
+    publish(path.parent, renderings(report, path, comparison, [Point.of(old) for old in series]))
     if arguments.json:
         changes = comparison and _as_document(comparison)
-        print(to_json({"format": 1, "headline": summary.headline(report), "changes": changes}))
+        headline = summary.headline(report, colour_beside(report, comparison))
+        print(to_json({"format": 1, "headline": headline, "changes": changes}))
     else:
-        print(terminal.render(report))
+        print(terminal.render(report, comparison))
     return 0
 
 

@@ -3,7 +3,7 @@
 import argparse
 
 from harness.plugin.sessions import run_session
-from harness.reports.storage import to_json
+from harness.reports.folder import report_json
 
 TAKES_PYTEST_ARGUMENTS = True
 
@@ -15,5 +15,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     session = run_session(arguments.pytest_arguments, to_stderr=arguments.json)
     if arguments.json and session.report:
-        print(to_json(session.report))
+        print(report_json(session.report))
     return session.status

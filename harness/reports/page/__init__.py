@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from harness.reports import summary
-from harness.reports.comparison import Comparison
+from harness.reports.comparison import Comparison, colour_beside
 from harness.reports.model import Report
 from harness.reports.page.cell_data import CellData
 from harness.reports.page.plots import plots
@@ -31,7 +31,7 @@ def render(
         _template().render(
             report=report,
             comparison=comparison,
-            state=summary.state_of(report, bool(comparison and comparison.is_regression)),
+            colour=colour_beside(report, comparison),
             totals=summary.totals(report),
             sections=summary.sections(report),
             build_notes=summary.changes_to_the_build(report),

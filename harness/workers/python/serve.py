@@ -13,7 +13,6 @@ from pathlib import Path
 
 from .blame import reply_to
 from .frames import Message, encode_frame, read_frame
-from .messages import REQUESTS
 from .patched_modules import use_patched_modules
 from .registry import OPERATIONS
 from .stand_ins import RAISED, StandInError
@@ -77,6 +76,8 @@ def _hello(subject: str, version: str) -> Message:
 
 
 def _answer(message: Message) -> Message:
+    from .messages import REQUESTS  # It needs a package that comes with TensorFlow.
+
     RAISED.clear()
     try:
         # A fresh folder each time, so that no stale file can stand in for a write.
