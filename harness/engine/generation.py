@@ -34,7 +34,7 @@ def draw_cases(cases: Cases, profile: Profile, seed: str) -> list[Case]:
 
         # Hypothesis also draws literals from whichever local modules happen to be imported, so a
         # seed would give other cases under another runner or -n. It has no setting for that.
-        with mock.patch.object(providers, "_get_local_constants", Constants, create=True):
+        with mock.patch.object(providers, "_get_local_constants", Constants):
             keep()
     # Hypothesis always begins with its simplest case, which would be the same for every seed.
     return list(dict.fromkeys(map(cases.fit, [*cases.examples, *drawn[-count:]])))

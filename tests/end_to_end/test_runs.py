@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.bundled import PACKAGE
 from tests.processes import INTERRUPTIBLE, descendants, eventually, is_alive
 
 pytestmark = pytest.mark.s390x
@@ -73,6 +74,14 @@ def test_with_the_ledger_emptied_a_failure_is_shrunk_diagnosed_and_controlled():
     assert places == sorted(places)
 
 
+def test_a_run_that_judges_nothing_is_red_and_does_not_exit_0():
+    cells = "checkpoint_tensors and uint32 and v1- and cc-s390x-to-cc-s390x"
+    ran = command("run", "-k", cells)
+    assert (ran.returncode, "RED: 0 tensors" in ran.stdout) == (3, True)
+    pytest_itself = [sys.executable, "-m", "pytest", "scenarios", "-k", cells]
+    assert subprocess.run(pytest_itself, cwd=PACKAGE.parent, check=False).returncode == 1
+
+
 def test_shards_and_xdist_together_run_each_cell_once():
     whole = json.loads(command("run", "--json", *CC_ONLY).stdout)
     for shard in "12":
@@ -116,13 +125,12 @@ def test_a_set_up_that_fails_stops_the_run_with_an_error(tmp_path):
 @pytest.mark.parametrize(
     ("send", "ending", "options"),
     [
-        (os.killpg, signal.SIGINT, []),
         (os.kill, signal.SIGKILL, []),
         (os.kill, signal.SIGINT, []),
         (os.killpg, signal.SIGINT, ["-n2"]),
         (os.kill, signal.SIGKILL, ["-n2"]),
     ],
-    ids=["SIGINT", "SIGKILL", "SIGINT to the command alone", "SIGINT -n2", "SIGKILL -n2"],
+    ids=["SIGKILL", "SIGINT to the command alone", "SIGINT -n2", "SIGKILL -n2"],
 )
 def test_a_run_that_is_ended_leaves_an_incomplete_report_and_no_process(send, ending, options):
     arguments = ["run", "-k", "xla_const_kernel", "--xarch-profile=nightly", "--xarch-report=out"]
@@ -138,6 +146,40 @@ def test_a_run_that_is_ended_leaves_an_incomplete_report_and_no_process(send, en
     eventually(lambda: not any(map(is_alive, workers)))
     assert len(workers) >= 2
     assert report()["complete"] is False
+
+
+@pytest.mark.parametrize("moment", ["as pytest starts", "among the cells"])
+@pytest.mark.parametrize(
+    ("send", "ending", "options"),
+    [
+        (os.killpg, signal.SIGINT, []),
+        (os.killpg, signal.SIGINT, ["-n2"]),
+        (os.kill, signal.SIGTERM, []),
+        (os.killpg, signal.SIGTERM, ["-n2"]),
+    ],
+    ids=["Ctrl-C", "Ctrl-C -n2", "SIGTERM", "SIGTERM to all -n2"],
+)
+def test_a_stopped_run_says_one_line_and_leaves_nothing(tmp_path, send, ending, options, moment):
+    (tmp_path / "temporary").mkdir()
+    arguments = ["run", "-k", "xla_const_kernel", "--xarch-profile=nightly", "--xarch-report=out"]
+    run = subprocess.Popen(
+        [*INTERRUPTIBLE, *COMMAND, *arguments, "--xarch-runner=qemu", *options],
+        env=os.environ | {"TMPDIR": str(tmp_path / "temporary")},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+    )
+    eventually(
+        Path("out/report.json").exists if "cells" in moment else lambda: descendants(run.pid)
+    )
+    workers = descendants(run.pid)
+    send(run.pid, ending)
+    printed, said = run.communicate()
+    assert (run.returncode, said) == (128 + ending, "tf-crossarch: interrupted\n")
+    assert "Traceback" not in printed and "INTERNALERROR" not in printed
+    eventually(lambda: not any(map(is_alive, workers)))
+    assert list((tmp_path / "temporary").iterdir()) == []
 
 
 DROPS_A_CTRL_C = """

@@ -11,6 +11,14 @@ from harness.errors import SetupError
 INFO = "tensorflow_cpu-2.99.0.dist-info"
 
 
+@pytest.mark.parametrize("setting", ["PIP_QUIET", "PIP_VERBOSE"])
+def test_releases_are_listed_however_much_pip_is_set_to_say(tmp_path, monkeypatch, setting):
+    (tmp_path / "tensorflow_cpu-2.99.0-py3-none-any.whl").touch()
+    for name, value in {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": tmp_path, setting: "1"}.items():
+        monkeypatch.setenv(name, str(value))
+    assert wheels.Wheel(Cache(tmp_path / "cache"), "newest").version() == "2.99.0"
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [

@@ -117,6 +117,41 @@ def test_a_limit_makes_a_cell_unsupported_and_counts_no_tensor():
     assert (result.verdict, result.cases, result.reason) == (Verdict.UNSUPPORTED, 0, "Listed")
 
 
+def test_a_limit_that_no_longer_holds_is_fixed():
+    result = run(list, entry('refusal = "kernel"', "limit")).result
+    assert (result.verdict, result.finding) == (Verdict.FIXED, "listed")
+
+
+def test_a_case_that_ends_in_a_known_crash_is_no_tensor_judged():
+    def crash_if_odd(tensors):
+        return crash(tensors) if any(tensor.size % 2 for tensor in tensors) else tensors
+
+    result = run(crash_if_odd, entry('crash = "Check failed"\nwhen = "odd_count"')).result
+    assert (result.verdict, result.cases + result.cases_stopped) == (Verdict.KNOWN, 12)
+    assert 0 < result.cases < 12
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "verdict"),
+    [
+        ("DataLossError: x", "DATA_LOSS: y", Verdict.PASS),
+        ("DecodeError: x", "OUT_OF_RANGE: y", Verdict.PASS),
+        ("DataLossError: x", "INVALID_ARGUMENT: y", Verdict.FAIL),
+        ("DecodeError: x", "UNIMPLEMENTED: y", Verdict.FAIL),
+        ("NameError: x", "NameError: x", Verdict.FAIL),
+    ],
+)
+def test_two_refusals_must_be_deliberate_and_of_one_kind(first, second, verdict):
+    def op_refused(trial, _cases):
+        sizes = {trial.writer: [1], trial.reader: [2]}
+        trial.both_refuse(lambda client: echo(client, [Tensor.telling("int8", sizes[client])]))
+
+    def refuse(tensors):
+        return {"refused": first if tensors[0].size == 1 else second}
+
+    assert run(refuse, cases=lambda _: Cases(["one"]), body=op_refused).result.verdict is verdict
+
+
 def test_a_limit_does_not_excuse_another_refusal():
     ledger = entry('refusal = "kernel"', "limit")
     assert run(lambda _: {"refused": "cannot swap"}, ledger).result.verdict is Verdict.FAIL

@@ -7,7 +7,7 @@ from harness.reports.folder import read_report
 from harness.reports.model import PatchFacts
 from tests.reports.samples import cell, report
 
-FIRST = report(cell("int32", "known"), shard=(1, 2))
+FIRST = report(cell("int32", "known"), shard=(1, 2), ledger="stock")
 SECOND = report(cell("int64"), shard=(2, 2))
 
 
@@ -56,6 +56,7 @@ def test_a_missing_shard_is_named_and_can_be_added_later(merge, command, saved, 
         (report(cell("int64"), shard=(2, 2), complete=False), "shard 2/2: 3 of 9 cells"),
         (replace(SECOND, complete=False), "marked incomplete"),
         (report(cell("int64"), shard=(2, 2), selection="other"), "not select the same cells"),
+        (report(cell("int64"), shard=(2, 2), planned=40), "1 of the 40 cells that were planned"),
         (report(cell("int64"), shard=(2, 3)), "Missing shard"),
     ],
 )
@@ -73,6 +74,8 @@ PATCH = PatchFacts(name="x.diff", sha256="0" * 64, taken_by={})
     [
         (FIRST, "overlap in 1 cell"),
         (report(cell("int64"), shard=(2, 2), patches=(PATCH,)), "different patches"),
+        (report(cell("int64"), shard=(2, 2), profile="nightly"), "different profiles"),
+        (report(cell("int64"), shard=(2, 2), ledger="other"), "different ledgers"),
         (report(cell("int64"), version="2.23.0", tf_version="2.22.0"), "TensorFlow 2.23.0"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from xml.etree import ElementTree
 
+import hypothesis
 import pytest
 
 from harness.reports.folder import publish, read_report, report_files
@@ -9,7 +10,8 @@ from tests.reports.samples import cell, report
 
 pytestmark = pytest.mark.s390x
 SCENARIOS = """
-import os
+import os, subprocess, sys
+import pytest
 from harness.engine.scenario import Cases, scenario
 from harness.operations import slicing
 
@@ -20,6 +22,16 @@ def slice_fine(trial, specs):
 @scenario(writers="cc", cases=lambda _: Cases(["4 -"]))
 def slice_killed(trial, specs):
     os.kill(os.getpid(), 9)
+
+@pytest.mark.cross_arch
+def test_mine():
+    assert 1 == 2
+
+@pytest.mark.cross_arch
+def test_another_run_meanwhile():
+    command = [sys.executable, "-m", "harness", "run", "-k", "slice_keys", "--xarch-report=out"]
+    second = subprocess.run(command, capture_output=True, text=True)
+    assert (second.returncode, "another run is writing" in second.stderr) == (2, True)
 """
 
 
@@ -29,10 +41,13 @@ def run(pytester, pool, monkeypatch):
     monkeypatch.setenv("TF_CROSSARCH_CACHE", str(pool.subjects.cache.root))
     pytester.makepyfile(test_own=SCENARIOS)
     file = pytester.path / "out/report.json"
-    publish(file.parent, report_files(report(cell()), file))
+    publish(file.parent, report_files(report(cell(verdict="known")), file))
+    (file.parent / "replays").mkdir()
+    (file.parent / "replays/int32.json").write_text("{}")
 
     def run_it(*arguments):
-        pytester.runpytest_subprocess("--xarch-report=out", "--xarch-runner=qemu", *arguments)
+        options = "--xarch-report=out", "--xarch-runner=qemu"
+        run_it.last = pytester.runpytest_subprocess(*options, *arguments)
         return file
 
     return run_it
@@ -52,3 +67,41 @@ def test_scenarios_that_cannot_be_imported_leave_the_report_incomplete(run, pyte
     left = read_report(run("-k", "fine", "-n", "1"))
     assert (left.complete, left.counts["pass"]) == (False, 1)
     assert left.gaps == ("test_broken.py could not be collected.",)
+
+
+@pytest.mark.parametrize("options", [[], ["-n", "1"]])
+def test_a_failing_test_of_the_users_own_makes_every_format_red(run, options):
+    file = run("-k", "fine or mine", *options)
+    named = "test_own.py::test_mine"
+    assert (run.last.ret, "RED: 1 tensor judged" in run.last.stdout.str()) == (1, True)
+    assert f"{named} failed: assert 1 == 2" in run.last.stdout.str()
+    assert all(named in each.read_text().replace("\\", "") for each in file.parent.glob("report.*"))
+    assert not (file.parent / "replays/int32.json").exists()
+
+
+@pytest.mark.parametrize(
+    "arguments", [["-k", "nosuch"], ["--xarch-patch=absent"], ["--collect-only"], ["-k", "killed"]]
+)
+def test_a_run_with_nothing_to_report_leaves_the_folder_untouched(run, pytester, arguments):
+    def contents():
+        return {f: f.read_bytes() for f in (pytester.path / "out").rglob("*") if f.is_file()}
+
+    before = contents()
+    run(*arguments)
+    run(*arguments, "--xarch-report=new/folder")
+    assert contents() == before and len(before) == 5
+    assert "killed" in arguments or not (pytester.path / "new").exists()
+
+
+def test_a_second_run_on_one_folder_is_refused(run):
+    left = read_report(run("-k", "fine or meanwhile"))
+    assert (run.last.ret, len(left.cells), len(left.other_tests)) == (0, 1, 1)
+    assert left.runs[0].hypothesis == hypothesis.__version__
+
+
+def test_a_file_that_cannot_be_written_leaves_the_others_as_they_were(run, pytester):
+    (pytester.path / "out/report.xml").unlink()
+    (pytester.path / "out/report.xml").mkdir()
+    before = (pytester.path / "out/report.md").read_text()
+    assert run("-k", "fine").with_suffix(".md").read_text() == before
+    assert (run.last.ret, "cannot write" in run.last.stdout.str()) == (1, True)

@@ -1,0 +1,239 @@
+"""The one contract that every worker passes, for each request that its subject says it serves."""
+
+import dataclasses
+import os
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from harness import (
+    OpGraph,
+    Tensor,
+    TensorFlowError,
+    byte_ops,
+    checkpoints,
+    graphs,
+    proto_files,
+    record_file,
+    saved_models,
+    slicing,
+    tflite,
+    xla,
+)
+from harness.engine.client import Client
+from harness.engine.pool import WorkerPool
+from harness.errors import CouldNotRunError
+from harness.formats.ordered_code import slice_key
+from harness.models.reading.staged import SessionRun, StagedModel
+from harness.subjects import SUBJECTS
+from harness.subjects.full import REFERENCE_ENDPOINT
+from harness.subjects.subject import stock_endpoints
+from harness.workers.python import messages
+from harness.workers.python.messages import REQUESTS
+
+VALUE = Tensor.telling("int32")
+VALUES, KEY = [VALUE], (b"name", ((1, 2),))
+CONTENT = ("tensor_content", "function")
+CONTRACT = {}
+
+
+def contract(*requests):
+    return lambda check: CONTRACT.update(dict.fromkeys(requests, check))
+
+
+@contract(messages.SwappableDtypes)
+def _(at):
+    assert VALUE.dtype.enum in at.client.ask(messages.SwappableDtypes()).dtypes
+
+
+@contract(messages.KeepFreedMemory)
+def _(at):
+    assert at.client.ask(messages.KeepFreedMemory()) == messages.Done()
+    at.pool.stop(at.client.endpoint)
+
+
+@contract(messages.SaveModel, messages.SaveConstants)
+def _(at):
+    for save in saved_models.save, saved_models.save_constants:
+        assert save(at.client, VALUES, *CONTENT).stored == VALUES
+
+
+@contract(messages.SaveVariables)
+def _(at):
+    assert saved_models.save_variables(at.client, VALUES).stored == VALUES
+
+
+@contract(messages.LoadSavedModel, messages.LoadGraph, messages.LoadV2Bundle)
+def _(at):
+    load = {
+        messages.LoadSavedModel: saved_models.load,
+        messages.LoadGraph: saved_models.load_graph,
+        messages.LoadV2Bundle: saved_models.load_v2_bundle,
+    }[at.request]
+    model = saved_models.save(at.reference, VALUES, *CONTENT)
+    assert load(at.client, model) == VALUES
+    with pytest.raises(TensorFlowError, match="refusal"):
+        load(at.client, saved_models.truncated(model))
+
+
+@contract(messages.WriteGraph, messages.ReadMetaGraph)
+def _(at):
+    file = graphs.write_graph(at.client, "MetaGraphDef", VALUES, *CONTENT)
+    assert file.before == file.stored == graphs.read_meta_graph(at.client, file) == VALUES
+
+
+@contract(messages.RunGraph)
+def _(at):
+    graph = OpGraph()
+    assert graphs.fetch(at.client, graph, [graph.op("Identity", VALUE, T=VALUE.dtype)]) == VALUES
+
+
+@contract(messages.WriteProto, messages.ReadProto)
+def _(at):
+    proto = proto_files.proto_holding(at.client.schema, "GraphDef", VALUES, "typed")
+    files = {"a/b.pb": proto_files.write(at.client, proto, "a/b.pb")}
+    assert proto_files.read(at.client, "GraphDef", "a/b.pb", files) == proto
+    with pytest.raises(TensorFlowError, match="refusal"):  # Each request has a fresh folder.
+        proto_files.read(at.client, "GraphDef", "a/b.pb", {})
+
+
+@contract(messages.WriteRecords, messages.ReadRecords)
+def _(at):
+    records = [b"\xff\0", b""]
+    assert byte_ops.write_records(at.client, records) == record_file(records)
+    assert byte_ops.read_records(at.client, record_file(records)) == records
+
+
+@contract(messages.EncodeSliceKeys, messages.DecodeSliceKeys)
+def _(at):
+    assert slicing.encode_keys(at.client, [KEY]) == [slice_key(*KEY)]
+    assert slicing.decode_keys(at.client, [slice_key(*KEY), b"?"]) == [KEY, None]
+
+
+@contract(messages.ParseSliceSpecs)
+def _(at):
+    assert slicing.parse_specs(at.client, ["4 1,2", "?"]) == [((4,), ((1, 2),), (2,)), None]
+
+
+@contract(messages.CopySlices)
+def _(at):
+    copy = [2], ((0, 2),), VALUE, ((0, 2),), Tensor.of_words("int32", [0, 0])
+    assert slicing.copy(at.client, [copy]) == (VALUES, [True])
+
+
+@contract(messages.CompileXlaConsts)
+def _(at):
+    assert xla.compile_consts(at.client, VALUES, "tensor_content") == VALUES
+
+
+@contract(messages.WriteLiterals, messages.ReadLiterals)
+def _(at):
+    assert xla.literals_from_protos(at.client, xla.literals_to_protos(at.client, VALUES)) == VALUES
+
+
+@contract(messages.WriteTflite, messages.ReadTflite)
+def _(at):
+    file = tflite.write(at.client, VALUES)
+    assert file.stored == file.after == tflite.read(at.client, file, VALUES) == VALUES
+
+
+@contract(messages.StagingFolder, messages.ClearStaged, messages.StageFile, messages.StageLink)
+def _(at):
+    def folder():
+        return Path(os.fsdecode(at.client.ask(messages.StagingFolder()).folder))
+
+    for append, content in (False, b"old"), (False, b"\0a"), (True, b"b"):
+        at.client.ask(messages.StageFile(b"in/side", content, append))
+    if at.request is messages.StageLink:
+        at.client.ask(messages.StageLink(b"link", os.fsencode(folder() / "in/side")))
+        assert (folder() / "link").read_bytes() == b"\0ab"
+    assert (folder() / "in/side").read_bytes() == b"\0ab"
+    at.client.ask(messages.ClearStaged())
+    assert list(folder().iterdir()) == []
+
+
+@contract(messages.RunStaged, messages.HoldTfliteWords, messages.TakeHeld)
+def _(at):
+    staged = StagedModel(at.pool, at.client.endpoint)
+    if at.request is messages.HoldTfliteWords or messages.RunStaged not in at.served:
+        (at.folder / "model").write_bytes(tflite.write(at.reference, VALUES).content)
+        staged.add_files({"model.tflite": at.folder / "model"})
+        staged.hold(messages.HoldTfliteWords([(1, 0, len(VALUE.data), 4)]))
+    else:
+        graph = OpGraph()
+        fetch = f"{graph.op('Identity', VALUE, T=VALUE.dtype)}:0"
+        proto = at.client.schema.new("GraphDef", **graph.fields)
+        staged.run(proto, [SessionRun(graph.feeds, [fetch])])
+    assert staged.whole(0).data == VALUE.data
+
+
+@contract(messages.ListCheckpoint)
+def _(at):
+    for name, content in checkpoints.save(at.reference, "v2", VALUES).files.items():
+        (at.folder / name).write_bytes(content)
+    listed = at.client.ask(messages.ListCheckpoint(str(at.folder / checkpoints.PREFIX))).variables
+    assert listed == [("value_0000", VALUE.dtype.enum, [2])]
+    with pytest.raises(TensorFlowError, match="refusal"):
+        at.client.ask(messages.ListCheckpoint(str(at.folder / "absent")))
+
+
+@contract(messages.DescribeOps)
+def _(at):
+    (definition,) = at.client.ask(messages.DescribeOps(["Const", "NoSuchOp"])).definitions
+    assert at.client.schema.parse("OpDef", definition).name == "Const"
+
+
+@pytest.mark.s390x
+@pytest.mark.parametrize("endpoint", stock_endpoints())
+class TestEveryWorker:
+    def test_serves_what_its_subject_says(self, pool, endpoint):
+        declared = {request.operation for request in SUBJECTS[endpoint.subject].operations}
+        assert pool.connection(endpoint).hello.operations == declared
+
+    def test_keeps_the_contract_even_with_a_models_kernels(self, pool, endpoint, tmp_path):
+        with WorkerPool(pool.settings) as own:
+            worker = own.subjects[endpoint.subject].model_worker(endpoint.architecture, {})
+            own.use_program(endpoint, worker.program)
+            served = [REQUESTS[name] for name in sorted(own.connection(endpoint).hello.operations)]
+            clients = {
+                "client": Client(own, endpoint),
+                "reference": Client(pool, REFERENCE_ENDPOINT),
+            }
+            for request in served:
+                CONTRACT[request](
+                    SimpleNamespace(
+                        request=request, served=served, pool=own, folder=tmp_path, **clients
+                    )
+                )
+        assert set(served) >= set(SUBJECTS[endpoint.subject].operations)
+
+    def test_calls_our_own_mistake_no_refusal_and_serves_on(self, pool, endpoint):
+        connection = pool.connection(endpoint)
+        for mistake in (
+            {"operation": "no_such"},
+            {"operation": "load_saved_model", "files": {"x": 1}},
+        ):
+            with pytest.raises(CouldNotRunError, match="could not do its part"):
+                connection.request(mistake)
+        assert "dtypes" in connection.request({"operation": "swappable_dtypes"})
+
+
+def test_a_reply_of_the_wrong_shape_is_an_error(pool, monkeypatch):
+    monkeypatch.setattr(Client, "send", lambda *_: {"records": [1]})
+    with pytest.raises(CouldNotRunError, match="reply to read_records is malformed"):
+        Client(pool, "cc-s390x").ask(messages.ReadRecords({}))
+
+
+def test_the_page_lists_every_request_as_it_is_defined():
+    def names(kind):
+        return ", ".join(f"`{field.name}`" for field in dataclasses.fields(kind))
+
+    rows = [
+        f"| `{name}` | {names(request)} | {names(request.reply)} | {request.__doc__} |"
+        for name, request in REQUESTS.items()
+    ]
+    page = (Path(__file__).parents[2] / "docs/protocol.md").read_text()
+    assert re.findall(r"^\| `\w+` \|.*\|.*\|.*\|$", page, re.MULTILINE) == rows, "\n".join(rows)
+    assert set(CONTRACT) == set(REQUESTS.values())

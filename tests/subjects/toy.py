@@ -1,0 +1,66 @@
+"""A whole subject in one file: TFRecord files in a few lines of Python, on s390x."""
+
+import os
+from dataclasses import replace
+
+from harness.environments import py
+from harness.environments.programs import WORKERS
+from harness.subjects.subject import Subject
+from harness.workers.python import messages
+
+WORKER = """
+import ctypes, os, sys
+
+def checked(data):
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+    crc ^= 0xFFFFFFFF
+    return data + (((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32).to_bytes(4, "little")
+
+def framed(record):
+    return checked(len(record).to_bytes(8, ORDER)) + checked(record)
+
+def write_records(records):
+    return {"files": {"records": b"".join(map(framed, records))}}
+
+def read_records(files):
+    rest, records = files["records"], []
+    while rest:
+        records.append(rest[12 : 12 + int.from_bytes(rest[:8], "little")])
+        if not rest.startswith(framed(records[-1])):
+            return {"refused": "DATA_LOSS: a checksum is wrong"}
+        rest = rest[16 + len(records[-1]) :]
+    return {"records": records}
+
+number, reply = 0, {
+    "subject": "toy",
+    "tensorflow": "1.0",
+    "machine": os.uname().machine,
+    "probe": bytes(ctypes.c_uint32(0x01020304)),
+    "operations": ["read_records", "write_records"],
+}
+while True:
+    sys.stdout.buffer.write(encode_frame(number, reply))
+    sys.stdout.buffer.flush()
+    number, request = read_frame(sys.stdin.buffer.read)
+    reply = globals()[request.pop("operation")](**request)
+"""
+
+
+class Toy(Subject):
+    name = "toy"
+    about = "no part of TensorFlow"
+    operations = (messages.WriteRecords, messages.ReadRecords)
+
+    def version(self):
+        return "1.0"
+
+    def program(self, architecture, patched):
+        root = self.cache.get(py.python_root(architecture, self.wheel.version()))
+        python = py.program(root, architecture, self.wheel.version())
+        order = os.environ.get("TOY_ORDER", "'little'")
+        text = f"{(WORKERS / 'python/frames.py').read_text()}\nORDER = {order}\n{WORKER}".encode()
+        return replace(python, subject=self.name, opening=b"%d\n%s" % (len(text), text))
