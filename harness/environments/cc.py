@@ -1,38 +1,47 @@
 """The `cc` subject: TensorFlow's C++ runtime and our worker, linked into one program."""
 
+import contextlib
+import dataclasses
 import json
-import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from harness.environments.cache import BuildStep, Cache, scratch_in
-from harness.environments.cc_compiler import ObjectStore, compiler_inputs, worker_files
-from harness.environments.cc_flags import SELDOM_RUN
-from harness.environments.commands import DISK_FULL, CommandError, run
+from harness.environments import cpp
+from harness.values.architectures import AMD64, Architecture
+from harness.environments.cache import BuildStep, Cache, digest_of, scratch_in
+from harness.environments.commands import DISK_FULL, CommandError
+from harness.environments.cpp.flags import RuntimeOptions
+from harness.environments.cpp.linking import Linker, UnbuildableError
+from harness.environments.cpp.objects import Compiled, ObjectStore, Options
+from harness.environments.cpp.protos import tree_sources, with_generated_code
+from harness.environments.cpp.registrations import Registrations
+from harness.environments.cpp.roots import runtime_roots
+from harness.environments.cpp.sources import Sources, worker_files
+from harness.environments.cpp.trees import Tree
 from harness.environments.debian import debian_root
 from harness.environments.programs import Program, on_own_loader
-from harness.environments.toolchain import compiler
-from harness.errors import BadInputError
-from harness.values.architectures import Architecture
+from harness.environments.toolchain import TOOLS, sysroot
+from harness.errors import BadInputError, SetupError
 
-BUILT_FROM = "built-from.json"
-_MANIFEST = tomllib.loads(Path(__file__).with_name("cc_sources.toml").read_text())
+_CONTENTS = "contents.json"
 _LINK_FLAGS = """
-    -no-pie -s -Wl,--gc-sections,--wrap=_ZN3tsl4port6MallocEm,--wrap=_ZN3tsl4port4FreeEPv
-    -l:libprotobuf.a -l:libfarmhash.a -l:libhighwayhash.a -l:libdouble-conversion.a
-    -l:libsnappy.a -l:libz.a -lnsync_cpp -ljsoncpp
+    -Wl,--wrap=_ZN3tsl4port6MallocEm,--wrap=_ZN3tsl4port4FreeEPv
+    -l:libfarmhash.a -l:libhighwayhash.a -l:libdouble-conversion.a -l:libsnappy.a -ljsoncpp
 """.split()
 
 
-def listed(table: str) -> list[str]:
-    folders = _MANIFEST[table].items()
-    return [f"{folder}/{name}.cc" for folder, names in folders for name in names.split()]
+@dataclass(frozen=True)
+class Contents:
+    """What a worker was built from."""
 
+    roots: list[str]
+    linked: list[str]
+    files_read: list[str]
 
-def linked_sources() -> list[str]:
-    # The linker keeps the first copy of an inline function, which should be an optimised one.
-    sources = [*listed("linked"), *worker_files("*.cc")]
-    return sorted(sources, key=lambda source: bool(SELDOM_RUN.match(source)))
+    @classmethod
+    def of(cls, folder: Path) -> "Contents":
+        return cls(**json.loads((folder / _CONTENTS).read_bytes()))
 
 
 def runtime_root(architecture: Architecture) -> BuildStep:
@@ -40,9 +49,12 @@ def runtime_root(architecture: Architecture) -> BuildStep:
     return debian_root(f"cc-root-{architecture.name}", architecture, packages)
 
 
-def program(cache: Cache, architecture: Architecture, changed: Mapping[str, bytes]) -> Program:
-    worker = patched_worker(architecture, changed) if changed else stock_worker(architecture)
-    return program_of(cache, architecture, worker)
+def program(
+    cache: Cache, tree: Tree, architecture: Architecture, changed: Mapping[str, bytes]
+) -> Program:
+    if changed:
+        return program_of(cache, architecture, patched_worker(tree, architecture, changed))
+    return program_of(cache, architecture, stock_worker(tree, architecture))
 
 
 def program_of(cache: Cache, architecture: Architecture, worker: BuildStep) -> Program:
@@ -51,58 +63,113 @@ def program_of(cache: Cache, architecture: Architecture, worker: BuildStep) -> P
     return Program("cc", architecture, command, folders, {"TF_CPP_MIN_LOG_LEVEL": "2"})
 
 
-def stock_worker(architecture: Architecture) -> BuildStep:
+def stock_worker(tree: Tree, architecture: Architecture) -> BuildStep:
     def build(cache: Cache, folder: Path) -> None:
-        store = ObjectStore(cache, architecture)
-        link(cache, architecture, store.compile(linked_sources()).values(), [], folder)
-        (folder / BUILT_FROM).write_text(json.dumps(sorted(store.files_read(linked_sources()))))
+        cache.prefetch(tree.libraries.step, TOOLS, sysroot(architecture), sysroot(AMD64))
+        sources = with_generated_code(cache, tree, tree_sources(cache, tree))
+        roots = sorted({*runtime_roots(Registrations(sources)), *worker_files("*.cc")})
+        options = RuntimeOptions(tree.version)
 
-    own_code = worker_files("*.h") | worker_files("*.cc")
-    inputs = [compiler_inputs(architecture), _MANIFEST, _LINK_FLAGS, own_code]
-    return BuildStep(f"cc-{architecture.name}", inputs, build, "about 10 minutes of CPU time, once")
+        def link(likely: Sequence[str]) -> dict[str, Compiled]:
+            store = ObjectStore(cache, architecture, sources)
+            return linker(tree, store, options).link(roots, folder / "worker", likely)
+
+        try:
+            linked = _with_last_list(cache, tree, link)
+        except UnbuildableError as error:
+            kind = BadInputError if tree.is_users_own else SetupError
+            finding = _finding(cache, architecture, sources, options, error)
+            raise kind(f"TensorFlow {tree} {finding}") from error
+        _record(folder, roots, linked)
+
+    own_code = worker_files("*.h") | worker_files("*.cc") | worker_files("shims/**/*.h")
+    rules = [path.read_bytes() for path in sorted(Path(cpp.__file__).parent.glob("*.py"))]
+    inputs = [tree.identity, TOOLS, sysroot(architecture), _LINK_FLAGS, own_code, rules]
+    takes = "about 20 minutes of CPU time at first, and then only what has changed"
+    return BuildStep(f"cc-{architecture.name}", inputs, build, takes)
 
 
-def patched_worker(architecture: Architecture, changed: Mapping[str, bytes]) -> BuildStep:
-    """The worker with these files of TensorFlow's tree replaced or added."""
+def patched_worker(
+    tree: Tree,
+    architecture: Architecture,
+    changed: Mapping[str, bytes],
+    more_flags: Mapping[str, Sequence[str]] | None = None,
+) -> BuildStep:
+    """The worker with these files of the tree replaced or added, and `more_flags` for some."""
+    stock, more = stock_worker(tree, architecture), dict(more_flags or {})
+
+    def options(source: str) -> Options:
+        usual = RuntimeOptions(tree.version)(source)
+        return dataclasses.replace(usual, flags=(*usual.flags, *more.get(source, ())))
 
     def build(cache: Cache, folder: Path) -> None:
-        store = ObjectStore(cache, architecture)
-        with scratch_in(folder) as scratch:
+        before, root = Contents.of(cache.get(stock)), tree.root(cache)
+        added = [name for name in changed if name.endswith(".cc") and not (root / name).exists()]
+        roots = [*before.roots, *added]
+        with scratch_in(folder) as overlay:
             for name, content in changed.items():
-                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-                (scratch / name).write_bytes(content)
-
-            def objects(sources: list[str], new: Iterable[str] = ()) -> Iterable[Path]:
-                stock = store.compile(sources)
-                stale = [s for s in sources if not store.files_read([s]).isdisjoint(changed)]
-                return (stock | store.compile_patched([*stale, *new], scratch)).values()
-
-            known = {*linked_sources(), *listed("spare")}
-            new = [name for name in changed if name.endswith(".cc") and name not in known]
+                (overlay / name).parent.mkdir(parents=True, exist_ok=True)
+                (overlay / name).write_bytes(content)
             try:
-                linked = objects(linked_sources(), new)
-                try:
-                    link(cache, architecture, linked, [], folder)
-                except CommandError:
-                    link(cache, architecture, linked, objects(listed("spare")), folder)
+                sources = with_generated_code(cache, tree, tree_sources(cache, tree, overlay))
+                store = ObjectStore(cache, architecture, sources)
+                linked = linker(tree, store, options).link(roots, folder / "worker", before.linked)
+            except UnbuildableError as error:
+                finding = _finding(cache, architecture, sources, options, error)
+                raise BadInputError(f"the patch {finding}") from error
             except CommandError as error:
                 if DISK_FULL in error.output:
                     raise
                 raise BadInputError(f"the patch does not compile: {error}") from error
+        _record(folder, roots, linked)
 
-    inputs = [stock_worker(architecture), dict(changed)]
-    return BuildStep(
-        f"cc-{architecture.name}-patched", inputs, build, "seconds for each file it touches"
-    )
+    name, takes = f"cc-{architecture.name}-patched", "seconds for each file it touches"
+    return BuildStep(name, [stock, dict(changed), more], build, takes)
 
 
-def link(
+def linker(tree: Tree, store: ObjectStore, options: Callable[[str], Options]) -> Linker:
+    return Linker(store, options, [*_LINK_FLAGS, *tree.libraries.link_flags, "-l:libz.a"])
+
+
+def _with_last_list(
+    cache: Cache, tree: Tree, link: Callable[[Sequence[str]], dict[str, Compiled]]
+) -> dict[str, Compiled]:
+    """The files that this tree needed last time, on either CPU, are most of what it needs now."""
+    memory = cache.root / f"objects-lists/{digest_of(tree.name)}.txt"
+    linked = None
+    if memory.exists():
+        # Two of them may have come to define one symbol.
+        with contextlib.suppress(CommandError):
+            linked = link(memory.read_text(errors="replace").splitlines())
+    linked = linked or link(())
+    memory.parent.mkdir(exist_ok=True)
+    memory.write_text("\n".join(linked))
+    return linked
+
+
+def _record(folder: Path, roots: list[str], linked: Mapping[str, Compiled]) -> None:
+    read = {name for made in linked.values() for name in made.files_read}
+    (folder / _CONTENTS).write_text(json.dumps(vars(Contents(roots, [*linked], sorted(read)))))
+
+
+def _finding(
     cache: Cache,
     architecture: Architecture,
-    whole: Iterable[Path],
-    if_needed: Iterable[Path],
-    folder: Path,
-) -> None:
-    objects = [*whole, "-Wl,--start-lib", *if_needed, "-Wl,--end-lib"]
-    command = [*compiler(cache, architecture), *map(str, objects), *_LINK_FLAGS]
-    run([*command, "-o", folder / "worker"], doing=f"link the cc-{architecture.name} worker")
+    sources: Sources,
+    options: Callable[[str], Options],
+    error: UnbuildableError,
+) -> str:
+    """Completes "this source ...". Code that compiles on one CPU alone is a fault of its own."""
+    obstacles = sorted(set(error.obstacles.values()), key=lambda each: (not each.error, each.source))
+    first = obstacles[0]
+    lines = [f"does not {'compile' if first.error else 'link'} for {architecture.name}. {first}"]
+    if first.error and architecture != AMD64:
+        control = ObjectStore(cache, AMD64, sources).compile({first.source: options(first.source)})
+        lines.append(
+            "It does not compile for amd64 either."
+            if control[first.source].error
+            else f"It compiles for amd64, so the fault shows on {architecture.name} alone."
+        )
+    if others := sorted({each.source for each in obstacles} - {first.source}):
+        lines.append(f"{len(others)} more cannot be built, such as {', '.join(others[:5])}.")
+    return "\n".join(lines)

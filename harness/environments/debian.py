@@ -1,13 +1,17 @@
 """Fetches Debian packages through a private apt configuration, which checks their signatures."""
 
 import contextlib
+import hashlib
 import json
 import os
 import re
+import shutil
+import threading
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from harness.environments.cache import BuildStep, Cache, scratch_in
+from harness.environments.cache import BuildStep, Cache, progress, scratch_in
 from harness.environments.commands import run
 from harness.errors import SetupError
 from harness.values.architectures import Architecture
@@ -18,10 +22,26 @@ PACKAGE_LIST = "debian-packages.json"
 _DEBIAN_SUITES = frozenset("bullseye bookworm trixie forky sid oldstable stable testing".split())
 # Without this, a host that has apt-file or AppStream would fetch their large indexes too.
 _INDEXES = {"deb": "Packages", "deb-src": "Sources"}
+_SECURITY = "-security"
+_SECONDS_BETWEEN_NEWS = 10
+
+
+@dataclass(frozen=True)
+class Tarball:
+    """A source package's upstream tarball, without Debian's patches."""
+
+    suite: str
+    name: str
+    size: int
+    sha256: str
+
+    @property
+    def package(self) -> str:
+        return self.name.partition("_")[0]
 
 
 def _setting_for(suite: str) -> str:
-    return f"{MIRROR_SETTING}_{suite.upper()}"
+    return f"{MIRROR_SETTING}_{suite.upper().replace('-', '_')}"
 
 
 def _remedy(suite: str) -> str:
@@ -33,7 +53,12 @@ def _remedy(suite: str) -> str:
 
 
 def mirror(suite: str = "") -> str:
-    if chosen := os.environ.get(_setting_for(suite)) or os.environ.get(MIRROR_SETTING):
+    if chosen := os.environ.get(_setting_for(suite)):
+        return chosen
+    if suite.endswith(_SECURITY):
+        # Debian and its mirrors serve security updates beside the main archive.
+        return mirror().rstrip("/") + _SECURITY
+    if chosen := os.environ.get(MIRROR_SETTING):
         return chosen
     listing = run(
         ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"],
@@ -112,6 +137,69 @@ def download_source(cache: Cache, suite: str, package: str, into: Path, remedy: 
             remedy=remedy or _remedy(suite),
         )
     return next(into.glob(f"{package}_*.orig.tar.*z"))
+
+
+def current_tarball(cache: Cache, suite: str, package: str) -> Tarball:
+    """What the suite's signed index lists today."""
+    with _apt(cache, "deb-src", suite, "amd64") as apt, scratch_in(cache.root) as empty:
+        doing = f"find the source of {package} in Debian {suite}"
+        command = [*apt, "source", "--tar-only", "--print-uris", package]
+        listing = run(command, cwd=empty, doing=doing, remedy=_remedy(suite))
+    if not (found := re.search(r" (\S+\.orig\.tar\.\w+) (\d+) SHA256:(\w+)", listing)):
+        raise SetupError(f"could not {doing}: its index gives no tarball with a SHA-256")
+    return Tarball(suite, found[1], int(found[2]), found[3])
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextlib.contextmanager
+def downloaded(cache: Cache, tarball: Tarball, remedy: str) -> Iterator[Path]:
+    """A large tarball. It stays until it has been used, so that apt can resume or skip it."""
+    folder = cache.root / "downloads" / tarball.sha256[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    file = folder / tarball.name
+    if _size_of(file) != tarball.size or sha256_of(file) != tarball.sha256:
+        current = current_tarball(cache, tarball.suite, tarball.package)
+        if current != tarball:
+            raise SetupError(
+                f"Debian {tarball.suite} now has {current.name} with SHA-256 {current.sha256}, "
+                f"not {tarball.name} with {tarball.sha256}. Put a copy of that in {folder}. {remedy}"
+            )
+        with _showing_progress(file, tarball.size):
+            download_source(cache, tarball.suite, tarball.package, folder)
+        if (actual := sha256_of(file)) != tarball.sha256:
+            file.unlink()
+            raise SetupError(f"{file.name} has SHA-256 {actual}, not {tarball.sha256}: try again")
+    yield file
+    shutil.rmtree(folder)
+
+
+def _size_of(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+@contextlib.contextmanager
+def _showing_progress(file: Path, size: int) -> Iterator[None]:
+    def tell() -> None:
+        progress.info("downloading %s: %.0f of %.0f MB", file.name, _size_of(file) / 1e6, size / 1e6)
+
+    def keep_telling() -> None:
+        while not finished.wait(_SECONDS_BETWEEN_NEWS):
+            tell()
+
+    finished = threading.Event()
+    tell()
+    threading.Thread(target=keep_telling, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
 
 
 def unpack_packages(

@@ -1,4 +1,4 @@
-"""The compiler, linker, protoc and QEMU: Debian's own, run from the cache."""
+"""The compiler, the linker, their tools and QEMU: Debian's own, run from the cache."""
 
 import shutil
 from pathlib import Path
@@ -9,12 +9,13 @@ from harness.environments.debian import debian_root, unpack_packages
 from harness.values.architectures import AMD64, Architecture
 
 _TOOL_PACKAGES = """
-    binutils-s390x-linux-gnu binutils-x86-64-linux-gnu clang-16 libbsd0 libc6
+    binutils-s390x-linux-gnu binutils-x86-64-linux-gnu clang-16 libbinutils libbsd0 libc6
     libclang-common-16-dev libclang-cpp16 libedit2 libffi8 libgcc-s1 libicu72 libjansson4
     libllvm16 liblzma5 libmd0 libprotobuf32 libprotoc32 libstdc++6 libtinfo6 libxml2 libz3-4
     libzstd1 protobuf-compiler zlib1g
 """.split()
 _TOOLS = {
+    "c++filt": "usr/bin/x86_64-linux-gnu-c++filt",
     "clang++": "usr/lib/llvm-16/bin/clang++",
     "ld-amd64": "usr/bin/x86_64-linux-gnu-ld.gold",
     "ld-s390x": "usr/bin/s390x-linux-gnu-ld.gold",

@@ -26,7 +26,7 @@ def export_cache(cache: Cache, archive: Path) -> list[str]:
     partial = archive.absolute().with_name(f".{os.getpid()}-{archive.name}")
     try:
         # Precompiled headers are large, and of no use in another place.
-        options = ["--force-local", "--exclude=objects-*/headers-*"]
+        options = ["--force-local", "--exclude=objects-*/headers*"]
         run(
             ["tar", *options, "-caf", partial, "-C", cache.root, *names],
             doing=f"write {archive}",

@@ -11,6 +11,9 @@
 #include "red_zone.h"
 #include "tensorflow/core/public/version.h"
 #include "tensorflow/core/util/tensor_bundle/byte_swap_tensor.h"
+#if __has_include("tensorflow/core/public/release_version.h")
+#include "tensorflow/core/public/release_version.h"
+#endif
 #include "wire.h"
 
 namespace xarch {
@@ -75,7 +78,7 @@ XARCH_OPERATION(swappable_dtypes) {
       reply["dtypes"].append(dtype);
     }
   }
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 Message Answer(const Message& request) {
@@ -86,7 +89,7 @@ Message Answer(const Message& request) {
     if (operation == Operations().end()) throw std::runtime_error("unknown operation");
     const ScratchFolder folder;
     PlaceFiles(request);
-    const tensorflow::Status status = operation->second(request, reply);
+    const absl::Status status = operation->second(request, reply);
     if (!status.ok()) reply["refused"] = status.ToString(absl::StatusToStringMode::kWithNoExtraData);
     CollectNewFiles(request, reply);
   } catch (const std::exception& error) {

@@ -13,7 +13,7 @@ namespace {
 namespace transforms = mlir::tfg::graph_transforms;
 
 template <typename Visitor>
-tensorflow::Status WithProto(const std::string& kind, Visitor visit) {
+absl::Status WithProto(const std::string& kind, Visitor visit) {
   if (kind == "TensorProto") return visit(tensorflow::TensorProto());
   if (kind == "GraphDef") return visit(tensorflow::GraphDef());
   if (kind == "MetaGraphDef") return visit(tensorflow::MetaGraphDef());
@@ -34,7 +34,7 @@ XARCH_OPERATION(read_proto) {
   return WithProto(request["kind"].asString(), [&](auto proto) {
     TF_RETURN_IF_ERROR(transforms::ReadModelProto(request["path"].asString(), proto));
     reply["proto"] = reply.AddBytes(proto.SerializeAsString());
-    return tensorflow::OkStatus();
+    return absl::OkStatus();
   });
 }
 

@@ -26,9 +26,9 @@ XARCH_OPERATION(read_records) {
   tensorflow::io::SequentialRecordReader reader(file.get());
   reply["records"] = Json::arrayValue;
   tensorflow::tstring record;
-  tensorflow::Status status;
+  absl::Status status;
   while ((status = reader.ReadRecord(&record)).ok()) reply["records"].append(reply.AddBytes(record));
-  return tensorflow::errors::IsOutOfRange(status) ? tensorflow::OkStatus() : status;
+  return absl::IsOutOfRange(status) ? absl::OkStatus() : status;
 }
 
 }  // namespace

@@ -13,7 +13,7 @@
 namespace xarch {
 namespace {
 
-using tensorflow::Status;
+using absl::Status;
 using tensorflow::Tensor;
 
 std::vector<std::string> Strings(const Json::Value& list) {
@@ -40,7 +40,7 @@ Status Run(tensorflow::Session& session, const Message& request,
   TF_RETURN_IF_ERROR(session.Run(feeds, fetches, Strings(request["targets"]), &outputs));
   reply["tensors"] = Json::arrayValue;
   for (const Tensor& output : outputs) reply["tensors"].append(reply.AddTensor(output));
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 XARCH_OPERATION(load_saved_model) {
@@ -76,7 +76,7 @@ XARCH_OPERATION(load_v2_bundle) {
     }
     reply["tensors"].append(reply.AddTensor(tensor));
   }
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 XARCH_OPERATION(run_graph) {

@@ -46,7 +46,7 @@ XARCH_OPERATION(encode_slice_keys) {
     reply["codes"].append(
         reply.AddBytes(checkpoint::EncodeTensorNameSlice(name, SliceFrom(key["extents"]))));
   }
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 // A code or specification that TensorFlow rejects is answered with null.
@@ -61,7 +61,7 @@ XARCH_OPERATION(decode_slice_keys) {
     }
     reply["keys"].append(key);
   }
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 XARCH_OPERATION(parse_slice_specs) {
@@ -76,7 +76,7 @@ XARCH_OPERATION(parse_slice_specs) {
     }
     reply["parsed"].append(parsed);
   }
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 // The source goes through the saved form of its type, as it does in a V1 checkpoint:
@@ -110,7 +110,7 @@ XARCH_OPERATION(copy_slices) {
     }
     reply["tensors"].append(reply.AddTensor(destination));
   }
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 }  // namespace

@@ -36,13 +36,13 @@ bool ReadFrame(int descriptor, Message* message);
 void WriteFrame(int descriptor, const Message& message);
 
 // A status that is not OK is TensorFlow's refusal. Our own faults are exceptions.
-using Operation = tensorflow::Status (*)(const Message& request, Message& reply);
+using Operation = absl::Status (*)(const Message& request, Message& reply);
 std::map<std::string, Operation>& Operations();
 
 #define XARCH_OPERATION(name)                                                  \
-  tensorflow::Status name(const Message& request, Message& reply);             \
+  absl::Status name(const Message& request, Message& reply);             \
   const bool name##_registered = Operations().emplace(#name, name).second;     \
-  tensorflow::Status name(const Message& request, Message& reply)
+  absl::Status name(const Message& request, Message& reply)
 
 }  // namespace xarch
 

@@ -4,8 +4,6 @@
 #include <stdexcept>
 
 #include "tensorflow/compiler/tf2xla/xla_op_kernel.h"
-#include "tensorflow/compiler/xla/literal.h"
-#include "tensorflow/compiler/xla/shape_util.h"
 #include "tensorflow/core/framework/device_base.h"
 #include "tensorflow/core/public/version.h"
 #include "wire.h"
@@ -22,7 +20,7 @@ XARCH_OPERATION(compile_xla_consts) {
       (*node.mutable_attr())["value"].mutable_tensor()->set_tensor_content(
           request.NativeBytes(item["content"]));
     }
-    tensorflow::Status status;
+    absl::Status status;
     const std::unique_ptr<tensorflow::OpKernel> kernel = tensorflow::CreateOpKernel(
         XARCH_XLA_DEVICE, &device, tensorflow::cpu_allocator(), node, TF_GRAPH_DEF_VERSION, &status);
     TF_RETURN_IF_ERROR(status);
@@ -30,10 +28,11 @@ XARCH_OPERATION(compile_xla_consts) {
     tensorflow::XlaOpKernelContext context(&builder);
     static_cast<tensorflow::XlaOpKernel&>(*kernel).Compile(&context);
     TF_RETURN_IF_ERROR(context.status());
-    TF_ASSIGN_OR_RETURN(const xla::XlaComputation computation, builder.Build(context.output()));
-    reply["modules"].append(reply.AddBytes(computation.proto().SerializeAsString()));
+    const auto computation = builder.Build(context.output());
+    TF_RETURN_IF_ERROR(computation.status());
+    reply["modules"].append(reply.AddBytes(computation->proto().SerializeAsString()));
   }
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 // Four-bit values go through XLA's own types, which decide where in a byte they live.
@@ -66,14 +65,16 @@ XARCH_OPERATION(write_literals) {
     }
     reply["protos"].append(reply.AddBytes(literal.ToProto().SerializeAsString()));
   }
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 XARCH_OPERATION(read_literals) {
   for (const Json::Value& serialized : request["protos"]) {
     xla::LiteralProto proto;
     proto.ParseFromString(std::string(request.Bytes(serialized)));
-    TF_ASSIGN_OR_RETURN(const xla::Literal literal, xla::Literal::CreateFromProto(proto));
+    const auto created = xla::Literal::CreateFromProto(proto);
+    TF_RETURN_IF_ERROR(created.status());
+    const xla::Literal& literal = *created;
     const xla::PrimitiveType type = literal.shape().element_type();
     std::string native(static_cast<const char*>(literal.untyped_data()), literal.size_bytes());
     if (type == xla::S4) native = GetNibbles<xla::s4>(literal);
@@ -85,7 +86,7 @@ XARCH_OPERATION(read_literals) {
     for (int64_t size : literal.shape().dimensions()) value["shape"].append(Json::Int64{size});
     reply["literals"].append(value);
   }
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 }  // namespace

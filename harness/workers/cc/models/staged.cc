@@ -17,7 +17,7 @@ namespace xarch {
 namespace {
 
 namespace fs = std::filesystem;
-using tensorflow::Status;
+using absl::Status;
 using tensorflow::Tensor;
 
 std::vector<Tensor> held;
@@ -40,13 +40,13 @@ std::vector<std::string> Names(const Json::Value& list) {
 
 XARCH_OPERATION(staging_folder) {
   reply["folder"] = reply.AddBytes(StagingFolder().string());
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 XARCH_OPERATION(clear_staged) {
   fs::remove_all(StagingFolder());
   fs::create_directory(StagingFolder());
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 XARCH_OPERATION(stage_file) {
@@ -56,7 +56,7 @@ XARCH_OPERATION(stage_file) {
   std::ofstream file(path, std::ios::binary | mode);
   file << request.Bytes(request["content"]) << std::flush;
   if (!file) throw std::system_error(errno, std::generic_category(), "cannot write a file");
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 Status Open(const std::string& kind, tensorflow::SavedModelBundle& bundle) {
@@ -96,7 +96,7 @@ XARCH_OPERATION(run_staged) {
     for (int64_t size : tensor.shape().dim_sizes()) described["shape"].append(Json::Int64{size});
     reply["held"].append(described);
   }
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 // Each piece is a held tensor's position, a first element and a count.
@@ -119,7 +119,7 @@ XARCH_OPERATION(take_held) {
     value["shape"].append(Json::Int64{count});
     reply["tensors"].append(value);
   }
-  return tensorflow::OkStatus();
+  return absl::OkStatus();
 }
 
 }  // namespace

@@ -18,7 +18,6 @@
 #include <unordered_set>
 #include <vector>
 
-#include "Eigen/Core"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
@@ -31,7 +30,7 @@
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/generated_message_bases.h"
 #include "google/protobuf/map_entry.h"
-#include "google/protobuf/map_field_inl.h"
+#include "google/protobuf/map_field.h"
 #include "google/protobuf/reflection_ops.h"
 #include "google/protobuf/text_format.h"
 #include "google/protobuf/wire_format.h"

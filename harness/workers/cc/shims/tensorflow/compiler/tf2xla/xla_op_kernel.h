@@ -3,8 +3,14 @@
 #pragma once
 
 #include "tensorflow/compiler/tf2xla/literal_util.h"
-#include "tensorflow/compiler/xla/client/xla_builder.h"
 #include "tensorflow/core/framework/op_kernel.h"
+#if __has_include("xla/hlo/builder/xla_builder.h")
+#include "xla/hlo/builder/xla_builder.h"
+#elif __has_include("xla/client/xla_builder.h")
+#include "xla/client/xla_builder.h"
+#else
+#include "tensorflow/compiler/xla/client/xla_builder.h"
+#endif
 
 #define XARCH_XLA_DEVICE "XLA_CPU_JIT"
 
@@ -15,7 +21,7 @@ class XlaOpKernelContext {
   explicit XlaOpKernelContext(xla::XlaBuilder* builder) : builder_(builder) {}
 
   xla::XlaBuilder* builder() const { return builder_; }
-  const Status& status() const { return status_; }
+  const absl::Status& status() const { return status_; }
   xla::XlaOp output() const { return output_; }
 
   void SetOutput(int, xla::XlaOp op) { output_ = op; }
@@ -24,13 +30,13 @@ class XlaOpKernelContext {
     status_.Update(HostTensorToBorrowingLiteral(tensor, &borrowed));
     if (status_.ok()) output_ = xla::ConstantLiteral(builder_, borrowed);
   }
-  void CtxFailure(const char*, int, const Status& status) { status_.Update(status); }
-  void CtxFailureWithWarning(const char*, int, const Status& status) { status_.Update(status); }
+  void CtxFailure(const char*, int, const absl::Status& status) { status_.Update(status); }
+  void CtxFailureWithWarning(const char*, int, const absl::Status& status) { status_.Update(status); }
 
  private:
   xla::XlaBuilder* builder_;
   xla::XlaOp output_;
-  Status status_;
+  absl::Status status_;
 };
 
 class XlaOpKernel : public OpKernel {

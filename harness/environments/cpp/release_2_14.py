@@ -1,14 +1,13 @@
-"""TensorFlow's C++ source, and the third-party source and headers that it compiles against."""
+"""TensorFlow 2.14.1, which Debian has as a package, and the libraries of its time."""
 
-import hashlib
 import os
 import shutil
 from pathlib import Path
 
 from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.commands import run, untar, unzip
-from harness.environments.debian import download_source
-from harness.environments.toolchain import TOOLS, sysroot
+from harness.environments.cpp.libraries import FOLDER, Libraries
+from harness.environments.debian import download_source, sha256_of
 from harness.environments.wheels import download
 from harness.errors import BadInputError, SetupError
 from harness.values.architectures import S390X
@@ -22,30 +21,25 @@ _SOURCE_REMEDY = (
     f"checkout of v{VERSION}."
 )
 _WHEEL_HEADERS = ("Eigen/", "unsupported/", "include/float8.h")
-_PROTO_FOLDERS = """
-    compiler/xla compiler/xla/service compiler/xla/stream_executor core/example core/framework
-    core/grappler/costs core/lib/core core/profiler/protobuf core/protobuf core/protobuf/tpu
-    core/util tsl/profiler/protobuf tsl/protobuf
-""".split()
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def has_its_layout(root: Path) -> bool:
+    """Later trees have TSL and XLA below `third_party/`."""
+    return (root / "tensorflow/tsl/util/byte_swap_array.cc").exists()
 
 
 def _verify(file: Path, sha256: str, remedy: str) -> None:
-    if (actual := _sha256(file)) != sha256:
+    if (actual := sha256_of(file)) != sha256:
         raise SetupError(f"{file.name} has SHA-256 {actual}, not {sha256}. {remedy}")
 
 
-def tensorflow_source() -> BuildStep:
+def source() -> BuildStep:
     """A folder that holds the pristine `tensorflow/` and `third_party/`."""
     local = Path(os.environ[SOURCE_SETTING]).absolute() if os.environ.get(SOURCE_SETTING) else None
     if local is None:
         identity = _TARBALL_SHA256
     elif local.is_file():
-        identity = _sha256(local)
+        identity = sha256_of(local)
     elif (local / ".git").exists():
         identity = run(["git", "-C", local, "rev-parse", "HEAD"], doing=f"read {local}")
     else:
@@ -63,29 +57,22 @@ def tensorflow_source() -> BuildStep:
             else:
                 tarball = local
             untar(tarball, folder)
-        if not (folder / "tensorflow/tsl/util/byte_swap_array.cc").exists():
+        if not has_its_layout(folder):
             raise BadInputError(
-                f"{SOURCE_SETTING} is {local}, which is not TensorFlow 2.14's source"
+                f"{SOURCE_SETTING} is {local}, which is not TensorFlow 2.14's source. "
+                "--xarch-cc takes a later tree."
             )
 
     return BuildStep("cc-source", identity, build, "about 20 seconds")
 
 
-def third_party() -> BuildStep:
-    """Abseil, RE2, Eigen and the generated proto code."""
-    source = tensorflow_source()
-
-    def build(cache: Cache, folder: Path) -> None:
-        with scratch_in(folder) as scratch:
-            # Debian's Abseil binaries have a string_view of their own, which TensorFlow rejects.
-            for package in "abseil", "re2":
-                untar(download_source(cache, "trixie", package, scratch), folder / package)
-            _unpack_eigen(scratch, folder / "eigen")
-        _generate_protos(cache, cache.get(source), folder / "generated")
-
-    return BuildStep(
-        "cc-third-party", [source, _WHEEL_SHA256, _PROTO_FOLDERS], build, "about 40 seconds"
-    )
+def _fetch_libraries(cache: Cache, folder: Path) -> None:
+    (folder / FOLDER).mkdir()
+    with scratch_in(folder) as scratch:
+        # Debian's Abseil binaries have a string_view of their own, which TensorFlow rejects.
+        for package in "abseil", "re2":
+            untar(download_source(cache, "trixie", package, scratch), folder / FOLDER / package)
+        _unpack_eigen(scratch, folder / FOLDER / "eigen")
 
 
 def _unpack_eigen(scratch: Path, into: Path) -> None:
@@ -99,13 +86,9 @@ def _unpack_eigen(scratch: Path, into: Path) -> None:
     shutil.move(scratch / "tensorflow/include", into)
 
 
-def _generate_protos(cache: Cache, source: Path, into: Path) -> None:
-    into.mkdir()
-    protos = [
-        proto.relative_to(source)
-        for folder in _PROTO_FOLDERS
-        for proto in (source / "tensorflow" / folder).glob("*.proto")
-    ]
-    includes = ["-I.", f"-I{cache.get(sysroot(S390X))}/usr/include"]
-    protoc = cache.get(TOOLS) / "run/protoc"
-    run([protoc, *includes, f"--cpp_out={into}", *protos], cwd=source, doing="generate proto code")
+LIBRARIES = Libraries(
+    BuildStep("cc-libraries", _WHEEL_SHA256, _fetch_libraries, "about 30 seconds"),
+    includes=("abseil", "eigen", "re2"),
+    link_flags=("-l:libprotobuf.a", "-lnsync_cpp"),
+    has_protobuf=False,
+)

@@ -1,0 +1,1 @@
+"""Builds programs from a tree of TensorFlow's C++ source, with no list of its files."""

@@ -1,0 +1,112 @@
+"""Guesses, by reading the source, which files may define a symbol that a link lacks."""
+
+import bisect
+import functools
+import re
+from collections.abc import Collection, Iterator
+from pathlib import PurePosixPath
+
+from harness.environments.cpp.sources import GENERATED, Sources
+from harness.environments.cpp.symbols import scopes_of
+
+# A definition begins its line, and its name ends at a bracket, a sign or a semicolon.
+_DEFINED = re.compile(
+    r"^(?!namespace|using|#|class|struct|template|typedef|static |inline|enum)(?=[\w:/])"
+    r"[^\n(=;{]*?(?:(\w+)(?:<[^\n(]*>)?::\s*)?(~?\w+)(?:(?<=operator)|(?:<[^\n(]*>)?\s*[(=;\[{])",
+    re.MULTILINE,
+)
+_IMPLEMENTATION = re.compile(r'#include "(\S+_(?:impl|cpu)\.h)"')
+_PROTO_SYMBOL = re.compile(r"descriptor_table_(\w+)_2eproto|_(\w+)_(?:default_instance|globals)_")
+_MOST_GUESSES = 3
+
+
+class Definitions:
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+
+    def guesses(self, symbol: str, files_read: Collection[str]) -> Iterator[str]:
+        """The likeliest first. `files_read` are those of the object that wants the symbol."""
+        *scopes, member = scopes_of(symbol)
+        owner = scopes[-1] if scopes and scopes[-1][0].isupper() else ""
+        names = [owner] if member == "operator" and owner else [member.lstrip("~"), owner]
+        declaring = [
+            file
+            for file in sorted(files_read)
+            if file.endswith(".h") and self._mentions(file, *names)
+        ]
+        yield from self._generated(member, owner, declaring)
+        headers = [file for file in declaring if not file.startswith(GENERATED)]
+        # What x.h declares is defined in x.cc, or in files such as x_cpu_impl_3.cc.
+        beside = [file for header in headers for file in self._named_like(header)]
+        beside.sort(key=lambda file: file.rpartition(".")[0] + ".h" not in headers)
+        yield from (file for file in beside if self._defines(file, scopes, member))
+        elsewhere = [file for file in self._holding(member) if self._defines(file, scopes, member)]
+        elsewhere.sort(key=lambda file: (not self._includes_any(file, headers), len(file)))
+        yield from elsewhere[:_MOST_GUESSES]
+        # Failing that, it is made by a macro or is an instance of a template.
+        yield from (file for file in beside if self._instantiates(file, scopes, names))
+        twins = (header.removesuffix(".h") + ".cc" for header in headers)
+        yield from [
+            file for file in twins if file in beside and _opens(self._sources.text(file), scopes)
+        ][:_MOST_GUESSES]
+
+    def _generated(self, member: str, owner: str, declaring: list[str]) -> Iterator[str]:
+        table, instance = found.groups() if (found := _PROTO_SYMBOL.fullmatch(member)) else ("", "")
+        for header in declaring:
+            file = header.removesuffix(".h") + ".cc"
+            signs = [f"{owner or member}::{member if owner else ''}", f"\n{member}("]
+            if table:
+                signs = [f"DescriptorTable {member} = "]
+            elif instance:
+                signs = [f" {instance}::"]
+            elif not owner:
+                signs += [f" {member}(", f" {member}[] = ", f" {member} = "]
+            if header.endswith(".pb.h") and any(sign in self._sources.text(file) for sign in signs):
+                yield file
+
+    def _mentions(self, file: str, *names: str) -> bool:
+        text = self._sources.text(file)
+        return all(name in text for name in names) and all(
+            re.search(rf"{re.escape(name)}\b", text) for name in names if name
+        )
+
+    def _named_like(self, header: str) -> list[str]:
+        stem, files = header.removesuffix(".h").removesuffix("_impl"), self._sources.compilable
+        return files[bisect.bisect(files, stem) : bisect.bisect(files, f"{stem}~")]
+
+    def _defines(self, file: str, scopes: list[str], member: str) -> bool:
+        text = self._sources.text(file)
+        owners = _definitions_in(text).get(member, ()) if member.lstrip("~") in text else ()
+        is_of_a_class = bool(scopes) and scopes[-1][0].isupper()
+        in_scope = bool(owners) and (scopes[-1:] or [""])[0] in owners
+        return (in_scope or ("" in owners and not is_of_a_class)) and _opens(text, scopes)
+
+    def _instantiates(self, file: str, scopes: list[str], names: list[str]) -> bool:
+        text = self._sources.text(file)
+        included = filter(None, map(self._sources.included_by, _IMPLEMENTATION.findall(text)))
+        return any(
+            self._mentions(each, names[-1] or names[0]) and _opens(self._sources.text(each), scopes)
+            for each in (file, *included)
+        )
+
+    def _includes_any(self, file: str, headers: list[str]) -> bool:
+        text = self._sources.text(file)
+        return any(f'/{PurePosixPath(header).name}"' in text for header in headers)
+
+    def _holding(self, member: str) -> list[str]:
+        return [file for file in self._sources.compilable if member in self._sources.text(file)]
+
+
+@functools.lru_cache(maxsize=1024)
+def _definitions_in(text: str) -> dict[str, set[str]]:
+    """Each name that a line defines, with the scopes that qualify it there."""
+    found: dict[str, set[str]] = {}
+    for owner, name in _DEFINED.findall(text):
+        found.setdefault(name, set()).add(owner)
+    return found
+
+
+def _opens(text: str, scopes: list[str]) -> bool:
+    """Whether the text names these namespaces. Abseil's for its release comes from a macro."""
+    spaces = [scope for scope in scopes if scope.islower() and not re.match(r"lts_|debian", scope)]
+    return all(re.search(rf"namespace (?:\w+::)*{space}\b|\b{space}::", text) for space in spaces)

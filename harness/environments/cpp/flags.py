@@ -1,0 +1,80 @@
+"""How each file is compiled. Files are named as in `sources.py`."""
+
+import re
+from dataclasses import dataclass
+
+from harness.environments.cpp.objects import Header, Options
+from harness.environments.cpp.sources import GENERATED, LIBRARIES
+
+# NDEBUG chooses a branch in the Const swap, and releases have it.
+_COMMON = ("-DNDEBUG", "-ffunction-sections", "-fdata-sections", "-fno-pic")
+_CPP = ("-std=c++17", *_COMMON)
+# The mobile flag leaves out Grappler, and the flag after it keeps every dtype.
+_TENSORFLOW = (
+    *_CPP,
+    *("-DIS_MOBILE_PLATFORM", "-DSUPPORT_SELECTIVE_REGISTRATION", "-DTF_USE_SNAPPY"),
+    *("-DEIGEN_USE_THREADS", "-DEIGEN_MAX_ALIGN_BYTES=64"),
+)
+# Optimising takes three times as long, so it is kept for the code that swaps or stores bytes.
+OPTIMISED = re.compile(
+    r"""(?!generated/|libraries/).*/(
+        byte_swap\w* | tensor_bundle | saved_model/(bundle_v2|loader|reader) | tensor | \w*slice\w*
+        | ordered_code | coding | decode_raw_op | parse_tensor_op | fingerprint_op | wire
+    )\.cc""",
+    re.VERBOSE,
+)
+DESCRIPTION = " ".join([*_TENSORFLOW, "-O0 (-O1 for the files that swap or store bytes)"])
+_LIBRARY_HEADER = Header("worker/shims/precompiled_libraries.h", (*_CPP, "-O1"))
+_RUNTIME_HEADER = "worker/shims/precompiled.h"
+_ON_THE_RUNTIME = re.compile(
+    r"worker/|tensorflow/(c|cc|compiler|core|tools)/|third_party/xla/xla/(?!tsl/)"
+)
+WITHOUT_GATHER_AND_SCATTER = "resource_variable_ops.cc"
+_FLAGS_BY_FILE = {
+    WITHOUT_GATHER_AND_SCATTER: ("-DSELECTIVE_REGISTRATION",),
+    # TensorFlow's own branch for a Mac does without Riegeli, which Debian lacks.
+    "fingerprinting.cc": ("-D__APPLE__",),
+    # Chromium's Abseil has no sanitizer annotations.
+    "scoped_allocator.cc": ("-DANNOTATE_MEMORY_IS_INITIALIZED(address,size)=",),
+}
+
+
+def library_options(source: str) -> Options:
+    """The same for every tree and program, so that they share the objects."""
+    if source.endswith(".c"):
+        return Options(("-xc", *_COMMON, "-O1"))
+    return Options((*_CPP, _level(source)), _LIBRARY_HEADER)
+
+
+@dataclass(frozen=True)
+class RuntimeOptions:
+    """For TensorFlow's runtime, at one version."""
+
+    version: str
+
+    def __call__(self, source: str) -> Options:
+        if source.startswith((LIBRARIES, GENERATED)):
+            return library_options(source)
+        own = _FLAGS_BY_FILE.get(source.rpartition("/")[2], ()) if "/ops/" not in source else ()
+        # What the runtime's header has parsed cannot be made selective afterwards.
+        on_runtime = _ON_THE_RUNTIME.match(source) and "-DSELECTIVE_REGISTRATION" not in own
+        header = self._header if on_runtime else _LIBRARY_HEADER
+        return Options((*self._flags, _level(source), *own), header)
+
+    def after(self, prelude: str) -> Options:
+        """For a whole file of kernels, from which the prelude picks some."""
+        return Options((*self._flags, "-O0"), self._header, prelude)
+
+    @property
+    def _flags(self) -> tuple[str, ...]:
+        parts = zip(("MAJOR", "MINOR", "PATCH"), self.version.split("."), strict=True)
+        version = (f"-DTF_{part}_VERSION={number}" for part, number in parts)
+        return (*_TENSORFLOW, *version, '-DTF_VERSION_SUFFIX=""')
+
+    @property
+    def _header(self) -> Header:
+        return Header(_RUNTIME_HEADER, (*self._flags, "-O1"))
+
+
+def _level(source: str) -> str:
+    return "-O1" if OPTIMISED.fullmatch(source) else "-O0"
