@@ -23,8 +23,9 @@ from pathlib import Path
 
 import request_times
 
-from harness.environments import cc, cc_source, wheels
+from harness.environments import cc, wheels
 from harness.environments.cache import Cache
+from harness.environments.cpp.trees import choose_tree
 from harness.environments.settings import Settings
 from harness.reports.folder import read_report
 from harness.reports.markdown import table
@@ -166,12 +167,11 @@ class Benchmark:
     def rebuild(self) -> Iterator[Row]:
         """In a cache of its own, so this one takes a whole cold build."""
         cache = Cache(self._scratch / "cache")
-        cold = seconds_of(lambda: cache.get(cc.stock_worker(S390X)))
+        tree = choose_tree(cache)
+        cold = seconds_of(lambda: cache.get(cc.stock_worker(tree, S390X)))
         file = "tensorflow/core/util/tensor_bundle/byte_swap_tensor.cc"
-        changed = {
-            file: (cache.get(cc_source.tensorflow_source()) / file).read_bytes() + b"// changed\n"
-        }
-        again = seconds_of(lambda: cache.get(cc.patched_worker(S390X, changed)))
+        changed = {file: (tree.root(cache) / file).read_bytes() + b"// changed\n"}
+        again = seconds_of(lambda: cache.get(cc.patched_worker(tree, S390X, changed)))
         yield "Time for a cold build, against one patched file", "at least 20", ratio(cold, again)
 
     def profile(self) -> Iterator[Row]:

@@ -28,6 +28,10 @@ class SetupError(CouldNotRunError):
     """An endpoint cannot be built or started, so every cell that needs it would fail alike."""
 
 
+class UnsupportedError(CouldNotRunError):
+    """The source that a subject is built from lacks the code that was asked for."""
+
+
 def without_home(message: str) -> str:
     """For a message that goes into a report, which is published."""
     home = os.path.expanduser("~").rstrip("/")

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.environments.patches import Patch
 from harness.environments.settings import Settings
-from harness.plugin.options import RUNNERS, seconds
+from harness.plugin.options import CC_HELP, RUNNERS, seconds
 
 
 def add_json_option(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +16,7 @@ def add_json_option(parser: argparse.ArgumentParser) -> None:
 
 def add_version_option(parser: argparse.ArgumentParser) -> None:
     _option(parser, "tf-version", metavar="V", help="the wheel behind full and py")
+    _option(parser, "cc", metavar="SOURCE", help=CC_HELP)
 
 
 def add_runner_option(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,8 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
 
 def settings_from(arguments: argparse.Namespace, defaults: Settings | None = None) -> Settings:
     given = {
-        name: vars(arguments).get(name) for name in ("tf_version", "runner", "subject", "timeout")
+        name: vars(arguments).get(name)
+        for name in ("tf_version", "cc", "runner", "subject", "timeout")
     }
     if patches := vars(arguments).get("patch"):
         given["patches"] = tuple(map(Patch.read, patches))

@@ -11,7 +11,14 @@ from harness.engine.investigation import Evidence, confirm_and_shrink, run_contr
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import Profile
 from harness.engine.scenario import Scenario
-from harness.errors import BadInputError, HarnessError, SetupError, WorkerLostError, without_home
+from harness.errors import (
+    BadInputError,
+    HarnessError,
+    SetupError,
+    UnsupportedError,
+    WorkerLostError,
+    without_home,
+)
 from harness.judging.diagnosis import diagnose
 from harness.judging.judge import Judgement
 from harness.judging.ledger import Ledger
@@ -102,6 +109,8 @@ class CellRunner:
                     evidence = confirm_and_shrink(prepared, batch, *failure, may_shrink=generate)
                     return self._failed(prepared, tally, evidence)
             return self._conclude(cell, tally)
+        except UnsupportedError as error:
+            return Outcome(_result(cell, tally, Verdict.UNSUPPORTED, reason=str(error)))
         except HarnessError as error:
             self._workers_lost += isinstance(error, WorkerLostError)
             hopeless = self._workers_lost >= _MOST_WORKERS_LOST

@@ -7,7 +7,7 @@ from typing import NoReturn
 from harness.engine.pool import WorkerPool
 from harness.environments.cache import digest_of
 from harness.environments.commands import DISK_FULL
-from harness.errors import CouldNotRunError
+from harness.errors import CouldNotRunError, UnsupportedError
 from harness.judging.observations import Anomaly
 from harness.protocol.connection import WorkerCrashError
 from harness.values.endpoints import Endpoint
@@ -94,6 +94,9 @@ class Client:
     def _exchange(self, request: Message) -> Message:
         connection = self._pool.connection(self.endpoint, self._peer)
         if request["operation"] not in connection.hello.operations:
+            subject = self._pool.subjects[self.endpoint.subject]
+            if reason := subject.why_lacking(request["operation"]):
+                raise UnsupportedError(reason)
             raise CouldNotRunError(f"{self.endpoint} has no operation `{request['operation']}`")
         try:
             return connection.request(request)

@@ -104,7 +104,7 @@ class WorkerPool:
         )
         patched = tuple(self.subjects.patched().of(endpoint.subject))
         build = {**program.build, **runner.describe(program)}
-        return self._admit(endpoint, connection, runner.name, patched, build)
+        return self._admit(endpoint, connection, runner.name, patched, build, program.revision)
 
     def _identify_own_build(self) -> Endpoint | None:
         """Starts the user's own build, since only it can say which CPU it is on."""
@@ -134,6 +134,7 @@ class WorkerPool:
         runner: str,
         patched_files: tuple[str, ...] = (),
         build: Mapping[str, str] | None = None,
+        revision: str | None = None,
     ) -> Connection:
         hello = connection.hello
         try:
@@ -144,6 +145,7 @@ class WorkerPool:
         self._connections[endpoint] = connection
         self.facts[endpoint] = EndpointFacts(
             tensorflow=hello.tensorflow,
+            revision=revision,
             machine=hello.machine,
             byteorder=hello.byteorder,
             runner=runner,

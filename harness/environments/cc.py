@@ -8,21 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.environments import cpp
-from harness.values.architectures import AMD64, Architecture
 from harness.environments.cache import BuildStep, Cache, digest_of, scratch_in
 from harness.environments.commands import DISK_FULL, CommandError
 from harness.environments.cpp.flags import RuntimeOptions
 from harness.environments.cpp.linking import Linker, UnbuildableError
 from harness.environments.cpp.objects import Compiled, ObjectStore, Options
 from harness.environments.cpp.protos import tree_sources, with_generated_code
-from harness.environments.cpp.registrations import Registrations
-from harness.environments.cpp.roots import runtime_roots
-from harness.environments.cpp.sources import Sources, worker_files
+from harness.environments.cpp.roots import worker_roots
+from harness.environments.cpp.sources import GENERATED, TREE_INCLUDES, Sources, worker_files
 from harness.environments.cpp.trees import Tree
 from harness.environments.debian import debian_root
 from harness.environments.programs import Program, on_own_loader
 from harness.environments.toolchain import TOOLS, sysroot
 from harness.errors import BadInputError, SetupError
+from harness.values.architectures import AMD64, Architecture
 
 _CONTENTS = "contents.json"
 _LINK_FLAGS = """
@@ -42,6 +41,13 @@ class Contents:
     @classmethod
     def of(cls, folder: Path) -> "Contents":
         return cls(**json.loads((folder / _CONTENTS).read_bytes()))
+
+    def depends_on(self, path: str) -> bool:
+        """Whether a file of the tree was read, or for a proto, the code made from it."""
+        if not path.endswith(".proto"):
+            return path in self.files_read
+        inside = path.removeprefix(max(filter(path.startswith, TREE_INCLUDES), key=len))
+        return f"{GENERATED}{inside.removesuffix('.proto')}.pb.h" in self.files_read
 
 
 def runtime_root(architecture: Architecture) -> BuildStep:
@@ -67,7 +73,7 @@ def stock_worker(tree: Tree, architecture: Architecture) -> BuildStep:
     def build(cache: Cache, folder: Path) -> None:
         cache.prefetch(tree.libraries.step, TOOLS, sysroot(architecture), sysroot(AMD64))
         sources = with_generated_code(cache, tree, tree_sources(cache, tree))
-        roots = sorted({*runtime_roots(Registrations(sources)), *worker_files("*.cc")})
+        roots = worker_roots(sources)
         options = RuntimeOptions(tree.version)
 
         def link(likely: Sequence[str]) -> dict[str, Compiled]:
@@ -160,7 +166,9 @@ def _finding(
     error: UnbuildableError,
 ) -> str:
     """Completes "this source ...". Code that compiles on one CPU alone is a fault of its own."""
-    obstacles = sorted(set(error.obstacles.values()), key=lambda each: (not each.error, each.source))
+    obstacles = sorted(
+        set(error.obstacles.values()), key=lambda each: (not each.error, each.source)
+    )
     first = obstacles[0]
     lines = [f"does not {'compile' if first.error else 'link'} for {architecture.name}. {first}"]
     if first.error and architecture != AMD64:

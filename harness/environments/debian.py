@@ -166,7 +166,7 @@ def downloaded(cache: Cache, tarball: Tarball, remedy: str) -> Iterator[Path]:
         if current != tarball:
             raise SetupError(
                 f"Debian {tarball.suite} now has {current.name} with SHA-256 {current.sha256}, "
-                f"not {tarball.name} with {tarball.sha256}. Put a copy of that in {folder}. {remedy}"
+                f"not {tarball.name} with {tarball.sha256}. Put a copy in {folder}. {remedy}"
             )
         with _showing_progress(file, tarball.size):
             download_source(cache, tarball.suite, tarball.package, folder)
@@ -187,7 +187,9 @@ def _size_of(file: Path) -> int:
 @contextlib.contextmanager
 def _showing_progress(file: Path, size: int) -> Iterator[None]:
     def tell() -> None:
-        progress.info("downloading %s: %.0f of %.0f MB", file.name, _size_of(file) / 1e6, size / 1e6)
+        progress.info(
+            "downloading %s: %.0f of %.0f MB", file.name, _size_of(file) / 1e6, size / 1e6
+        )
 
     def keep_telling() -> None:
         while not finished.wait(_SECONDS_BETWEEN_NEWS):

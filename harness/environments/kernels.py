@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.environments import cc
-from harness.values.architectures import Architecture
 from harness.environments.cache import BuildStep, Cache
 from harness.environments.cpp.flags import WITHOUT_GATHER_AND_SCATTER, RuntimeOptions
 from harness.environments.cpp.linking import UnbuildableError
@@ -18,6 +17,7 @@ from harness.environments.cpp.registrations import Registrations
 from harness.environments.cpp.sources import worker_files
 from harness.environments.cpp.trees import Tree
 from harness.environments.programs import Program
+from harness.values.architectures import Architecture
 from harness.values.dtypes import BY_NAME
 
 Ops = Mapping[str, Collection[str]]

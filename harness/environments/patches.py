@@ -78,6 +78,6 @@ def paths_in(patch: Patch, folder: Path) -> tuple[str, list[str]]:
         found[strip] = [
             *dict.fromkeys(row.split("\t", 2)[-1] for row in listing.split("\0") if row)
         ]
-        if any(path.startswith("tensorflow/") for path in found[strip]):
+        if any(path.startswith(("tensorflow/", "third_party/")) for path in found[strip]):
             return strip, found[strip]
     return "-p1", found["-p1"]

@@ -22,6 +22,8 @@ class Program:
     """What it must be sent before it shakes hands."""
     build: Mapping[str, str] = field(default_factory=dict)
     """What a report should say of how it was made."""
+    revision: str | None = None
+    """The commit of TensorFlow that it was built from."""
 
     def placed(self, places: Mapping[str, Path | str]) -> tuple[list[str], dict[str, str]]:
         def fill(text: str) -> str:

@@ -10,6 +10,8 @@ from harness.protocol.connection import DEFAULT_TIMEOUT
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     tf_version: str = NEWEST
+    cc: str | None = None
+    """The C++ tree, as `--xarch-cc` names it. If None, it is chosen to fit the patches."""
     runner: str = "auto"
     patches: tuple[Patch, ...] = ()
     subject: str | None = None

@@ -1,5 +1,6 @@
 """Reads `known_faults.toml`, whose header explains the format."""
 
+import datetime
 import fnmatch
 import hashlib
 import re
@@ -20,6 +21,7 @@ from harness.values.cells import ENCODINGS, Cell, Side
 from harness.values.dtypes import BY_NAME, SWAPPABLE
 from harness.values.endpoints import Endpoint
 from harness.values.tensor import Tensor
+from harness.values.versions import DatedVersion
 
 STOCK_LEDGER = PACKAGE / "known_faults.toml"
 _CONDITIONS: dict[str, Callable[[Tensor], bool]] = {
@@ -40,6 +42,7 @@ _FILTERS = (
     "variant",
 )
 _PREDICTIONS = ("bits", *get_args(AnomalyKind))
+_DATES = {"since": datetime.date.min, "until": datetime.date.max}
 _ABOUT = ("id", "title", "function")
 # A pattern that matches one of these would match any message of that kind.
 _BARE_MESSAGES = [
@@ -72,6 +75,8 @@ class Prediction:
     side: Side
     filters: Mapping[str, tuple[str, ...]]
     versions: SpecifierSet
+    since: datetime.date
+    until: datetime.date
     what: str
     distortion: str | None
     anomaly_kind: str | None
@@ -91,7 +96,13 @@ class Prediction:
                 for p in patterns
             )
             for key, patterns in self.filters.items()
-        ) and self.versions.contains(version(endpoint), prereleases=True)
+        ) and self._holds_for(version(endpoint))
+
+    def _holds_for(self, version: str) -> bool:
+        is_in_time = (
+            not isinstance(version, DatedVersion) or self.since <= version.date < self.until
+        )
+        return is_in_time and self.versions.contains(version, prereleases=True)
 
     def applies_to(self, case: Case) -> bool:
         return all(map(_CONDITIONS[self.condition], tensors_in(case)))
@@ -165,8 +176,11 @@ def _finding(entry: Any, is_limit: bool) -> Finding:
 def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
     where = f"a `seen` of {finding}"
     required = ("subject", "versions", "side", "scenario")
-    _table(seen, where, required, (*_FILTERS, *_PREDICTIONS, "what", "when", "corrupts"))
-    texts = {key: _text(value, where) for key, value in seen.items()}
+    _table(seen, where, required, (*_FILTERS, *_PREDICTIONS, "what", "when", "corrupts", *_DATES))
+    texts = {key: _text(value, where) for key, value in seen.items() if key not in _DATES}
+    since, until = (seen.get(key, default) for key, default in _DATES.items())
+    if {type(since), type(until)} != {datetime.date} or since >= until:
+        raise ValueError(f"`since` and `until` in {where} must be dates like 2026-05-18, in order")
     if _FORMER_STORED_AS.fullmatch(texts.get("refusal", "")):
         del texts["refusal"]
         texts["stored_as"] = "typed"
@@ -208,6 +222,8 @@ def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
         side=Side(texts["side"]),
         filters=filters,
         versions=versions,
+        since=since,
+        until=until,
         what=texts.get("what", "*"),
         distortion=texts.get("bits"),
         anomaly_kind=None if "bits" in texts else kinds[0],

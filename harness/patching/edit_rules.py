@@ -5,6 +5,7 @@ the regular expression `find` in `file` that follows `after`, and replaces it wi
 `includes` names other entries whose edits come first.
 """
 
+import contextlib
 import difflib
 import re
 import tomllib
@@ -17,11 +18,18 @@ from harness.errors import BadInputError
 from harness.subjects.patching import pristine_file
 from harness.subjects.selection import Subjects
 
+# Since 2.14, TSL and XLA have left `tensorflow/`.
+_MOVES = (
+    ("tsl/", "third_party/xla/xla/tsl/"),
+    ("tsl/", "third_party/xla/third_party/tsl/tsl/"),
+    ("compiler/xla/", "third_party/xla/xla/"),
+)
+
 
 @dataclass(frozen=True)
 class Edit:
     file: str
-    """Below `tensorflow/`."""
+    """Below `tensorflow/`, as in 2.14."""
     find: str
     put: str
     after: str = ""
@@ -48,7 +56,7 @@ class Change:
         """`original` gives the text of a file, by its path from the root of the tree."""
         edited: dict[str, str] = {}
         for edit in self.edits:
-            path = f"tensorflow/{edit.file}"
+            path = _place_of(edit.file, original)
             edited[path] = edit.applied_to(edited.get(path) or original(path))
         lines = (
             line
@@ -61,6 +69,15 @@ class Change:
             )
         )
         return Patch(f"{self.name}.diff", "".join(lines))
+
+
+def _place_of(file: str, original: Callable[[str], str]) -> str:
+    moved = (now + file.removeprefix(was) for was, now in _MOVES if file.startswith(was))
+    for path in (f"tensorflow/{file}", *moved):
+        with contextlib.suppress(FileNotFoundError):
+            original(path)
+            return path
+    raise BadInputError(f"this version has no {file}")
 
 
 def originals_of(subjects: Subjects) -> Callable[[str], str]:

@@ -11,6 +11,7 @@ from harness.errors import CouldNotRunError
 from harness.judging.ledger import Ledger
 from harness.judging.results import CellResult
 from harness.patching.edit_rules import Change, originals_of
+from harness.subjects.cc import tree_of
 from harness.values.cells import Verdict
 
 
@@ -35,9 +36,10 @@ class Hunter:
 
     def hunt(self, mutant: Change, seeds: Sequence[int]) -> Hunt:
         """A cell's cases depend on the seed alone, so what catches it here does in a whole run."""
+        tree = tree_of(self._stock.subjects).name
         patch = mutant.as_patch(originals_of(self._stock.subjects))
         with WorkerPool(
-            replace(self._stock.settings, patches=(patch,)), self._stock.subjects.cache
+            replace(self._stock.settings, patches=(patch,), cc=tree), self._stock.subjects.cache
         ) as pool:
             pool.check_settings()
             catches = {seed: self._first_catch(mutant, pool, seed) for seed in seeds}

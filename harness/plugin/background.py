@@ -8,7 +8,7 @@ import pytest
 
 from harness.bundled import PACKAGE
 from harness.environments.commands import dying_with_us
-from harness.plugin.state import capture_suspended
+from harness.plugin.state import capture_suspended, state_of
 
 
 def build_in_another_process(config: pytest.Config, endpoints: Sequence[str]) -> None:
@@ -16,7 +16,7 @@ def build_in_another_process(config: pytest.Config, endpoints: Sequence[str]) ->
     command = [*dying_with_us(), sys.executable, "-m", "harness", "setup", *endpoints]
     with capture_suspended(config):
         builder = subprocess.Popen(
-            [*command, "--runner=qemu"],
+            [*command, "--runner=qemu", f"--cc={state_of(config).plan['cc']}"],
             cwd=PACKAGE.parent,
             stdout=subprocess.DEVNULL,
             process_group=0,

@@ -19,6 +19,7 @@ from harness.reports.explanation import explain
 from harness.reports.replays import Replay, file_name
 from harness.reports.storage import to_json, write_text
 from harness.reports.terminal import printable
+from harness.subjects.cc import tree_of
 from harness.values.cases import Case
 from harness.values.cells import Cell, Verdict
 
@@ -72,7 +73,8 @@ class CellItem(pytest.Item):
     def _replay_text(self, outcome: Outcome) -> str:
         pool = state_of(self.config).pool
         version, finding = pool.subjects.wheel.version(), outcome.result.finding
-        replay = Replay.of(self.cell, outcome.evidence, pool.settings, version, finding)
+        tree = tree_of(pool.subjects).name
+        replay = Replay.of(self.cell, outcome.evidence, pool.settings, version, tree, finding)
         return to_json(replay, indent=1)
 
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 RUNNERS = ("auto", "docker", "qemu")
+CC_HELP = "the C++ tree: pinned (default), newest, 2.14.1, or a checkout's or tarball's path"
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -14,6 +15,7 @@ def add_options(parser: pytest.Parser) -> None:
     option("--xarch-runner", choices=RUNNERS, help="where s390x workers run (default: auto)")
     option("--xarch-report", metavar="DIR", help="write the reports and replay files here")
     option("--xarch-tf-version", metavar="V", help="the wheel behind full and py (default: newest)")
+    option("--xarch-cc", metavar="SOURCE", help=CC_HELP)
     option("--xarch-patch", metavar="FILE", action="append", help="a diff to apply; repeatable")
     option("--xarch-subject", metavar="URL", help="your own `full` endpoint")
     option("--xarch-shard", metavar="I/N", type=_shard, help="run one part of the cells, from 1")

@@ -16,10 +16,13 @@ from harness.engine.ledger_words import read_ledger
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import PROFILES
 from harness.environments.cache import Cache, progress
+from harness.environments.cpp.trees import NAMED_TREES
 from harness.environments.patches import Patch
 from harness.environments.settings import Settings
 from harness.errors import HarnessError
 from harness.judging.ledger import STOCK_LEDGER, Ledger
+from harness.subjects.cc import tree_of
+from harness.subjects.tree_choice import tree_for_ledger
 
 STORED_FAILURES = "failures"
 
@@ -30,6 +33,7 @@ class Plan(TypedDict):
     seed: int
     stored_failures: list[str]
     still_to_compile: list[str]
+    cc: str | None
 
 
 class State:
@@ -51,6 +55,7 @@ class State:
         option = self._config.option
         given = {
             "tf_version": option.xarch_tf_version,
+            "cc": self._tree_name(),
             "runner": option.xarch_runner,
             "subject": option.xarch_subject,
             "timeout": option.xarch_timeout,
@@ -62,18 +67,28 @@ class State:
         self._config.add_cleanup(pool.close)
         return pool
 
+    def _tree_name(self) -> str | None:
+        option = self._config.option
+        if hasattr(self._config, "workerinput") and self.plan["cc"]:
+            return self.plan["cc"]
+        if given := option.xarch_cc:
+            return str(given if given in NAMED_TREES else self.path(given))
+        return tree_for_ledger(Cache(), self.ledger) if option.xarch_ledger else None
+
     @functools.cached_property
     def plan(self) -> Plan:
         if hasattr(self._config, "workerinput"):
             sent: Plan = self._config.workerinput["xarch"]
             return sent
-        failures, to_compile = Cache().root / STORED_FAILURES, []
+        failures, to_compile, cc = Cache().root / STORED_FAILURES, [], None
         with contextlib.suppress(HarnessError):  # Bad options are refused where they are checked.
+            cc = tree_of(self.pool.subjects).name
             to_compile = [str(endpoint) for endpoint in self.pool.subjects.still_to_compile()]
         return Plan(
             seed=_seed(self._config.getoption("hypothesis_seed", None)),
             stored_failures=os.listdir(failures) if os.path.isdir(failures) else [],
             still_to_compile=to_compile,
+            cc=cc,
         )
 
     @functools.cached_property

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from harness.environments.cpp.trees import PINNED
 from harness.judging.results import CellResult
 from harness.subjects import SUBJECTS
 from harness.subjects.wheel_subject import WheelSubject
@@ -36,6 +37,8 @@ class Run:
     profile: str
     tf_version: str
     """As asked for, such as `newest`. The endpoints say what that was."""
+    cc: str | None = None
+    """The C++ tree, as `--xarch-cc` names it. Reports from before that option have none."""
     runner: str
     subject: str | None = None
     patches: tuple[PatchFacts, ...] = ()
@@ -51,7 +54,8 @@ class Run:
     @property
     def configuration(self) -> str:
         """Runs with one configuration are shards of one whole."""
-        return "/".join(filter(None, [self.tf_version, self.runner, self.subject]))
+        tree = None if self.cc in (None, PINNED) else f"cc={self.cc}"
+        return "/".join(filter(None, [self.tf_version, self.runner, self.subject, tree]))
 
     @property
     def name(self) -> str:

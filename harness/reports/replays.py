@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from harness.environments.cache import digest_of
+from harness.environments.cpp.trees import RELEASE_2_14
 from harness.environments.patches import Patch
 from harness.environments.settings import Settings
 from harness.errors import BadInputError
@@ -23,6 +24,8 @@ class Replay:
     cell: Cell
     cases: tuple[Any, ...]
     tf_version: str
+    cc: str = RELEASE_2_14
+    """The C++ tree. A file that names none is from when there was only this one."""
     patches: tuple[Patch, ...] = ()
     subject: str | None = None
     finding: str | None = None
@@ -34,12 +37,14 @@ class Replay:
         cases: Sequence[Case],
         settings: Settings,
         version: str,
+        cc: str,
         finding: str | None,
     ) -> "Replay":
         return cls(
             cell=cell,
             cases=tuple(map(case_to_json, cases)),
             tf_version=version,
+            cc=cc,
             patches=settings.patches,
             subject=settings.subject,
             finding=finding,

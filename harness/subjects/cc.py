@@ -1,26 +1,31 @@
 """The `cc` subject: TensorFlow's C++ runtime, built from source."""
 
-import json
-from collections.abc import Collection, Mapping
+import functools
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from harness.environments import cc, cc_source, kernels
+from harness.environments import cc, kernels
 from harness.environments.cache import BuildStep
-from harness.environments.cc_flags import FLAGS
+from harness.environments.cpp.flags import BUILD_FACTS
+from harness.environments.cpp.protos import tree_sources
+from harness.environments.cpp.roots import has_xla
+from harness.environments.cpp.sources import is_tree_source
+from harness.environments.cpp.trees import Tree, choose_tree
 from harness.environments.programs import Program
-from harness.errors import BadInputError
 from harness.subjects.subject import Subject
+from harness.subjects.tree_choice import tree_for_patches
 from harness.values.architectures import Architecture
+from harness.values.versions import DatedVersion
 from harness.workers.python import messages
 
-_BUILD = {"flags": " ".join(FLAGS), "optimisation": "-O1, but -O0 for files that seldom run"}
+_XLA_OPERATIONS = (messages.CompileXlaConsts, messages.WriteLiterals, messages.ReadLiterals)
 
 
 class Cc(Subject):
     name = "cc"
     about = "the C++ runtime, built from source without Grappler or most kernels"
-    stands_in_for = "XlaOpKernelContext, and the headers that Bazel generates"
+    stands_in_for = "XlaOpKernelContext, LLVM's zip_equal, and the headers that Bazel generates"
     is_slow_to_build = True
     operations = (
         messages.SwappableDtypes,
@@ -36,38 +41,53 @@ class Cc(Subject):
         messages.DecodeSliceKeys,
         messages.ParseSliceSpecs,
         messages.CopySlices,
-        messages.CompileXlaConsts,
-        messages.WriteLiterals,
-        messages.ReadLiterals,
+        *_XLA_OPERATIONS,
     )
 
+    @functools.cached_property
+    def tree(self) -> Tree:
+        name = self.settings.cc or tree_for_patches(self.cache, self.settings.patches)
+        return choose_tree(self.cache, name)
+
     def version(self) -> str:
-        return cc_source.VERSION
+        return DatedVersion(self.tree.version, self.tree.origin().date)
 
     def build_step(self, architecture: Architecture) -> BuildStep:
-        return cc.stock_worker(architecture)
+        return cc.stock_worker(self.tree, architecture)
 
     def program(self, architecture: Architecture, patched: Mapping[str, bytes]) -> Program:
-        return replace(cc.program(self.cache, architecture, patched), build=_BUILD)
+        return self._described(cc.program(self.cache, self.tree, architecture, patched))
 
     def source(self) -> Path:
-        return self.cache.get(cc_source.tensorflow_source())
+        return self.tree.root(self.cache)
 
     def has_source_for(self, path: str) -> bool:
-        return path.startswith("tensorflow/") and path.endswith((".cc", ".h"))
+        return is_tree_source(path)
 
     def takes(self, path: str) -> bool:
-        if path.endswith(".proto"):
-            raise BadInputError(f"{path} cannot be patched: the wheel's native code is not rebuilt")
         if not super().takes(path):
             return False
-        built = self.cache.get(self.build_step(self.architecture))
-        is_new = not (self.source() / path).exists()
-        return is_new or path in json.loads((built / cc.BUILT_FROM).read_bytes())
+        built = cc.Contents.of(self.cache.get(self.build_step(self.architecture)))
+        return not (self.source() / path).exists() or built.depends_on(path)
+
+    def why_lacking(self, operation: str) -> str | None:
+        is_xlas = any(request.operation == operation for request in _XLA_OPERATIONS)
+        if is_xlas and not has_xla(tree_sources(self.cache, self.tree)):
+            return f"The source of TensorFlow {self.tree} has no XLA"
+        return None
 
     def model_worker(self, architecture: Architecture, ops: kernels.Ops) -> kernels.ModelWorker:
-        worker = kernels.model_worker(self.cache, architecture, ops)
-        return replace(worker, program=replace(worker.program, build=_BUILD))
+        worker = kernels.model_worker(self.cache, self.tree, architecture, ops)
+        return replace(worker, program=self._described(worker.program))
 
     def ops_lacking(self, ops: Collection[str]) -> dict[str, str]:
-        return kernels.ops_too_new(self.cache, ops)
+        return kernels.ops_too_new(self.cache, self.tree, ops)
+
+    def _described(self, program: Program) -> Program:
+        origin = self.tree.origin()
+        build = {"tree": f"{self.tree.name}, of {origin.date}", **BUILD_FACTS}
+        return replace(program, build=build, revision=origin.revision)
+
+
+def tree_of(subjects: Iterable[Subject]) -> Tree:
+    return next(subject.tree for subject in subjects if isinstance(subject, Cc))

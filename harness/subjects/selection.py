@@ -7,6 +7,7 @@ from harness.environments.cache import Cache
 from harness.environments.programs import Program
 from harness.environments.settings import Settings
 from harness.environments.wheels import NEWEST, Wheel
+from harness.subjects.cc import Cc, tree_of
 from harness.subjects.patching import apply_patches
 from harness.subjects.subject import SUBJECTS, Subject, stock_endpoints, subject_named
 from harness.values.endpoints import Endpoint
@@ -43,9 +44,16 @@ class Subjects:
         steps = {each: self[each.subject].build_step(each.architecture) for each in slow}
         return [each for each, step in steps.items() if step and not self.cache.has(step)]
 
+    def _check_tree(self) -> None:
+        """A user's own tree is refused now, and once, if it does not compile."""
+        if tree_of(self).is_users_own:
+            self[Cc.name].check_patched({})
+
     def check(self) -> None:
         """Raise now for a version or a patch that cannot be used."""
         if self.settings.tf_version != NEWEST:
             self.wheel.folder()
+        if self.settings.cc:
+            self._check_tree()
         for name, files in self.patched().by_subject.items():
             self[name].check_patched(files)

@@ -76,6 +76,10 @@ class Subject(ABC):
         """Raise BadInputError if these files do not compile."""
         self.program(self.architecture, patched)
 
+    def why_lacking(self, operation: str) -> str | None:
+        """Why this version's worker is without one of `operations`, if it has a right to be."""
+        return None
+
     def model_worker(self, architecture: Architecture, ops: Ops) -> ModelWorker:
         """A worker that can run a user's model with these ops."""
         return ModelWorker(self.program(architecture, {}), {})

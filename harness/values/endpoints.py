@@ -51,6 +51,8 @@ class EndpointFacts:
     """What ran, as its handshake and its build tell."""
 
     tensorflow: str
+    revision: str | None = None
+    """The commit that it was built from, if that is known."""
     machine: str
     byteorder: str
     runner: str

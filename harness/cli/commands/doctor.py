@@ -15,11 +15,12 @@ from harness.environments.toolchain import QEMU
 from harness.errors import CouldNotRunError, SetupError
 from harness.reports.explanation import columns
 from harness.reports.storage import to_json
+from harness.subjects.cc import tree_of
 from harness.subjects.selection import Subjects
 from harness.subjects.subject import stock_endpoints, with_controls
 from harness.subjects.wheel_subject import WheelSubject
 
-_GIB_NEEDED = 4
+_GIB_NEEDED = 6
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,13 @@ def execute(arguments: argparse.Namespace) -> int:
         _check("Docker engine", _engine, lacking="absent"),
         wheel := _check("TensorFlow wheel", subjects.wheel.version),
     ]
+    items.append(tree := _check("C++ tree", lambda: tree_of(subjects).name))
     steps = {"QEMU": QEMU}
+    if tree.state == "ok" and isinstance(place := tree_of(subjects).place, BuildStep):
+        steps["C++ source"] = place
     for endpoint in with_controls(stock_endpoints()):
         subject = subjects[endpoint.subject]
-        has_version = wheel.state == "ok" or not isinstance(subject, WheelSubject)
+        has_version = (wheel if isinstance(subject, WheelSubject) else tree).state == "ok"
         if has_version and (step := subject.build_step(endpoint.architecture)):
             steps[endpoint] = step
     items += [_built(subjects.cache, name, step) for name, step in steps.items()]

@@ -57,7 +57,9 @@ def execute(arguments: argparse.Namespace) -> int:
             "command or reach that host, name it yourself with --subject."
         )
     patches = () if arguments.no_patch else replay.patches
-    recorded = Settings(tf_version=replay.tf_version, patches=patches, subject=replay.subject)
+    recorded = Settings(
+        tf_version=replay.tf_version, cc=replay.cc, patches=patches, subject=replay.subject
+    )
     if arguments.export and arguments.export.suffix != ".py":
         raise BadInputError(f"the script's name must end in .py, unlike {arguments.export}")
     with WorkerPool(settings_from(arguments, recorded)) as pool:

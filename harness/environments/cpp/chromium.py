@@ -5,7 +5,6 @@ import datetime
 import json
 import re
 import time
-
 from pathlib import Path
 
 from harness.environments.cache import BuildStep, Cache, progress, scratch_in
@@ -82,7 +81,9 @@ def unpacked(tarball: Tarball) -> BuildStep:
             options += [f"--exclude={pattern}" for pattern in _LEFT_OUT]
             options += ["--wildcards", "--no-wildcards-match-slash"]
             members = [f"chromium-*/third_party/{part}" for part in _PARTS]
-            run(["tar", "-xf", file, "-C", scratch, *options, *members], doing=f"unpack {file.name}")
+            run(
+                ["tar", "-xf", file, "-C", scratch, *options, *members], doing=f"unpack {file.name}"
+            )
             for part, place in _PARTS.items():
                 (folder / place).parent.mkdir(parents=True, exist_ok=True)
                 (scratch / part).rename(folder / place)

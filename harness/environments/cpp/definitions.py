@@ -23,6 +23,7 @@ _MOST_GUESSES = 3
 class Definitions:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
+        self._defined_in = functools.cache(lambda file: _definitions_in(sources.text(file)))
 
     def guesses(self, symbol: str, files_read: Collection[str]) -> Iterator[str]:
         """The likeliest first. `files_read` are those of the object that wants the symbol."""
@@ -76,7 +77,7 @@ class Definitions:
 
     def _defines(self, file: str, scopes: list[str], member: str) -> bool:
         text = self._sources.text(file)
-        owners = _definitions_in(text).get(member, ()) if member.lstrip("~") in text else ()
+        owners = self._defined_in(file).get(member, ()) if member.lstrip("~") in text else ()
         is_of_a_class = bool(scopes) and scopes[-1][0].isupper()
         in_scope = bool(owners) and (scopes[-1:] or [""])[0] in owners
         return (in_scope or ("" in owners and not is_of_a_class)) and _opens(text, scopes)
@@ -97,7 +98,6 @@ class Definitions:
         return [file for file in self._sources.compilable if member in self._sources.text(file)]
 
 
-@functools.lru_cache(maxsize=1024)
 def _definitions_in(text: str) -> dict[str, set[str]]:
     """Each name that a line defines, with the scopes that qualify it there."""
     found: dict[str, set[str]] = {}

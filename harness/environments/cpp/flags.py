@@ -23,7 +23,10 @@ OPTIMISED = re.compile(
     )\.cc""",
     re.VERBOSE,
 )
-DESCRIPTION = " ".join([*_TENSORFLOW, "-O0 (-O1 for the files that swap or store bytes)"])
+BUILD_FACTS = {
+    "flags": " ".join(_TENSORFLOW),
+    "optimisation": "-O0, but -O1 for the files that swap or store tensors' bytes",
+}
 _LIBRARY_HEADER = Header("worker/shims/precompiled_libraries.h", (*_CPP, "-O1"))
 _RUNTIME_HEADER = "worker/shims/precompiled.h"
 _ON_THE_RUNTIME = re.compile(

@@ -17,12 +17,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from harness.values.architectures import Architecture
 from harness.environments.cache import Cache, checksum, digest_of, progress
 from harness.environments.commands import DISK_FULL, CommandError, run
 from harness.environments.cpp.sources import Sources
 from harness.environments.toolchain import TOOLS, compiler, sysroot
 from harness.errors import CouldNotRunError
+from harness.values.architectures import Architecture
 
 _SECONDS_BETWEEN_NEWS = 30
 _SECONDS_TO_KEEP_A_HEADER = 3 * 24 * 3600
@@ -100,7 +100,9 @@ class ObjectStore:
 
     def _shelf(self, source: str, options: Options) -> Path:
         header = self._headers[options.header].path.stem if options.header else None
-        key = digest_of([source, self.sources.digest(source), options.flags, options.prelude, header])
+        key = digest_of(
+            [source, self.sources.digest(source), options.flags, options.prelude, header]
+        )
         return self.folder / f"{Path(source).stem}-{key}"
 
     def _entry(self, shelf: Path, files_read: Iterable[str]) -> Compiled:

@@ -5,16 +5,24 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness.values.architectures import AMD64
 from harness.environments.cache import BuildStep, Cache
 from harness.environments.commands import run
 from harness.environments.cpp.flags import library_options
 from harness.environments.cpp.libraries import FOLDER, Libraries
 from harness.environments.cpp.linking import Linker
 from harness.environments.cpp.objects import ObjectStore
-from harness.environments.cpp.sources import GENERATED, LIBRARIES, TREE, TREE_INCLUDES, Sources, is_for_us, worker_files
+from harness.environments.cpp.sources import (
+    GENERATED,
+    LIBRARIES,
+    TREE,
+    TREE_INCLUDES,
+    Sources,
+    is_for_us,
+    worker_files,
+)
 from harness.environments.cpp.trees import Tree
 from harness.environments.toolchain import TOOLS, sysroot
+from harness.values.architectures import AMD64
 
 _MAIN = "worker/protoc/main.cc"
 _IMPORT = re.compile(r'^import (?:public |weak |option )?"(.+?)"', re.MULTILINE)

@@ -10,7 +10,6 @@ from harness.environments.cpp.libraries import FOLDER, Libraries
 from harness.environments.debian import download_source, sha256_of
 from harness.environments.wheels import download
 from harness.errors import BadInputError, SetupError
-from harness.values.architectures import S390X
 
 VERSION = "2.14.1"
 SOURCE_SETTING = "TF_CROSSARCH_CC_SOURCE"

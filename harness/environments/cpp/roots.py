@@ -1,6 +1,7 @@
 """What the `cc` worker needs TensorFlow to register. All other files follow from symbols."""
 
 from harness.environments.cpp.registrations import Registrations
+from harness.environments.cpp.sources import Sources, worker_files
 from harness.errors import SetupError
 
 # One op stands for all that its file defines.
@@ -16,7 +17,6 @@ _PATTERNS = (
     *(rf'_KERNEL_BUILDER\([\s\\]*Name\("{op}"\)' for op in _KERNELS),
     r'BinaryOp, CPU, "AddV2", functor::add,[^;]*\bfloat\b',
     r'TF_NewKernelBuilder\("Bitcast"',
-    r'REGISTER_XLA_OP\(Name\("Const"\)',
     r'SessionFactory::Register\("DIRECT_SESSION"',
     r'ExecutorFactory::Register\("DEFAULT"',
     r'REGISTER_LOCAL_DEVICE_FACTORY\("CPU"',
@@ -25,12 +25,24 @@ _PATTERNS = (
     r"REGISTER_OPTIMIZATION\([^;]*LowerFunctionalOpsPass",
     r"REGISTER_OPTIMIZATION\([^;]*IsolatePlacerInspectionRequiredOpsPass",
 )
+_XLA_CONST_KERNEL = r'REGISTER_XLA_OP\(Name\("Const"\)'
+_OUR_XLA_OPERATIONS = "worker/xla.cc"
 
 
-def runtime_roots(registrations: Registrations) -> set[str]:
+def has_xla(sources: Sources) -> bool:
+    """Debian's later sources of Chromium keep little of XLA but its platform code."""
+    return any(map(sources.included_by, ("xla/literal.h", "tensorflow/compiler/xla/literal.h")))
+
+
+def worker_roots(sources: Sources) -> list[str]:
+    registrations, own = Registrations(sources), set(worker_files("*.cc"))
     found = {pattern: registrations.matching(pattern) for pattern in _PATTERNS}
     for op in _OP_DEFINITIONS:
         found[f"the op {op}"] = [file] if (file := registrations.defining(op)) else []
+    if has_xla(sources):
+        found[_XLA_CONST_KERNEL] = registrations.matching(_XLA_CONST_KERNEL)
+    else:
+        own.remove(_OUR_XLA_OPERATIONS)
     if absent := [wanted for wanted, files in found.items() if not files]:
         raise SetupError(f"no file of this tree registers {'; '.join(absent)}")
-    return {file for files in found.values() for file in files}
+    return sorted(own.union(*found.values()))

@@ -40,6 +40,10 @@ def files_below(root: Path, folder: str) -> Iterator[str]:
         yield from (prefix + file for file in sorted(files) if file.endswith(_SUFFIXES))
 
 
+def is_tree_source(path: str) -> bool:
+    return path.startswith(tuple(f"{top}/" for top in TREE_FOLDERS)) and path.endswith(_SUFFIXES)
+
+
 def is_for_us(name: str) -> bool:
     """False for tests, and for code that is meant for other hardware or systems."""
     return not _NOT_FOR_US.search(f"/{name}")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +22,12 @@ def defined_in(file: Path) -> set[str]:
 
     def table(start: int, count: int, size: int, /, **fields: tuple[str, int]) -> np.ndarray:
         formats, offsets = zip(*fields.values(), strict=True)
-        layout = {"names": [*fields], "formats": [order + f for f in formats], "offsets": offsets}
-        return np.frombuffer(data, np.dtype({**layout, "itemsize": size}), count, start)
+        layout: Any = {
+            "names": [*fields],
+            "formats": [order + f for f in formats],
+            "offsets": offsets,
+        }
+        return np.frombuffer(data, np.dtype(layout | {"itemsize": size}), count, start)
 
     (head,) = table(0, 1, 64, start=("u8", 40), count=("u2", 60))
     fields = {"kind": ("u4", 4), "start": ("u8", 24), "size": ("u8", 32), "link": ("u4", 40)}

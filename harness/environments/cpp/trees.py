@@ -2,8 +2,10 @@
 
 import contextlib
 import datetime
+import functools
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,27 +15,38 @@ from harness.environments.cpp import chromium, release_2_14
 from harness.environments.cpp.libraries import Libraries
 from harness.environments.cpp.sources import TREE_FOLDERS, files_below
 from harness.environments.debian import sha256_of
-from harness.errors import BadInputError
+from harness.errors import BadInputError, without_home
 
 PINNED = "pinned"
 NEWEST = "newest"
 RELEASE_2_14 = release_2_14.VERSION
-_PINNED_REVISION = "999d49c10046e240cd5366d349d3a5f6af16a0d4"
-_PINNED_DATE = datetime.date(2026, 5, 18)
-# Beyond this, Debian's newest tree is taken to be the nearer one.
-_PINNED_LIBRARIES_UNTIL = _PINNED_DATE + datetime.timedelta(days=64)
+NAMED_TREES = (PINNED, NEWEST, RELEASE_2_14)
 _HORIZON_STOPPED = datetime.date(2026, 1, 16)
 _VERSION_HEADER = "tensorflow/core/public/version.h"
 
 
 @dataclass(frozen=True)
-class Tree:
-    name: str
-    """What `--xarch-cc` takes to choose it again."""
+class Origin:
     version: str
     revision: str | None
     date: datetime.date
     """The day of master that it is, or branched from. Many trees share one version number."""
+
+
+_PINNED_ORIGIN = Origin(
+    "2.22.0", "999d49c10046e240cd5366d349d3a5f6af16a0d4", datetime.date(2026, 5, 18)
+)
+_ORIGIN_OF_2_14 = Origin(RELEASE_2_14, None, datetime.date(2023, 8, 1))
+# Beyond this, Debian's newest tree is taken to be the nearer one.
+_PINNED_LIBRARIES_UNTIL = _PINNED_ORIGIN.date + datetime.timedelta(days=64)
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    name: str
+    """What `--xarch-cc` takes to choose it again."""
+    origin: Callable[[], Origin]
+    """Debian's newest tree has to be fetched to tell."""
     libraries: Libraries
     place: BuildStep | Path
     folder: str = ""
@@ -45,8 +58,12 @@ class Tree:
         return self.version if self.name == self.version else f"{self.version} ({self.name})"
 
     @property
+    def version(self) -> str:
+        return self.origin().version
+
+    @property
     def is_users_own(self) -> bool:
-        return self.name not in (PINNED, NEWEST, RELEASE_2_14)
+        return self.name not in NAMED_TREES
 
     @property
     def identity(self) -> list[object]:
@@ -65,20 +82,22 @@ def default_name() -> str:
 
 
 def choose_tree(cache: Cache, name: str | None = None) -> Tree:
-    """The pinned tree and 2.14.1 are known without fetching anything."""
+    """Fetches no source. Of a user's tree it reads what is there now."""
     name = name or default_name()
-    if name == PINNED:
-        held = chromium.libraries(chromium.PINNED)
-        return Tree(name, "2.22.0", _PINNED_REVISION, _PINNED_DATE, held, held.step, chromium.ROOT)
     if name == RELEASE_2_14:
-        branched = datetime.date(2023, 8, 1)
-        return Tree(name, name, None, branched, release_2_14.LIBRARIES, release_2_14.source())
-    if name == NEWEST:
-        held = chromium.libraries(chromium.newest(cache))
+        return Tree(name, lambda: _ORIGIN_OF_2_14, release_2_14.LIBRARIES, release_2_14.source())
+    if name not in (PINNED, NEWEST):
+        return _users_tree(cache, Path(os.path.expanduser(name)).resolve(), name)
+    held = chromium.libraries(chromium.PINNED if name == PINNED else chromium.newest(cache))
+
+    @functools.cache
+    def origin() -> Origin:
+        if name == PINNED:
+            return _PINNED_ORIGIN
         folder = cache.get(held.step)
-        version = _version_of(folder / chromium.ROOT)
-        return Tree(name, version, *chromium.origin(folder), held, held.step, chromium.ROOT)
-    return _users_tree(cache, Path(name).expanduser().resolve(), name)
+        return Origin(_version_of(folder / chromium.ROOT), *chromium.origin(folder))
+
+    return Tree(name, origin, held, held.step, chromium.ROOT)
 
 
 def _users_tree(cache: Cache, path: Path, given: str) -> Tree:
@@ -90,14 +109,16 @@ def _users_tree(cache: Cache, path: Path, given: str) -> Tree:
     place = path if path.is_dir() else _unpacked(path)
     root = place if isinstance(place, Path) else cache.get(place)
     _check_is_tensorflow(root, path)
-    revision, date = _git(root, "rev-parse", "HEAD"), _date_of(root)
+    origin = Origin(_version_of(root), _git(root, "rev-parse", "HEAD"), _date_of(root))
     if release_2_14.has_its_layout(root):
         libraries = release_2_14.LIBRARIES
     else:
-        is_near_pinned = date <= _PINNED_LIBRARIES_UNTIL
-        libraries = chromium.libraries(chromium.PINNED if is_near_pinned else chromium.newest(cache))
+        is_near_pinned = origin.date <= _PINNED_LIBRARIES_UNTIL
+        libraries = chromium.libraries(
+            chromium.PINNED if is_near_pinned else chromium.newest(cache)
+        )
     state = _state_of(root) if path.is_dir() else ""
-    return Tree(str(path), _version_of(root), revision, date, libraries, place, state=state)
+    return Tree(without_home(str(path)), lambda: origin, libraries, place, state=state)
 
 
 def _unpacked(tarball: Path) -> BuildStep:
@@ -117,7 +138,9 @@ def _unpacked(tarball: Path) -> BuildStep:
 def _check_is_tensorflow(root: Path, given: Path) -> None:
     if not (root / _VERSION_HEADER).is_file():
         where = "" if given.is_dir() else " in its one top folder"
-        raise BadInputError(f"{given} is not TensorFlow's source: it has no {_VERSION_HEADER}{where}")
+        raise BadInputError(
+            f"{given} is not TensorFlow's source: it has no {_VERSION_HEADER}{where}"
+        )
 
 
 def _state_of(root: Path) -> str:
