@@ -6,16 +6,14 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-from packaging.version import Version
-
 from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.commands import run, untar, unzip
 from harness.environments.debian import unpack_packages
+from harness.environments.pip import download
 from harness.environments.programs import READ_WORKER, Program, on_own_loader, python_worker_text
+from harness.environments.releases import version_of
 from harness.environments.toolchain import QEMU, TOOLS, compiler
-from harness.environments.wheels import NATIVE_MODULES, download, wheel
+from harness.environments.wheels import NATIVE_MODULES, is_on_numpy_2, needs_of, wheel
 from harness.values.architectures import S390X, Architecture
 
 _SITE = "opt/site"
@@ -51,8 +49,7 @@ class _Suite:
 
 
 def _suite_for(version: str) -> _Suite:
-    """TensorFlow moved to NumPy 2 in 2.18."""
-    if Version(version) < Version("2.18.0a0"):
+    if not is_on_numpy_2(version):
         return _Suite("bookworm", "3.11", "libprotobuf32")
     return _Suite("trixie", "3.13", "libprotobuf32t64 python3-numpy-dev")
 
@@ -72,20 +69,21 @@ def program(root: Path, architecture: Architecture, version: str) -> Program:
     return Program("py", architecture, command, {"root": root}, env)
 
 
-def python_root(architecture: Architecture, version: str) -> BuildStep:
+def python_root(architecture: Architecture, pin: str) -> BuildStep:
+    version = version_of(pin)
     suite = _suite_for(version)
 
     def build(cache: Cache, root: Path) -> None:
-        cache.prefetch(wheel(version))
+        cache.prefetch(wheel(pin))
         unpack_packages(cache, architecture, suite.packages(architecture), root)
-        installed = cache.get(wheel(version))
+        installed = cache.get(wheel(pin))
         _copy_pure_python(installed, root / _SITE)
         with scratch_in(root) as scratch:
             _add_protobuf(installed / "site", architecture, suite, root, scratch)
             _add_ml_dtypes(cache, installed / "site", architecture, suite, root, scratch)
         _write_byte_code(cache, program(root, architecture, version))
 
-    inputs = [wheel(version), suite.packages(architecture), _PURE_PACKAGES, _QUICK_ML_DTYPES, TOOLS]
+    inputs = [wheel(pin), suite.packages(architecture), _PURE_PACKAGES, _QUICK_ML_DTYPES, TOOLS]
     return BuildStep(f"py-{architecture.name}-{version}", inputs, build, "about 2 minutes")
 
 
@@ -103,16 +101,11 @@ def _distribution(site: Path, name: str) -> metadata.Distribution:
     return next(iter(metadata.distributions(name=name, path=[str(site)])))
 
 
-def _wheels_need(site: Path, name: str) -> Requirement:
-    needs = map(Requirement, _distribution(site, "tensorflow_cpu").requires or ())
-    return next(need for need in needs if canonicalize_name(need.name) == name)
-
-
 def _add_protobuf(
     site: Path, architecture: Architecture, suite: _Suite, root: Path, scratch: Path
 ) -> None:
     """Debian's, if the wheel accepts it. Pure-Python protobuf would lose every NaN's payload."""
-    protobuf = _wheels_need(site, "protobuf")
+    protobuf = needs_of(site)["protobuf"]
     if protobuf.specifier.contains(_DEBIAN_PROTOBUF):
         return
     target = [
@@ -128,7 +121,7 @@ def _add_ml_dtypes(
     cache: Cache, site: Path, architecture: Architecture, suite: _Suite, root: Path, scratch: Path
 ) -> None:
     """It has no s390x wheel, so compile a version that TensorFlow's wheel accepts."""
-    accepts_quick = _wheels_need(site, "ml-dtypes").specifier.contains(_QUICK_ML_DTYPES)
+    accepts_quick = needs_of(site)["ml-dtypes"].specifier.contains(_QUICK_ML_DTYPES)
     version = _QUICK_ML_DTYPES if accepts_quick else _distribution(site, "ml_dtypes").version
     download(f"ml_dtypes=={version}", "--no-binary=ml_dtypes", into=scratch)
     source, headers = scratch / "source", scratch / "headers"

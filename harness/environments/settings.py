@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from harness.environments.patches import Patch
-from harness.environments.wheels import NEWEST
+from harness.environments.releases import NEWEST
 from harness.protocol.connection import DEFAULT_TIMEOUT
 
 

@@ -72,7 +72,7 @@ class CellItem(pytest.Item):
 
     def _replay_text(self, outcome: Outcome) -> str:
         pool = state_of(self.config).pool
-        version, finding = pool.subjects.wheel.version(), outcome.result.finding
+        version, finding = pool.subjects.wheel.pin(), outcome.result.finding
         tree = tree_of(pool.subjects).name
         replay = Replay.of(self.cell, outcome.evidence, pool.settings, version, tree, finding)
         return to_json(replay, indent=1)

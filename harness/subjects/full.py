@@ -31,7 +31,7 @@ class Full(WheelSubject):
     )
 
     def build_step(self, architecture: Architecture) -> BuildStep:
-        return wheels.wheel(self.version())
+        return wheels.wheel(self.wheel.pin())
 
     def program(self, architecture: Architecture, patched: Mapping[str, bytes]) -> Program:
         env = {key: os.environ[key] for key in ("LD_LIBRARY_PATH", "PATH") if key in os.environ}

@@ -16,7 +16,7 @@ class Py(WheelSubject):
     operations = PYTHON_OPERATIONS
 
     def build_step(self, architecture: Architecture) -> BuildStep:
-        return py.python_root(architecture, self.version())
+        return py.python_root(architecture, self.wheel.pin())
 
     def program(self, architecture: Architecture, patched: Mapping[str, bytes]) -> Program:
         root = self.cache.get(self.build_step(architecture))

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from harness.environments.cache import Cache
 from harness.environments.programs import Program
+from harness.environments.releases import NEWEST
 from harness.environments.settings import Settings
-from harness.environments.wheels import NEWEST, Wheel
+from harness.environments.wheels import Wheel
 from harness.subjects.cc import Cc, tree_of
 from harness.subjects.patching import apply_patches
 from harness.subjects.subject import SUBJECTS, Subject, stock_endpoints, subject_named

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.environments.programs import Program, python_worker_text
+from harness.environments.releases import package_of
 from harness.errors import BadInputError
 from harness.subjects.subject import Subject
 from harness.workers.python import messages
@@ -48,4 +49,5 @@ class WheelSubject(Subject):
     def with_worker(self, python: Program, patched: Mapping[str, bytes]) -> Program:
         """`python` is an interpreter that waits for the worker's text."""
         opening = python_worker_text(self.name, patched)
-        return replace(python, opening=opening, build={"wheel": f"tensorflow-cpu {self.version()}"})
+        build = {"wheel": f"{package_of(self.wheel.pin())} {self.version()}"}
+        return replace(python, opening=opening, build=build)

@@ -6,7 +6,8 @@ import pytest
 
 from harness.environments import wheels
 from harness.environments.cache import Cache
-from harness.errors import SetupError
+from harness.environments.releases import package_of
+from harness.errors import BadInputError, SetupError
 
 INFO = "tensorflow_cpu-2.99.0.dist-info"
 
@@ -17,6 +18,72 @@ def test_releases_are_listed_however_much_pip_is_set_to_say(tmp_path, monkeypatc
     for name, value in {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": tmp_path, setting: "1"}.items():
         monkeypatch.setenv(name, str(value))
     assert wheels.Wheel(Cache(tmp_path / "cache"), "newest").version() == "2.99.0"
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    names = "tensorflow_cpu-2.19.0 tensorflow_cpu-2.19.1 tensorflow_cpu-2.20.0rc0 six-1.16.0"
+    for name in f"{names} tf_nightly-2.20.0.dev9 tf_nightly-2.20.0.dev10".split():
+        (tmp_path / f"{name}-py3-none-any.whl").touch()
+    for name in "tensorflow-2.19.0-cp311-cp311-linux_s390x", "mine":
+        (tmp_path / f"{name}.whl").touch()
+    return lambda wanted: wheels.Wheel(Cache(tmp_path / "cache"), wanted)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "package", "version"),
+    [
+        ("newest", "tensorflow-cpu", "2.19.1"),
+        ("2.19", "tensorflow-cpu", "2.19.1"),
+        ("2.20.0rc0", "tensorflow-cpu", "2.20.0rc0"),
+        ("nightly", "tf-nightly", "2.20.0.dev10"),
+        ("2.20.0-dev9", "tf-nightly", "2.20.0.dev9"),
+        ("./tf_nightly-2.20.0.dev9-py3-none-any.whl", "tf-nightly", "2.20.0.dev9"),
+    ],
+)
+def test_each_way_to_name_a_wheel(index, wanted, package, version):
+    assert (package_of(index(wanted).pin()), index(wanted).version()) == (package, version)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [
+        ("2.20", "there is no tensorflow-cpu 2.20 for this Python; there are: 2.19.1, 2.19.0"),
+        ("2", "no TensorFlow version"),
+        ("absent.whl", "there is no wheel at"),
+        ("mine.whl", "the name that it was built with"),
+        ("six-1.16.0-py3-none-any.whl", "a wheel of six"),
+        ("tensorflow-2.19.0-cp311-cp311-linux_s390x.whl", "use --xarch-subject"),
+    ],
+)
+def test_a_wheel_that_cannot_be_used_is_refused_with_the_reason(index, wanted, message):
+    with pytest.raises(BadInputError, match=message):
+        index(wanted).pin()
+
+
+@pytest.mark.parametrize(
+    ("version", "generated_by", "too_new", "fitting"),
+    [
+        ("2.20.0", "# Protobuf Python Version: 5.28.3", {"protobuf": "7.0"}, "6.33"),
+        ("2.14.0", "", {"numpy": "2.0"}, "1.26"),
+    ],
+)
+def test_what_a_wheel_leaves_uncapped_is_held_to_what_fits(
+    tmp_path, version, generated_by, too_new, fitting
+):
+    files = {
+        f"{INFO}/METADATA": f"Version: {version}\nRequires-Dist: protobuf\nRequires-Dist: numpy\n",
+        f"{INFO}/RECORD": "tensorflow/__init__.py,,\n",
+        "tensorflow/core/framework/tensor_pb2.py": generated_by,
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    ((package, unfit),) = too_new.items()
+    assert list(wheels.needs_of(tmp_path)[package].specifier.filter([unfit, fitting])) == [fitting]
 
 
 @pytest.mark.parametrize(

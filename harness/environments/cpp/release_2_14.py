@@ -8,7 +8,7 @@ from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.commands import run, untar, unzip
 from harness.environments.cpp.libraries import FOLDER, Libraries
 from harness.environments.debian import download_source, sha256_of
-from harness.environments.wheels import download
+from harness.environments.pip import download
 from harness.errors import BadInputError, SetupError
 
 VERSION = "2.14.1"
