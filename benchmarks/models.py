@@ -12,7 +12,8 @@ import time
 from pathlib import Path
 
 from harness.environments.cache import Cache
-from harness.environments.wheels import NEWEST, python_with, resolve_version, wheel
+from harness.environments.releases import NEWEST
+from harness.environments.wheels import Wheel, python_with
 
 # In a process of its own, since a child's peak memory starts at its parent's.
 _WRITE_MODELS = """
@@ -51,7 +52,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("megabytes", nargs="*", type=int, default=[100, 300, 1000])
     sizes, cache = parser.parse_args().megabytes, Cache()
-    python = python_with(cache.get(wheel(resolve_version(cache, NEWEST))) / "site")
+    python = python_with(Wheel(cache, NEWEST).site())
     first: dict[str, float] = {}
     print("| Job | MB | Clock s | CPU s | CPU per MB, against the first size | Peak MB |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")

@@ -28,7 +28,15 @@ from harness.operations.slicing import Key
 from harness.subjects.full import REFERENCE
 from harness.values import slices
 from harness.values.cells import ENCODINGS, PLACEMENTS, Cell, cpu_of, subject_of
-from harness.values.dtypes import DTYPES, NIBBLES, SWAPPABLE, DType, as_dtype, dtypes_named
+from harness.values.dtypes import (
+    DTYPES,
+    LATER_DTYPES,
+    NIBBLES,
+    SWAPPABLE,
+    DType,
+    as_dtype,
+    dtypes_named,
+)
 from harness.values.encodings import at_least, without_nans
 from harness.values.endpoints import Endpoint
 from harness.values.slices import FULL, Slice
@@ -39,6 +47,7 @@ __all__ = [
     "DTYPES",
     "ENCODINGS",
     "FULL",
+    "LATER_DTYPES",
     "NIBBLES",
     "NOT_FOUND",
     "PLACEMENTS",

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from harness import (
     DTYPES,
+    LATER_DTYPES,
     REFUSED,
     UNIMPLEMENTED,
     Cases,
     Cell,
     Tensor,
     Trial,
+    as_dtype,
     checkpoints,
     kind_of_answer,
     saved_models,
@@ -25,12 +27,14 @@ REPORTED = (Tensor.of_words("bfloat16", [0x3F80]), Tensor.of_words("float32", [0
 @scenario(
     writers=[checkpoints.save],
     readers=[checkpoints.restore],
-    dtypes=DTYPES,
+    dtypes=[*DTYPES, *LATER_DTYPES],
     variants=["v1", "v1_sharded", "v2", "v2_sharded"],
     cases=tensor_cases(*REPORTED, long=4099),
+    where=lambda cell: cell.variant == "v2" or as_dtype(cell.dtype or "") in DTYPES,
 )
 def checkpoint_tensors(trial: Trial, tensors: list[Tensor]) -> None:
     """A V2 bundle stays in its writer's order and says which that is; a V1 file holds numbers."""
+    trial.require_dtype()
     version, _, sharded = trial.variant.partition("_")
     checkpoint = checkpoints.save(trial.writer, version, tensors, shards=3 if sharded else 1)
     trial.wrote(checkpoint.stored, tensors)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from harness import (
     DTYPES,
     ENCODINGS,
+    LATER_DTYPES,
     PLACEMENTS,
     REFERENCE,
     SWAPPABLE,
@@ -12,6 +13,7 @@ from harness import (
     Cell,
     Tensor,
     Trial,
+    as_dtype,
     at_least,
     equal_values_merged,
     graphs,
@@ -33,18 +35,24 @@ BOTH_FORMS = ("tensor_content", "typed")
 INSIDE_AND_OUT = ("function", "top_level")
 
 
+def is_worth_a_cell(cell: Cell) -> bool:
+    """A short list is expanded wherever its node is. A later dtype is one more of one byte."""
+    is_usual = cell.encoding in BOTH_FORMS, cell.placement in INSIDE_AND_OUT
+    return all(is_usual) if as_dtype(cell.dtype or "") in LATER_DTYPES else any(is_usual)
+
+
 @scenario(
     writers=[saved_models.save],
     readers=[saved_models.load],
-    dtypes=DTYPES,
+    dtypes=[*DTYPES, *LATER_DTYPES],
     encodings=ENCODINGS,
     placements=PLACEMENTS,
     cases=tensor_cases(*REPORTED),
-    # A short list is expanded when the tensor is built, wherever its node is.
-    where=lambda cell: cell.encoding in BOTH_FORMS or cell.placement in INSIDE_AND_OUT,
+    where=is_worth_a_cell,
 )
 def const_saved_model(trial: Trial, tensors: list[Tensor]) -> None:
     """Every encoding in every placement, through `save.py` and `load.py` or `LoadSavedModel`."""
+    trial.require_dtype()
     model = saved_models.save(trial.writer, tensors, trial.encoding, trial.placement)
     trial.wrote(model.stored, tensors)
     trial.read(saved_models.load(trial.reader, model), model.stored)

@@ -5,8 +5,8 @@ import re
 from harness.bundled import PACKAGE
 
 ORDER = """
-    bundled errors signals workers values strategies judging formats protocol environments subjects
-    runners engine operations api __init__ reports patching models plugin cli __main__
+    bundled errors signals workers values strategies judging formats probes protocol environments
+    subjects runners engine operations api __init__ reports patching models plugin cli __main__
 """.split()
 
 

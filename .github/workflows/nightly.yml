@@ -48,6 +48,7 @@ jobs:
       - uses: ./.github/actions/endpoints
         with:
           tf-version: ${{ matrix.tf_version }}
+          cc: ${{ matrix.cc || 'pinned' }}
       # Under the job's own limit, so that a run that hangs still uploads what it has.
       - timeout-minutes: 240
         env:

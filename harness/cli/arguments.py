@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.environments.patches import Patch
 from harness.environments.settings import Settings
-from harness.plugin.options import CC_HELP, RUNNERS, seconds
+from harness.plugin.options import CC_HELP, RUNNERS, WHEEL_HELP, seconds
 
 
 def add_json_option(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def add_json_option(parser: argparse.ArgumentParser) -> None:
 
 
 def add_version_option(parser: argparse.ArgumentParser) -> None:
-    _option(parser, "tf-version", metavar="V", help="the wheel behind full and py")
+    _option(parser, "tf-version", metavar="V", help=WHEEL_HELP)
     _option(parser, "cc", metavar="SOURCE", help=CC_HELP)
 
 

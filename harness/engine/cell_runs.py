@@ -165,7 +165,7 @@ class CellRunner:
         if partly := sorted(tally.missed & set(tally.seen)):
             reason = f"The known fault {partly[0]} showed in only some of the cases that it covers."
             return _with_evidence(
-                _result(cell, tally, Verdict.FAIL, reason=reason), tally.seen[partly[0]]
+                _result(cell, tally, Verdict.FAIL, partly[0], reason), tally.seen[partly[0]]
             )
         if tally.missed:
             finding = min(tally.missed)

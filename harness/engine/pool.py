@@ -24,6 +24,7 @@ class WorkerPool:
         self.settings = settings
         self.subjects = Subjects(settings, cache)
         self.facts: dict[str, EndpointFacts] = {}
+        self.probes_met: dict[str, set[str]] = {}
         self.own_endpoint = functools.cache(self._identify_own_build)
         self._runner = functools.cache(
             functools.partial(choose_runner, self.subjects.cache, settings.runner)
@@ -102,7 +103,7 @@ class WorkerPool:
             timeout=self.settings.timeout,
             while_starting=start_peer,
         )
-        patched = tuple(self.subjects.patched().of(endpoint.subject))
+        patched = self.subjects.patched().paths_taken_by(endpoint.subject)
         build = {**program.build, **runner.describe(program)}
         return self._admit(endpoint, connection, runner.name, patched, build, program.revision)
 
@@ -143,6 +144,7 @@ class WorkerPool:
             connection.close()
             raise
         self._connections[endpoint] = connection
+        connection.probes_met = self.probes_met.setdefault(endpoint, set())
         self.facts[endpoint] = EndpointFacts(
             tensorflow=hello.tensorflow,
             revision=revision,

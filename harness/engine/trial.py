@@ -3,8 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
+from packaging.version import Version
+
 from harness.engine.client import Client, RecentWrites, TensorFlowError
 from harness.engine.pool import WorkerPool
+from harness.errors import UnsupportedError
 from harness.formats.schema import MalformedError
 from harness.judging.observations import Anomaly, Check, Value, anomaly_check
 from harness.judging.refusals import are_alike, is_deliberate, kind_of_refusal
@@ -35,6 +38,7 @@ class Trial:
         writer_only: bool = False,
     ) -> None:
         self.cell = cell
+        self._version_of = pool.version_of
         self.writer_only = writer_only
         self.writer: Client = _SideClient(self, Side.WRITER, pool, recent_writes)
         self.reader: Client = _SideClient(self, Side.READER, pool, None)
@@ -58,6 +62,13 @@ class Trial:
     @property
     def variant(self) -> str:
         return self._axis("variant")
+
+    def require_dtype(self) -> None:
+        """The cell is `unsupported` if either side is from before its dtype."""
+        for endpoint in self.cell.writer, self.cell.reader:
+            version = self._version_of(endpoint)
+            if Version(version).release < Version(self.dtype.since).release:
+                raise UnsupportedError(f"TensorFlow {version} has no tensors of this dtype")
 
     def _axis(self, name: str) -> str:
         value: str | None = getattr(self.cell, name)

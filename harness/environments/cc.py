@@ -1,7 +1,6 @@
 """The `cc` subject: TensorFlow's C++ runtime and our worker, linked into one program."""
 
 import contextlib
-import dataclasses
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,12 +14,19 @@ from harness.environments.cpp.linking import Linker, UnbuildableError
 from harness.environments.cpp.objects import Compiled, ObjectStore, Options
 from harness.environments.cpp.protos import tree_sources, with_generated_code
 from harness.environments.cpp.roots import worker_roots
-from harness.environments.cpp.sources import GENERATED, TREE_INCLUDES, Sources, worker_files
+from harness.environments.cpp.sources import (
+    GENERATED,
+    TREE_INCLUDES,
+    Sources,
+    is_for_us,
+    worker_files,
+)
 from harness.environments.cpp.trees import Tree
 from harness.environments.debian import debian_root
 from harness.environments.programs import Program, on_own_loader
 from harness.environments.toolchain import TOOLS, sysroot
 from harness.errors import BadInputError, SetupError
+from harness.probes.changes import Probes
 from harness.values.architectures import AMD64, Architecture
 
 _CONTENTS = "contents.json"
@@ -53,14 +59,6 @@ class Contents:
 def runtime_root(architecture: Architecture) -> BuildStep:
     packages = "libc6 libgcc-s1 libjsoncpp25 libnsync-cpp1 libstdc++6"
     return debian_root(f"cc-root-{architecture.name}", architecture, packages)
-
-
-def program(
-    cache: Cache, tree: Tree, architecture: Architecture, changed: Mapping[str, bytes]
-) -> Program:
-    if changed:
-        return program_of(cache, architecture, patched_worker(tree, architecture, changed))
-    return program_of(cache, architecture, stock_worker(tree, architecture))
 
 
 def program_of(cache: Cache, architecture: Architecture, worker: BuildStep) -> Program:
@@ -99,26 +97,24 @@ def patched_worker(
     tree: Tree,
     architecture: Architecture,
     changed: Mapping[str, bytes],
-    more_flags: Mapping[str, Sequence[str]] | None = None,
+    probes: Mapping[str, Probes] | None = None,
 ) -> BuildStep:
-    """The worker with these files of the tree replaced or added, and `more_flags` for some."""
-    stock, more = stock_worker(tree, architecture), dict(more_flags or {})
-
-    def options(source: str) -> Options:
-        usual = RuntimeOptions(tree.version)(source)
-        return dataclasses.replace(usual, flags=(*usual.flags, *more.get(source, ())))
+    """The worker with these files of the tree replaced or added, and with probes in them."""
+    stock, options = stock_worker(tree, architecture), RuntimeOptions(tree.version)
+    wanted = {path: each for path, each in (probes or {}).items() if each}
 
     def build(cache: Cache, folder: Path) -> None:
         before, root = Contents.of(cache.get(stock)), tree.root(cache)
+        # A new file may register something, and then no symbol would lead to it.
         added = [name for name in changed if name.endswith(".cc") and not (root / name).exists()]
-        roots = [*before.roots, *added]
+        roots = [*before.roots, *filter(is_for_us, added)]
         with scratch_in(folder) as overlay:
             for name, content in changed.items():
                 (overlay / name).parent.mkdir(parents=True, exist_ok=True)
                 (overlay / name).write_bytes(content)
             try:
                 sources = with_generated_code(cache, tree, tree_sources(cache, tree, overlay))
-                store = ObjectStore(cache, architecture, sources)
+                store = ObjectStore(cache, architecture, sources, wanted)
                 linked = linker(tree, store, options).link(roots, folder / "worker", before.linked)
             except UnbuildableError as error:
                 finding = _finding(cache, architecture, sources, options, error)
@@ -130,7 +126,7 @@ def patched_worker(
         _record(folder, roots, linked)
 
     name, takes = f"cc-{architecture.name}-patched", "seconds for each file it touches"
-    return BuildStep(name, [stock, dict(changed), more], build, takes)
+    return BuildStep(name, [stock, dict(changed), wanted], build, takes)
 
 
 def linker(tree: Tree, store: ObjectStore, options: Callable[[str], Options]) -> Linker:

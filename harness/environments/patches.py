@@ -4,10 +4,12 @@ import hashlib
 import json
 import os
 import re
+import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from harness.environments.commands import CommandError, run
+from harness.environments.commands import DISK_FULL, CommandError, run
 from harness.errors import BadInputError
 
 MAX_PATCH_SIZE = 16 << 20
@@ -22,9 +24,11 @@ _FILE_NAMES = re.compile(
 class Patch:
     name: str
     text: str
+    partly: bool = False
+    """Whether hunks that do not apply are left out, in place of refusing it."""
 
     @classmethod
-    def read(cls, path: Path) -> "Patch":
+    def read(cls, path: Path, partly: bool = False) -> "Patch":
         try:
             if path.stat().st_size > MAX_PATCH_SIZE:
                 raise BadInputError(f"the patch {path} is over {MAX_PATCH_SIZE >> 20} MiB")
@@ -34,7 +38,7 @@ class Patch:
             raise BadInputError(f"the patch {path} is not text: {error}") from error
         except OSError as error:
             raise BadInputError(f"cannot read the patch {path}: {error.strerror}") from error
-        return cls(path.name, _as_git_writes_it(text))
+        return cls(path.name, _as_git_writes_it(text), partly)
 
     @property
     def content(self) -> bytes:
@@ -81,3 +85,56 @@ def paths_in(patch: Patch, folder: Path) -> tuple[str, list[str]]:
         if any(path.startswith(("tensorflow/", "third_party/")) for path in found[strip]):
             return strip, found[strip]
     return "-p1", found["-p1"]
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """A file's change that did not apply, or not all of it."""
+
+    complaint: str
+    hunks: tuple[str, ...] = ()
+    """The heads of those left out, where the others were applied."""
+
+
+class Copies:
+    """A folder in which patches are applied to copies of the files that they touch."""
+
+    def __init__(self, folder: Path, original: Callable[[str], Path | None]) -> None:
+        self.folder = folder
+        self._original = original
+        self._fetched: set[str] = set()
+
+    def has(self, path: str) -> bool:
+        if path not in self._fetched and is_inside(path):
+            self._fetched.add(path)
+            if (original := self._original(path)) and original.is_file():
+                (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(original, self.folder / path)
+        return is_inside(path) and (self.folder / path).is_file()
+
+    def apply(self, patch: Patch, strip: str, path: str) -> Misfit | None:
+        """Applies the patch's change to one file."""
+        for name in path, *renames_in(patch).get(path, ()):
+            self.has(name)
+        options = [strip, f"--include={path}", *["--reject"] * patch.partly]
+        try:
+            git_apply(patch, self.folder, *options)
+        except CommandError as error:
+            if DISK_FULL in error.output:
+                raise
+            rejected = self.folder / f"{path}.rej"
+            text = rejected.read_text(errors="replace") if rejected.exists() else ""
+            rejected.unlink(missing_ok=True)
+            return Misfit(error.output.strip(), tuple(re.findall(r"(?m)^@@ .*? @@", text)))
+        return None
+
+
+def is_inside(path: str) -> bool:
+    place = PurePosixPath(path)
+    return not place.is_absolute() and ".." not in place.parts
+
+
+def renames_in(patch: Patch) -> dict[str, list[str]]:
+    """For each file that git moved or copied, where from."""
+    pairs = re.findall(r"(?m)^(?:rename|copy) from (.*)\n(?:rename|copy) to (.*)$", patch.text)
+    return {new: [old] for old, new in pairs}

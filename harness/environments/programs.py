@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.bundled import PACKAGE
+from harness.probes.changes import Probes
 from harness.values.architectures import Architecture
 
 WORKERS = PACKAGE / "workers"
@@ -46,10 +47,21 @@ def on_own_loader(architecture: Architecture, loader_folder: str, *more: str) ->
 READ_WORKER = "import sys; i = sys.stdin.buffer; exec(i.read(int(i.readline())), dict())"
 
 
-def python_worker_text(subject: str, patched_modules: Mapping[str, bytes]) -> bytes:
+def python_worker_text(
+    subject: str, patched_modules: Mapping[str, bytes], probes: Mapping[str, Probes] | None = None
+) -> bytes:
     """What `READ_WORKER` expects."""
     sources = {path.stem: path.read_text("utf-8") for path in (WORKERS / "python").glob("*.py")}
-    settings = {"subject": subject, "patched_modules": dict(patched_modules)}
+    by_line = {path: _by_line(each) for path, each in (probes or {}).items()}
+    settings = {"subject": subject, "patched_modules": dict(patched_modules), "probes": by_line}
     bootstrap = (WORKERS / "bootstrap.py").read_text("utf-8")
     text = f"{bootstrap}\nstart({sources!r}, {settings!r})\n".encode()
     return b"%d\n%s" % (len(text), text)
+
+
+def _by_line(probes: Probes) -> dict[int, list[str]]:
+    names: dict[int, list[str]] = {}
+    for name, spans in probes.items():
+        for (line, _), _ in spans:
+            names.setdefault(line, []).append(name)
+    return names

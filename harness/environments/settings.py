@@ -14,6 +14,8 @@ class Settings:
     """The C++ tree, as `--xarch-cc` names it. If None, it is chosen to fit the patches."""
     runner: str = "auto"
     patches: tuple[Patch, ...] = ()
+    coverage: bool = False
+    """Whether workers report which of the patches' changed lines they run."""
     subject: str | None = None
     """The URL of the user's own `full` endpoint."""
     timeout: float = DEFAULT_TIMEOUT

@@ -37,6 +37,9 @@ def typed_values(tensor: Tensor) -> Sequence[Any]:
         return tensor.strings
     if dtype.typed_field == "float8_val":
         return tensor.data
+    if dtype.kind == "signed" and dtype.narrow_bits:
+        sign = 1 << (dtype.bits - 1)
+        return [(word ^ sign) - sign for word in tensor.data]
     as_listed = {"signed": f"<i{dtype.width}", "bool": "?"}.get(dtype.kind, f"<u{dtype.width}")
     return list(tensor.words.view(as_listed).tolist())
 

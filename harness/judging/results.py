@@ -56,6 +56,11 @@ class CellResult:
         return self.cases + self.cases_stopped > 0
 
     @property
+    def symptom(self) -> tuple[str, ...] | None:
+        """What tells two failures apart, so that an old one does not hide a new one."""
+        return (self.problem.side, self.problem.difference.cause) if self.problem else None
+
+    @property
     def route(self) -> tuple[str, str]:
         """The writer and the reader, without their configuration."""
         return self.writer.partition("@")[0], self.reader.partition("@")[0]

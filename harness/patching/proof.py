@@ -1,15 +1,32 @@
-"""Judges a patch from three runs of the same cells: before, after, and after on amd64 alone."""
+"""Judges a patch from runs of the same cells: before, after, and after on amd64 alone."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from harness.errors import CouldNotRunError
 from harness.judging.results import CellResult
+from harness.probes.changes import FileCoverage
 from harness.reports.model import PatchFacts, Report
-from harness.reports.summary import causes, counted
+from harness.reports.summary import Cause, causes, counted
+from harness.subjects.patching import is_a_test
 from harness.values.cells import Verdict
 
 _JUDGED = (Verdict.PASS, Verdict.KNOWN, Verdict.FIXED)
+_CODE = (".c", ".cc", ".h", ".inc", ".proto", ".py")
+# Each run with the patch, and the run of the same cells without it.
+BASELINES = {"after": "before", "control": "control-before"}
+
+
+@dataclass(frozen=True)
+class Cells:
+    extent: str
+    ids: Sequence[str]
+
+    @classmethod
+    def of(cls, cells: Sequence[CellResult]) -> "Cells":
+        routes = sorted({" to ".join(cell.route) for cell in cells})
+        extent = f"{Cause('', cells).extent}; {', '.join(routes)}" if cells else "none"
+        return cls(extent, sorted(cell.id for cell in cells))
 
 
 @dataclass(frozen=True)
@@ -17,6 +34,10 @@ class Mended:
     finding: str
     cells_before: int
     cells_after: int
+    mended: Cells
+    remaining: Cells
+    in_fewer_cases: Sequence[str]
+    """The remaining cells in which only some cases still show it."""
 
     @property
     def state(self) -> str:
@@ -31,16 +52,28 @@ class Breakage:
     example: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Proof:
-    format: int
+    format: int = 1
     seed: int
+    selection: str
+    """The arguments that chose the cells."""
+    profile: str
+    cc: str | None
     patches: Sequence[PatchFacts]
+    coverage: Sequence[FileCoverage]
     counts: dict[str, dict[Verdict, int]]
     mended: Sequence[Mended]
     broken: Sequence[Breakage]
+    failures_mended: Sequence[Breakage]
+    """Failures that the ledger does not know, and that the patch ends."""
+    failing_anyway: Sequence[Breakage]
     unjudged: Sequence[str]
     """Why the runs do not settle the question, if they do not."""
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.broken else CouldNotRunError.exit_code if self.unjudged else 0
 
     @property
     def conclusion(self) -> str:
@@ -48,52 +81,131 @@ class Proof:
             return "The patch breaks something."
         if self.unjudged:
             return "The patch could not be judged."
-        if self.mended:
-            return f"The patch mends {counted(len(self.mended), 'known fault')} and breaks nothing."
+        whole = sum(not each.cells_after for each in self.mended)
+        feats = {
+            f"mends {counted(whole, 'known fault')}": whole,
+            f"partly mends {counted(len(self.mended) - whole, 'known fault')}": len(self.mended)
+            - whole,
+            f"ends {counted(len(self.failures_mended), 'failure')}": self.failures_mended,
+        }
+        if done := [feat for feat, any_such in feats.items() if any_such]:
+            return f"The patch {', '.join(done)} and breaks nothing."
         return "The patch changes no result."
 
 
-def prove(before: Report, after: Report, control: Report) -> Proof:
-    earlier = {cell.id: cell for cell in before.cells}
-    newly_bad = [cell for cell in after.cells if _is_worse(earlier.get(cell.id), cell)]
-    bad_on_amd64 = [cell for cell in control.cells if cell.verdict is Verdict.FAIL]
-    broken = [
-        Breakage(run, cause.title, cause.extent, cause.cells[0].id)
-        for run, report, cells in (("after", after, newly_bad), ("control", control, bad_on_amd64))
-        for cause in causes(cells, report)
+def prove(runs: Mapping[str, Report], selection: str) -> Proof:
+    """`runs` has `after`, and whichever others of `BASELINES` there was reason to make."""
+    after = runs["after"]
+    earlier = {
+        name: {cell.id: cell for cell in runs[baseline].cells} if baseline in runs else {}
+        for name, baseline in BASELINES.items()
+    }
+    pairs = [
+        (name, earlier[name].get(cell.id), cell)
+        for name in BASELINES
+        for cell in (runs[name].cells if name in runs else ())
     ]
-    runs = {"before": before, "after": after, "control": control}
-    unjudged = [f"{name}: {gap}" for name, report in runs.items() for gap in report.gaps]
-    unjudged += [
-        f"{name}: {counted(report.counts[Verdict.ERROR], 'cell')} could not run."
-        for name, report in runs.items()
-        if report.counts[Verdict.ERROR]
-    ]
-    counts = {name: dict(report.counts) for name, report in runs.items()}
-    return Proof(
-        1, after.seed, after.runs[0].patches, counts, _mended(earlier, after), broken, unjudged
+
+    def grouped(cells: Iterable[tuple[str, CellResult]]) -> list[Breakage]:
+        chosen = list(cells)
+        return [
+            Breakage(name, cause.title, cause.extent, cause.cells[0].id)
+            for name in BASELINES
+            for cause in causes(
+                (cell for run, cell in chosen if run == name), runs.get(name, after)
+            )
+        ]
+
+    failed = [(name, old, new) for name, old, new in pairs if old and old.verdict is Verdict.FAIL]
+    anyway = [(name, old, new) for name, old, new in failed if new.verdict is Verdict.FAIL]
+    proof = Proof(
+        seed=after.seed,
+        selection=selection,
+        profile=after.runs[0].profile,
+        cc=after.runs[0].cc,
+        patches=after.runs[0].patches,
+        coverage=_joined([runs[name].runs[0].coverage for name in BASELINES if name in runs]),
+        counts={name: dict(report.counts) for name, report in runs.items()},
+        mended=_mended(earlier["after"], after),
+        broken=grouped((name, new) for name, old, new in pairs if old and _is_worse(old, new)),
+        failures_mended=grouped((name, old) for name, old, new in failed if new.verdict in _JUDGED),
+        failing_anyway=grouped((name, old) for name, old, _ in anyway),
+        unjudged=[],
+    )
+    unjudged = _gaps(runs) if after.cells else []
+    if changed := [new.id for _, old, new in anyway if old.symptom != new.symptom]:
+        unjudged.append(
+            f"{counted(len(changed), 'cell')} failed without the patch, and in another way with "
+            f"it, such as {changed[0]}."
+        )
+    if changes_code(after) and not _has_evidence(proof):
+        unjudged.append("None of the code that it changes was seen to run.")
+    return replace(proof, unjudged=unjudged)
+
+
+def changes_code(after: Report) -> bool:
+    """A file that no subject's source has cannot be read, so its name has to tell."""
+    run = after.runs[0]
+    paths = {path for patch in run.patches for path in patch.taken_by}
+    unread = paths - {file.path for file in run.coverage}
+    return any(file.executable or file.declarations for file in run.coverage) or any(
+        path.endswith(_CODE) and not is_a_test(path) for path in unread
     )
 
 
-def _is_worse(old: CellResult | None, new: CellResult) -> bool:
-    if old is None or old.verdict is Verdict.ERROR:
-        return new.verdict is Verdict.FAIL
-    if old.verdict is Verdict.FAIL:
-        return new.verdict is Verdict.FAIL and new.problem != old.problem
+def _has_evidence(proof: Proof) -> bool:
+    """That a changed macro or constant was used shows only in a changed result."""
+    has_declarations = any(file.declarations for file in proof.coverage)
+    has_changed_results = bool(proof.mended or proof.failures_mended or proof.broken)
+    return any(file.ran for file in proof.coverage) or (has_declarations and has_changed_results)
+
+
+def _gaps(runs: Mapping[str, Report]) -> list[str]:
+    named: dict[str, list[str]] = {}
+    for name, report in runs.items():
+        errors = report.counts[Verdict.ERROR]
+        for gap in *report.gaps, *[f"{counted(errors, 'cell')} could not run."] * bool(errors):
+            named.setdefault(gap, []).append(name)
+    if not any(cell.has_run or cell.verdict.is_red for cell in runs["after"].cells):
+        named["Nothing was judged."] = ["after"]
+    return [f"{', '.join(names)}: {gap}" for gap, names in named.items()]
+
+
+def _joined(of_each_run: Sequence[Sequence[FileCoverage]]) -> list[FileCoverage]:
+    joined = []
+    for first, *others in zip(*of_each_run, strict=True):
+        ran = dict(first.ran)
+        for endpoint, lines in (pair for other in others for pair in other.ran.items()):
+            ran[endpoint] = tuple(sorted({*lines, *ran.get(endpoint, ())}))
+        joined.append(replace(first, ran=ran))
+    return joined
+
+
+def _shows_in_fewer_cases(cell: CellResult) -> bool:
+    return cell.verdict is Verdict.FAIL and cell.finding is not None
+
+
+def _is_worse(old: CellResult, new: CellResult) -> bool:
+    if old.verdict in (Verdict.FAIL, Verdict.ERROR):
+        return False
     if old.verdict is Verdict.UNSUPPORTED:
         return new.verdict in (Verdict.FAIL, Verdict.ERROR)
-    return new.verdict not in _JUDGED or not set(new.known_faults) <= set(old.known_faults)
+    is_judged = new.verdict in _JUDGED or _shows_in_fewer_cases(new)
+    return not is_judged or not set(new.known_faults) <= set(old.known_faults)
 
 
-def _mended(earlier: dict[str, CellResult], after: Report) -> list[Mended]:
-    showed = Counter(name for cell in earlier.values() for name in cell.known_faults)
-    # A fault that gave way to a failure is not mended.
-    gone = Counter(
-        name
-        for cell in after.cells
-        if cell.verdict is Verdict.FIXED and cell.id in earlier
-        for name in set(earlier[cell.id].known_faults) - set(cell.known_faults)
-    )
-    return [
-        Mended(name, showed[name], showed[name] - count) for name, count in sorted(gone.items())
-    ]
+def _mended(earlier: Mapping[str, CellResult], after: Report) -> list[Mended]:
+    mended = []
+    judged = [cell for cell in earlier.values() if cell.verdict in _JUDGED]
+    for name in sorted({name for cell in judged for name in cell.known_faults}):
+        showed = {cell.id for cell in judged if name in cell.known_faults}
+        now = [cell for cell in after.cells if cell.id in showed]
+        # A fault that gave way to a failure is not mended.
+        ended = (c for c in now if c.verdict is Verdict.FIXED or _shows_in_fewer_cases(c))
+        gone = {cell.id: cell for cell in ended if name not in cell.known_faults}
+        left = [cell for cell in now if cell.id not in gone]
+        fewer = [cell.id for cell in left if _shows_in_fewer_cases(cell) and cell.finding == name]
+        if gone or fewer:
+            counts = len(showed), len(showed) - len(gone)
+            mended.append(Mended(name, *counts, Cells.of([*gone.values()]), Cells.of(left), fewer))
+    return mended

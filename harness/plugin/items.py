@@ -61,7 +61,8 @@ class CellItem(pytest.Item):
         elif not outcome.fatal:
             stored.unlink(missing_ok=True)
         recorded = {"result": result, "endpoints": state.pool.facts, "selection": state.selection}
-        self.recorded = {**json.loads(to_json(recorded)), "replay": replay}
+        probes = {str(name): [*met] for name, met in state.pool.probes_met.items()}
+        self.recorded = {**json.loads(to_json(recorded)), "replay": replay, "probes_met": probes}
         if outcome.fatal:
             self.recorded["exit_code"] = outcome.fatal.exit_code
             self.session.shouldfail = "an endpoint cannot be set up or kept alive"

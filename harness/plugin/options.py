@@ -7,6 +7,8 @@ import pytest
 
 RUNNERS = ("auto", "docker", "qemu")
 CC_HELP = "the C++ tree: pinned (default), newest, 2.14.1, or a checkout's or tarball's path"
+WHEEL_HELP = "the wheel behind full and py: newest (default), nightly, a version, or a wheel's path"
+PARTLY_HELP = "apply the hunks that apply and list the rest; a run that leaves any out is not green"
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -14,9 +16,11 @@ def add_options(parser: pytest.Parser) -> None:
     option("--xarch-profile", choices=("quick", "nightly"), help="how many cases (default: quick)")
     option("--xarch-runner", choices=RUNNERS, help="where s390x workers run (default: auto)")
     option("--xarch-report", metavar="DIR", help="write the reports and replay files here")
-    option("--xarch-tf-version", metavar="V", help="the wheel behind full and py (default: newest)")
+    option("--xarch-tf-version", metavar="V", help=WHEEL_HELP)
     option("--xarch-cc", metavar="SOURCE", help=CC_HELP)
     option("--xarch-patch", metavar="FILE", action="append", help="a diff to apply; repeatable")
+    option("--xarch-patch-partly", action="store_true", help=PARTLY_HELP)
+    option("--xarch-coverage", action="store_true", help="report which changed lines ran")
     option("--xarch-subject", metavar="URL", help="your own `full` endpoint")
     option("--xarch-shard", metavar="I/N", type=_shard, help="run one part of the cells, from 1")
     option("--xarch-ledger", metavar="FILE", help="known faults to use in place of the stock ones")

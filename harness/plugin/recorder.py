@@ -16,6 +16,7 @@ from harness.errors import HarnessError, without_home
 from harness.judging.results import CellResult
 from harness.plugin.background import build_in_another_process
 from harness.plugin.state import state_of
+from harness.probes.changes import ChangedCode
 from harness.reports import terminal
 from harness.reports.colour import colour_of
 from harness.reports.folder import REPORT_FILE, claimed
@@ -46,6 +47,8 @@ class Recorder:
         self._other_tests: dict[str, OtherTest] = {}
         self._endpoints: dict[str, EndpointFacts] = {}
         self._gaps: list[str] = []
+        self._changed_code: list[ChangedCode] = []
+        self._probes_met: dict[str, set[str]] = {}
         self._has_ended = False
         self._run = Run(
             started=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -74,12 +77,22 @@ class Recorder:
                 claim.enter_context(claimed(self._state.path(given), alone=True))
                 self._config.add_cleanup(claim.close)
                 self._folder = RunFolder(self._state.path(given))
+            self._record_patches()
             pool.check_settings()
-            taken = zip(pool.settings.patches, pool.subjects.patched().taken_by, strict=True)
-            facts = (PatchFacts(name=p.name, sha256=p.sha256, taken_by=by) for p, by in taken)
-            self._run = replace(self._run, patches=tuple(facts))
         except HarnessError as error:
             self._give_up(error)
+
+    def _record_patches(self) -> None:
+        settings, patched = self._state.pool.settings, self._state.pool.subjects.patched()
+        facts = [
+            PatchFacts(name=patch.name, sha256=patch.sha256, taken_by=by, left_out=tuple(left))
+            for patch, by, left in zip(
+                settings.patches, patched.taken_by, patched.left_out, strict=True
+            )
+        ]
+        self._run = replace(self._run, patches=tuple(facts))
+        self._gaps += [f"Not applied from {p.name}: {part}" for p in facts for part in p.left_out]
+        self._changed_code = patched.changed_code() if settings.coverage else []
 
     def expect(self, cell_ids: list[str]) -> None:
         if self._planned:
@@ -102,6 +115,7 @@ class Recorder:
             gaps.append("The session did not reach its end.")
         seconds = round(time.monotonic() - self._started, 1)
         run = replace(self._run, complete=not gaps, planned=len(self._planned), seconds=seconds)
+        run = replace(run, coverage=tuple(c.coverage(self._probes_met) for c in self._changed_code))
         cells = tuple(self._cells.values())
         met = {name for cell in cells for name in (cell.finding, *cell.known_faults)}
         known = self._state.ledger.findings.values() if cells else ()
@@ -178,6 +192,8 @@ class Recorder:
         for name in recorded["endpoints"].keys() - self._endpoints.keys():
             facts = recorded["endpoints"][name]
             self._endpoints[name] = adapter(EndpointFacts).validate_python(facts)
+        for name, probes in recorded["probes_met"].items():
+            self._probes_met.setdefault(name, set()).update(probes)
         self._run = replace(self._run, selection=recorded["selection"])
         self._fatal_exit_code = self._fatal_exit_code or recorded.get("exit_code")
 

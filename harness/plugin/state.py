@@ -59,7 +59,11 @@ class State:
             "runner": option.xarch_runner,
             "subject": option.xarch_subject,
             "timeout": option.xarch_timeout,
-            "patches": tuple(Patch.read(self.path(name)) for name in option.xarch_patch or ()),
+            "patches": tuple(
+                Patch.read(self.path(name), option.xarch_patch_partly)
+                for name in option.xarch_patch or ()
+            ),
+            "coverage": option.xarch_coverage,
         }
         pool = WorkerPool(
             Settings(**{name: value for name, value in given.items() if value is not None})

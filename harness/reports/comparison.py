@@ -104,7 +104,7 @@ def _change(before: CellResult | None, after: CellResult) -> _Change | None:
     if _was_judged(before) and not _was_judged(after):
         return "lost"
     if now in (Verdict.FAIL, Verdict.ERROR):
-        same = before is not None and was is now and _symptom(before) == _symptom(after)
+        same = before is not None and was is now and before.symptom == after.symptom
         return "still_failing" if same else "new"
     if now is Verdict.FIXED:
         return "still_failing" if was is now else "fixed"
@@ -118,11 +118,6 @@ def _change(before: CellResult | None, after: CellResult) -> _Change | None:
     if was is Verdict.PASS or faults_now - faults_before:
         return "new"
     return "fixed" if was is Verdict.KNOWN and faults_before - faults_now else None
-
-
-def _symptom(cell: CellResult) -> tuple[str, ...] | None:
-    """An old failure must not hide another in the same cell."""
-    return (cell.problem.side, cell.problem.difference.cause) if cell.problem else None
 
 
 def _title(

@@ -125,7 +125,8 @@ def _endpoints(sources: Sequence[Source]) -> dict[Key, EndpointFacts]:
 
 def facts_in_brief(facts: EndpointFacts) -> str:
     patched = f", with {some_of(facts.patched_files)} patched" * bool(facts.patched_files)
-    return f"TensorFlow {facts.tensorflow} on {facts.machine} under {facts.runner}{patched}"
+    commit = f" ({facts.revision[:7]})" if facts.revision else ""
+    return f"TensorFlow {facts.tensorflow}{commit} on {facts.machine} under {facts.runner}{patched}"
 
 
 def _both(first: Mapping[str, str], second: Mapping[str, str]) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from harness.environments.cpp.trees import PINNED
 from harness.judging.results import CellResult
+from harness.probes.changes import FileCoverage
 from harness.subjects import SUBJECTS
 from harness.subjects.wheel_subject import WheelSubject
 from harness.values.cells import Verdict
@@ -22,6 +23,8 @@ class PatchFacts:
     sha256: str
     taken_by: Mapping[str, tuple[str, ...]]
     """For each file that it touches, the subjects that were built with the change."""
+    left_out: tuple[str, ...] = ()
+    """Under `--xarch-patch-partly`: each file with hunks that did not apply, and their heads."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +45,8 @@ class Run:
     runner: str
     subject: str | None = None
     patches: tuple[PatchFacts, ...] = ()
+    coverage: tuple[FileCoverage, ...] = ()
+    """Under `--xarch-coverage`: which of the patches' changed lines ran."""
     shard: tuple[int, int] = (1, 1)
     selection: str = ""
     """A digest of the ids of the cells of all its shards together."""

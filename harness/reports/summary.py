@@ -1,11 +1,13 @@
 """What every rendering says about a report, worked out once."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from harness.judging.results import CellResult
+from harness.probes.changes import FileCoverage
 from harness.reports.colour import Colour
 from harness.reports.model import Report
 from harness.values.cells import Verdict
@@ -80,7 +82,8 @@ class Section:
 
 def cause_of(cell: CellResult, report: Report) -> str:
     if cell.finding:
-        return finding_title(cell.finding, report)
+        partly = " (in only some of its cases)" * (cell.verdict is Verdict.FAIL)
+        return finding_title(cell.finding, report) + partly
     if cell.problem:
         control = cell.problem.control
         on_amd64_too = " (on amd64 too)" if control and control.outcome == "fails" else ""
@@ -176,6 +179,17 @@ def what_ran(report: Report) -> list[str]:
     return list(dict.fromkeys(lines + changes_to_the_build(report)))
 
 
+def as_ranges(lines: Sequence[int]) -> str:
+    runs = itertools.groupby(enumerate(lines), lambda pair: pair[1] - pair[0])
+    spans = ([line for _, line in run] for _, run in runs)
+    return ", ".join(f"{span[0]}" + f"-{span[-1]}" * (len(span) > 1) for span in spans)
+
+
+def lines_run(file: FileCoverage) -> str:
+    ran = f"{file.count_run} of {counted(len(file.executable), 'changed executable line')} ran"
+    return f"{file.path}: {ran}" + f"; not {as_ranges(file.not_run)}" * bool(file.not_run)
+
+
 def changes_to_the_build(report: Report) -> list[str]:
     lines = []
     for patch in (patch for run in report.runs for patch in run.patches):
@@ -184,6 +198,7 @@ def changes_to_the_build(report: Report) -> list[str]:
             f"taken by {', '.join(takers) or 'no subject'}"
             for path, takers in patch.taken_by.items()
         ]
+    lines += [lines_run(file) for run in report.runs for file in run.coverage]
     if any(run.inherits_ledger for run in report.runs):
         lines.append(
             "This is not a stock build. Its known faults are inherited from the ledger, and only "

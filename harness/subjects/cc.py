@@ -56,7 +56,10 @@ class Cc(Subject):
         return cc.stock_worker(self.tree, architecture)
 
     def program(self, architecture: Architecture, patched: Mapping[str, bytes]) -> Program:
-        return self._described(cc.program(self.cache, self.tree, architecture, patched))
+        worker = self.build_step(architecture)
+        if patched:
+            worker = cc.patched_worker(self.tree, architecture, patched, self.probes(patched))
+        return self._described(cc.program_of(self.cache, architecture, worker))
 
     def source(self) -> Path:
         return self.tree.root(self.cache)

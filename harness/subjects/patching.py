@@ -1,53 +1,76 @@
 """Deals the files of patches out to the subjects that take them."""
 
-import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from harness.environments.commands import CommandError
-from harness.environments.patches import Patch, git_apply, paths_in
+from harness.environments.patches import Copies, Patch, is_inside, paths_in, renames_in
 from harness.errors import BadInputError
+from harness.probes.changes import ChangedCode
 from harness.subjects.subject import Subject
 
 _SEE_THE_TREES = "`tf-crossarch source SUBJECT` shows the tree to make a patch against."
 
 
-@dataclass(frozen=True)
+@dataclass
 class PatchedFiles:
-    by_subject: Mapping[str, Mapping[str, bytes]]
-    """New contents by path."""
-    taken_by: Sequence[Mapping[str, tuple[str, ...]]]
-    """For each patch and each of its files: the subjects that took it, with their versions."""
+    subjects: Sequence[Subject]
+    texts: dict[str, bytes] = field(default_factory=dict)
+    """The new contents of each file that is in some subject's source, whether it is used or not."""
+    takers: list[dict[str, list[Subject]]] = field(default_factory=list)
+    """For each patch and each of its files."""
+    left_out: list[list[str]] = field(default_factory=list)
+    """For each patch: what a subject would have taken, had it applied."""
+
+    @property
+    def taken_by(self) -> list[dict[str, tuple[str, ...]]]:
+        """As `takers`, by name and version."""
+        return [{path: _described(who) for path, who in each.items()} for each in self.takers]
+
+    def paths_taken_by(self, subject: str) -> tuple[str, ...]:
+        pairs = (pair for each in self.takers for pair in each.items())
+        return tuple(sorted({path for path, who in pairs if subject in [s.name for s in who]}))
 
     def of(self, subject: str) -> Mapping[str, bytes]:
-        return self.by_subject.get(subject, {})
+        """With the files that it does not use, since those that it does may have come to."""
+        if not self.paths_taken_by(subject):
+            return {}
+        (holder,) = (each for each in self.subjects if each.name == subject)
+        return {path: text for path, text in self.texts.items() if holder.has_source_for(path)}
+
+    def changed_code(self) -> list[ChangedCode]:
+        return [
+            ChangedCode(path, _holders(self.subjects, path)[0].original(path), text)
+            for path, text in self.texts.items()
+        ]
+
+    def check(self, patches: Sequence[Patch]) -> None:
+        """Raise if they change nothing that is run, or do not compile."""
+        if patches and not any(who for each in self.takers for who in each.values()):
+            paths = ", ".join(path for each in self.takers for path in each)
+            raise BadInputError(
+                f"{' with '.join(patch.name for patch in patches)} touches nothing that we build: "
+                f"{paths}. The subjects are {', '.join(_described(self.subjects))}. "
+                f"{_SEE_THE_TREES}"
+            )
+        for subject in self.subjects:
+            if files := self.of(subject.name):
+                subject.check_patched(files)
 
 
 def apply_patches(subjects: Sequence[Subject], patches: Sequence[Patch]) -> PatchedFiles:
     """Apply the patches in order to copies of the files that they touch."""
-    by_subject: dict[str, dict[str, bytes]] = {}
-    taken_by = []
-    for_all: dict[str, list[Subject]] = {}
+
+    def original(path: str) -> Path | None:
+        return pristine_file(subjects, path) if _holders(subjects, path) else None
+
+    patched = PatchedFiles(subjects)
     with tempfile.TemporaryDirectory() as scratch:
-        copies = Path(scratch)
+        copies = Copies(Path(scratch), original)
         for patch in patches:
-            strip, paths = paths_in(patch, copies)
-            takers = {path: _takers(subjects, path) for path in paths}
-            taken = {path: who for path, who in takers.items() if who}
-            if not taken:
-                raise BadInputError(
-                    f"{patch.name} touches nothing that we build: {', '.join(paths)}. "
-                    f"The subjects are {', '.join(_described(subjects))}. {_SEE_THE_TREES}"
-                )
-            _apply(patch, strip, taken, copies)
-            for_all |= taken
-            taken_by.append({path: _described(who) for path, who in takers.items()})
-        for path, who in sorted(for_all.items()):
-            for subject in who:
-                by_subject.setdefault(subject.name, {})[path] = (copies / path).read_bytes()
-    return PatchedFiles(by_subject, taken_by)
+            _apply(patch, copies, patched)
+    return patched
 
 
 def pristine_file(subjects: Sequence[Subject], path: str) -> Path:
@@ -58,30 +81,40 @@ def pristine_file(subjects: Sequence[Subject], path: str) -> Path:
     raise BadInputError(f"no subject has files like {path}")
 
 
+def is_a_test(path: str) -> bool:
+    return PurePosixPath(path).stem.endswith("_test")
+
+
+def _apply(patch: Patch, copies: Copies, patched: PatchedFiles) -> None:
+    strip, paths = paths_in(patch, copies.folder)
+    takers: dict[str, list[Subject]] = {path: [] for path in paths}
+    left_out = []
+    for path in (path for path in paths if _holders(patched.subjects, path)):
+        present = [name for name in (path, *renames_in(patch).get(path, ())) if copies.has(name)]
+        misfit = copies.apply(patch, strip, path)
+        if misfit and not present:
+            continue  # It belongs to another version, or to a part that is not shipped.
+        who = [each for each in _holders(patched.subjects, path) if each.takes(path)]
+        if misfit and who:
+            if not patch.partly:
+                raise BadInputError(
+                    f"{patch.name} does not apply to {', '.join(sorted(_described(who)))}:\n"
+                    f"{misfit.complaint}\n{_SEE_THE_TREES} --xarch-patch-partly applies the rest."
+                )
+            left_out.append(" ".join([path, *misfit.hunks]))
+        takers[path] = who
+        for name in (path, *present) if who or not misfit else ():
+            # A file that is deleted offers nothing, like an empty one.
+            patched.texts[name] = (copies.folder / name).read_bytes() if copies.has(name) else b""
+    patched.takers.append(takers)
+    patched.left_out.append(left_out)
+
+
 def _described(subjects: Sequence[Subject]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(f"{subject.name} {subject.version()}" for subject in subjects))
 
 
-def _takers(subjects: Sequence[Subject], path: str) -> list[Subject]:
-    place = PurePosixPath(path)
-    if place.is_absolute() or ".." in place.parts or place.stem.endswith("_test"):
+def _holders(subjects: Sequence[Subject], path: str) -> list[Subject]:
+    if not is_inside(path) or is_a_test(path):
         return []
-    return [subject for subject in subjects if subject.takes(path)]
-
-
-def _apply(patch: Patch, strip: str, taken: Mapping[str, list[Subject]], copies: Path) -> None:
-    for path, takers in taken.items():
-        original = pristine_file(takers, path)
-        if original.exists() and not (copies / path).exists():
-            (copies / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(original, copies / path)
-    try:
-        git_apply(patch, copies, strip, *(f"--include={path}" for path in taken))
-    except CommandError as error:
-        names = sorted(_described([subject for takers in taken.values() for subject in takers]))
-        raise BadInputError(
-            f"{patch.name} does not apply to {', '.join(names)}:\n{error.output.strip()}\n"
-            f"{_SEE_THE_TREES}"
-        ) from error
-    if removed := [path for path in taken if not (copies / path).exists()]:
-        raise BadInputError(f"{patch.name} removes {', '.join(removed)}, which a subject needs")
+    return [subject for subject in subjects if subject.has_source_for(path)]

@@ -56,5 +56,4 @@ class Subjects:
             self.wheel.folder()
         if self.settings.cc:
             self._check_tree()
-        for name, files in self.patched().by_subject.items():
-            self[name].check_patched(files)
+        self.patched().check(self.settings.patches)

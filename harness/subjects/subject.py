@@ -12,6 +12,7 @@ from harness.environments.programs import Program
 from harness.environments.settings import Settings
 from harness.environments.wheels import Wheel
 from harness.errors import BadInputError
+from harness.probes.changes import ChangedCode, Probes
 from harness.values.architectures import S390X, Architecture
 from harness.values.endpoints import Endpoint
 from harness.workers.python.messages import AnyRequest
@@ -71,6 +72,16 @@ class Subject(ABC):
         """Whether it would be built with a patch's change to this file."""
         source = self.source() if self.has_source_for(path) else None
         return source is not None and (source / path).parent.is_dir()
+
+    def original(self, path: str) -> bytes:
+        """The pristine text of a file, which is empty if there is none."""
+        source = self.source()
+        return (source / path).read_bytes() if source and (source / path).is_file() else b""
+
+    def probes(self, patched: Mapping[str, bytes]) -> dict[str, Probes]:
+        """By file: what its worker should report having run, if the run asks for that."""
+        files = patched.items() if self.settings.coverage else ()
+        return {path: ChangedCode(path, self.original(path), new).probes for path, new in files}
 
     def check_patched(self, patched: Mapping[str, bytes]) -> None:
         """Raise BadInputError if these files do not compile."""

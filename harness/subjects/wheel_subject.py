@@ -48,6 +48,6 @@ class WheelSubject(Subject):
 
     def with_worker(self, python: Program, patched: Mapping[str, bytes]) -> Program:
         """`python` is an interpreter that waits for the worker's text."""
-        opening = python_worker_text(self.name, patched)
+        opening = python_worker_text(self.name, patched, self.probes(patched))
         build = {"wheel": f"{package_of(self.wheel.pin())} {self.version()}"}
         return replace(python, opening=opening, build=build)

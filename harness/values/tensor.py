@@ -112,6 +112,8 @@ class Tensor:
     @property
     def nans(self) -> NDArray[np.bool_]:
         """Which words of a floating-point tensor are NaNs."""
+        if self.dtype.nans == "minus zero":
+            return np.asarray(self.words == 1 << (self.dtype.bits - 1))
         return np.asarray(self.magnitudes > self.dtype.largest_magnitude)
 
     def with_words(self, words: NDArray[Any]) -> "Tensor":
@@ -160,9 +162,11 @@ def _number(dtype: DType, word: int) -> str:
     one = 1 << dtype.fraction_bits
     highest = dtype.exponent_mask // one
     exponent, fraction = (word & dtype.exponent_mask) // one, word % one
+    if dtype.nans == "minus zero" and word == 1 << (dtype.bits - 1):
+        return "nan"
     if word % (1 << (dtype.bits - 1)) > dtype.largest_magnitude:
         return "-" * negative + ("nan" if fraction >= one // 2 else "snan")
     if word % (1 << (dtype.bits - 1)) == dtype.exponent_mask == dtype.largest_magnitude:
         return "-" * negative + "inf"
-    scale = max(exponent, 1) - highest // 2 - dtype.fraction_bits
+    scale = max(exponent, 1) - (dtype.bias or highest // 2) - dtype.fraction_bits
     return f"{'-' * negative}{math.ldexp(fraction + one * bool(exponent), scale):.9g}"

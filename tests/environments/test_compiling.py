@@ -6,12 +6,12 @@ import subprocess
 import sys
 
 import pytest
-
-from harness.environments import cc
-from harness.environments.cache import Cache
 from harness.environments.cc_compiler import ObjectStore
 from harness.environments.cc_flags import UNOPTIMISED, flags_for
 from harness.environments.cc_source import tensorflow_source, third_party
+
+from harness.environments import cc
+from harness.environments.cache import Cache
 from harness.environments.toolchain import TOOLS, sysroot
 from harness.values.architectures import S390X
 from tests.processes import INTERRUPTIBLE, eventually, processes_with

@@ -3,9 +3,9 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from harness.environments.cc_compiler import ObjectStore
 
 from harness.engine.pool import WorkerPool
-from harness.environments.cc_compiler import ObjectStore
 from harness.environments.patches import Patch
 from harness.errors import BadInputError
 from harness.patching.edit_rules import FIXES, MUTANTS, Change, Edit, originals_of

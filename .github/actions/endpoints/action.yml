@@ -4,6 +4,9 @@ inputs:
   tf-version:
     description: The wheel behind `full` and `py`.
     default: newest
+  cc:
+    description: The C++ tree behind `cc`.
+    default: pinned
   endpoints:
     description: Those to build. The controls are cc-amd64 and py-amd64.
     default: full-amd64 cc-s390x py-s390x
@@ -18,14 +21,15 @@ runs:
       uses: actions/cache/restore@v5
       with:
         path: ~/.cache/tf-crossarch
-        key: builds-${{ inputs.tf-version }}-${{ inputs.endpoints }}-${{ steps.date.outputs.week }}-${{ hashFiles('harness/environments/**', 'harness/workers/**') }}
+        key: builds-${{ inputs.tf-version }}-${{ inputs.cc }}-${{ inputs.endpoints }}-${{ steps.date.outputs.week }}-${{ hashFiles('harness/environments/**', 'harness/workers/**') }}
     - shell: bash
       env:
         ENDPOINTS: ${{ inputs.endpoints }}
+        CC_TREE: ${{ inputs.cc }}
         TF_VERSION: ${{ inputs.tf-version }}
       run: |
         read -ra endpoints <<<"$ENDPOINTS"
-        tox -e setup -- "${endpoints[@]}" --runner qemu --tf-version "$TF_VERSION"
+        tox -e setup -- "${endpoints[@]}" --runner qemu --tf-version "$TF_VERSION" --cc "$CC_TREE"
     - if: steps.builds.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5
       with:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from harness.cli.arguments import add_json_option
 from harness.environments.cache import progress
+from harness.environments.cpp.trees import NAMED_TREES
 from harness.errors import BadInputError
 from harness.plugin.options import RUNNERS
 from harness.plugin.sessions import run_session
@@ -31,6 +32,8 @@ _SET_BY_THE_MATRIX = ("--xarch-tf-version", "--xarch-runner", "--xarch-shard", "
 class _Job:
     name: str
     tf_version: str
+    cc: str
+    """Empty for the default tree."""
     runner: str
     shard: str
     seed: int
@@ -38,7 +41,8 @@ class _Job:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
-    option("--tf-versions", type=_names, default=["newest"], metavar="V,V", help="default: newest")
+    versions = "default: newest. V+TREE also names the C++ tree, as in nightly+newest"
+    option("--tf-versions", type=_names, default=["newest"], metavar="V,V", help=versions)
     option("--runners", type=_names, default=["auto"], metavar="R,R", help="default: auto")
     option("--shards", type=int, default=1, metavar="N", help="default: 1")
     option("--seed", type=int, default=secrets.randbits(32), help="default: a fresh one")
@@ -76,7 +80,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _names(text: str) -> list[str]:
-    if not re.fullmatch(r"\w[\w.]*(,\w[\w.]*)*", text):
+    if not re.fullmatch(r"\w[\w.+]*(,\w[\w.+]*)*", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a list of names with commas between")
     return list(dict.fromkeys(text.split(",")))
 
@@ -85,15 +89,19 @@ def _jobs(arguments: argparse.Namespace) -> list[_Job]:
     if not 1 <= (count := arguments.shards) <= MOST_SHARDS:
         raise BadInputError(f"--shards must be from 1 to {MOST_SHARDS}")
     matrix = itertools.product(arguments.tf_versions, arguments.runners, range(1, count + 1))
-    return [
-        _Job(job_name(version, runner, shard), version, runner, f"{shard}/{count}", arguments.seed)
-        for version, runner, shard in matrix
-    ]
+    jobs = []
+    for versions, runner, shard in matrix:
+        wheel, _, tree = versions.partition("+")
+        name = job_name(versions, runner, shard)
+        jobs.append(_Job(name, wheel, tree, runner, f"{shard}/{count}", arguments.seed))
+    return jobs
 
 
 def _check(arguments: argparse.Namespace, jobs: list[_Job]) -> None:
     if unknown := set(arguments.runners) - set(RUNNERS):
         raise BadInputError(f"there is no runner {min(unknown)}, only {', '.join(RUNNERS)}")
+    if unknown := {job.cc for job in jobs} - {"", *NAMED_TREES}:
+        raise BadInputError(f"there is no C++ tree {min(unknown)}, only {', '.join(NAMED_TREES)}")
     if arguments.job not in (None, *(names := [job.name for job in jobs])):
         raise BadInputError(f"there is no job {arguments.job}, only {', '.join(names)}")
     for argument in arguments.pytest_arguments:
@@ -114,7 +122,8 @@ def _run(job: _Job, night: Night, arguments: argparse.Namespace) -> int:
     values = job.tf_version, job.runner, job.shard, night.job_folder(job.name)
     own = [f"{option}={value}" for option, value in zip(_SET_BY_THE_MATRIX, values, strict=True)]
     own.append(f"--hypothesis-seed={job.seed}")
-    session = run_session([*own, *arguments.pytest_arguments], to_stderr=arguments.json)
+    tree = [f"--xarch-cc={job.cc}"] if job.cc else []
+    session = run_session([*own, *arguments.pytest_arguments, *tree], to_stderr=arguments.json)
     if arguments.job and arguments.json and session.report:
         print(report_json(session.report))
     return session.status

@@ -1,53 +1,88 @@
 """Show what a TensorFlow patch mends and breaks, as Markdown for its pull request.
 
 Runs the same cases before the patch, after it, and after it on the amd64 controls. Other
-arguments go to pytest, such as -k and -n. Exits 1 if the patch breaks something.
+arguments go to pytest, such as -k and -n. Exits 1 if the patch breaks something, and 3 if none of
+its changed lines ran.
 """
 
 import argparse
 import random
+import shlex
 import sys
+import tempfile
 from pathlib import Path
 
 from harness.cli.arguments import add_json_option
+from harness.environments.cache import Cache
 from harness.errors import BadInputError, CouldNotRunError
-from harness.patching.proof import prove
+from harness.patching.branches import split_branch
+from harness.patching.proof import changes_code, prove
 from harness.patching.proof_table import as_markdown
+from harness.plugin.options import CC_HELP
 from harness.plugin.sessions import run_session
 from harness.reports.model import Report
 from harness.reports.storage import to_json
+from harness.values.cells import Verdict
 
 TAKES_PYTEST_ARGUMENTS = True
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--patch", "--xarch-patch", metavar="FILE", action="append", required=True)
-    parser.add_argument("--hypothesis-seed", default=str(random.SystemRandom().randrange(2**32)))
+    parser.add_argument("--patch", "--xarch-patch", metavar="FILE", action="append", default=[])
+    parser.add_argument("--cc", "--xarch-cc", metavar="SOURCE", help=CC_HELP)
     parser.add_argument(
-        "--xarch-report", metavar="DIR", type=Path, help="keep the three reports here"
+        "--base", metavar="REV", help="judge what the checkout has changed since it left REV"
     )
+    parser.add_argument("--hypothesis-seed", default=str(random.SystemRandom().randrange(2**32)))
+    parser.add_argument("--xarch-report", metavar="DIR", type=Path, help="keep the reports here")
     add_json_option(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    patches = [f"--xarch-patch={name}" for name in arguments.patch]
+    if not arguments.patch and not arguments.base:
+        raise BadInputError("give --patch FILE, or --xarch-cc CHECKOUT with --base REV")
+    tree, patches = arguments.cc, arguments.patch
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.base:
+            checkout, diff = Path(tree or ".").expanduser().resolve(), Path(scratch, "branch.diff")
+            tree, patches = split_branch(Cache(), checkout, arguments.base, diff), [diff, *patches]
+        runs = _runs(arguments, tree, [f"--xarch-patch={name}" for name in patches])
+    proof = prove(runs, shlex.join(arguments.pytest_arguments))
+    print(to_json(proof) if arguments.json else as_markdown(proof))
+    return proof.exit_status
+
+
+def _runs(arguments: argparse.Namespace, tree: str | None, patches: list[str]) -> dict[str, Report]:
+    runs: dict[str, Report] = {}
 
     def run(name: str, *options: str) -> Report:
         print(f"tf-crossarch: the run called {name}", file=sys.stderr)
         kept = [f"--xarch-report={arguments.xarch_report / name}"] if arguments.xarch_report else []
         # A mended fault is red to pytest; the table says all that matters about those cells.
         quiet = ["-q", "--tb=no", "-rN", "--xarch-no-control"]
-        seed = f"--hypothesis-seed={arguments.hypothesis_seed}"
+        same = [f"--hypothesis-seed={arguments.hypothesis_seed}", f"--xarch-cc={tree or ''}"]
         session = run_session(
-            [*quiet, *arguments.pytest_arguments, seed, *kept, *options], to_stderr=True
+            [*quiet, *arguments.pytest_arguments, *same, *kept, *options], to_stderr=True
         )
-        if session.status == BadInputError.exit_code:
+        is_out_of_reach = session.report and _is_out_of_reach(session.report)
+        if session.status == BadInputError.exit_code and not is_out_of_reach:
             raise BadInputError(f"the run called {name} refused its input, as it says above")
-        if not (session.report and session.report.cells):
+        if not (session.report and (session.report.cells or is_out_of_reach)):
             raise CouldNotRunError(f"the run called {name} judged nothing, for the reason above")
+        runs[name] = session.report
         return session.report
 
-    after = run("after", *patches)  # First, so that a patch which does not apply is refused soon.
-    proof = prove(run("before"), after, run("control", *patches, "--xarch-controls"))
-    print(to_json(proof) if arguments.json else as_markdown(proof))
-    return 1 if proof.broken else CouldNotRunError.exit_code if proof.unjudged else 0
+    # First, so that a patch which does not apply is refused soon.
+    after = run("after", *patches, "--xarch-coverage")
+    if after.cells:
+        tree = after.runs[0].cc  # The patch may have chosen it.
+        run("before")
+        if run("control", *patches, "--xarch-coverage", "--xarch-controls").counts[Verdict.FAIL]:
+            run("control-before", "--xarch-controls")
+    return runs
+
+
+def _is_out_of_reach(report: Report) -> bool:
+    """The patch is sound, but all its code is in files that no subject runs."""
+    takers = [who for patch in report.runs[0].patches for who in patch.taken_by.values()]
+    return not any(takers) and changes_code(report)

@@ -11,7 +11,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +22,8 @@ from harness.environments.commands import DISK_FULL, CommandError, run
 from harness.environments.cpp.sources import Sources
 from harness.environments.toolchain import TOOLS, compiler, sysroot
 from harness.errors import CouldNotRunError
+from harness.probes import llvm
+from harness.probes.changes import Probes
 from harness.values.architectures import Architecture
 
 _SECONDS_BETWEEN_NEWS = 30
@@ -57,7 +59,14 @@ class Compiled:
 
 
 class ObjectStore:
-    def __init__(self, cache: Cache, architecture: Architecture, sources: Sources) -> None:
+    def __init__(
+        self,
+        cache: Cache,
+        architecture: Architecture,
+        sources: Sources,
+        probes: Mapping[str, Probes] | None = None,
+    ) -> None:
+        self._probes = probes or {}
         self.cache = cache
         self.architecture = architecture
         self.sources = sources
@@ -107,8 +116,12 @@ class ObjectStore:
 
     def _entry(self, shelf: Path, files_read: Iterable[str]) -> Compiled:
         names = sorted(files_read)
-        key = digest_of([shelf.name, names, [*map(self.sources.digest, names)]])
+        probed = self._probes_in(names).items()
+        key = digest_of([shelf.name, names, [*map(self.sources.digest, names)], *probed])
         return Compiled(shelf / f"{key}.o", frozenset(names))
+
+    def _probes_in(self, names: Collection[str]) -> dict[str, Probes]:
+        return {name: probes for name, probes in self._probes.items() if name in names}
 
     def _look_up(self, shelf: Path) -> Compiled | None:
         """The result whose inputs are all as they were."""
@@ -179,6 +192,9 @@ class ObjectStore:
         try:
             run([*command, "-c", str(self.sources.path(source))], doing=f"compile {source}")
             entry = self._entry(shelf, self._inputs_in(depfile) - known)
+            probes = self._probes_in(entry.files_read | known)
+            if probes and _PRECOMPILING[0] not in flags:
+                self._compile_with(probes, source, flags, output)
             self._check_unchanged(entry.files_read)
             target = place_of(entry)
             _write(target.with_suffix(".crc"), str(checksum(output)))
@@ -194,6 +210,16 @@ class ObjectStore:
             output.unlink(missing_ok=True)
             depfile.unlink(missing_ok=True)
         return entry
+
+    def _compile_with(
+        self, probes: Mapping[str, Probes], source: str, flags: list[str], output: Path
+    ) -> None:
+        command = [*self._compiler, *flags, *llvm.TO_TEXT, "-S", "-emit-llvm", "-o-"]
+        text = run([*command, str(self.sources.path(source))], doing=f"compile {source}")
+        same = [flag for flag in flags if re.fullmatch(r"-O.|-fno-pic|-f\w+-sections", flag)]
+        command = [*self._compiler, *same, "-xir", "-c", "-", f"-o{output}"]
+        probed = os.fsencode(llvm.with_probes(text, probes))
+        run(command, stdin=probed, doing=f"put probes in {source}")
 
     def _inputs_in(self, depfile: Path) -> set[str]:
         # Make's escapes: a backslash before a space or a hash, and a doubled dollar.

@@ -17,7 +17,7 @@ from harness.models.reading.stored import Listed, Stored, batches, digest, liste
 from harness.models.reading.variables import BATCH_BYTES, restore
 from harness.operations.saved_models import MODEL_FILE, addresses
 from harness.protocol.wire import tensors_in_reply
-from harness.values.dtypes import NIBBLES
+from harness.values.dtypes import LATER_DTYPES
 from harness.values.tensor import Tensor
 from harness.workers.python import messages
 
@@ -93,7 +93,7 @@ def check_buffers(model: Model, target: StagedModel, loader: str) -> list[Verifi
 
 
 def _obstacle(stored: Stored) -> str | None:
-    if stored.dtype is None or (stored.dtype in NIBBLES and stored.kind != "buffer"):
+    if stored.dtype is None or (stored.dtype in LATER_DTYPES and stored.kind != "buffer"):
         return f"the dtype {stored.dtype_name} cannot be compared"
     if stored.kind == "const" and max(stored.byte_size, stored.proto.ByteSize()) > CONST_LIMIT:
         return "it is past the limit of 900 MiB for one Const"

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from harness.values.dtypes import STRING, DType
+from harness.values.dtypes import LATER_DTYPES, STRING, DType
 from harness.values.tensor import Tensor
 
 _MOST_SPELLED_OUT = 64
@@ -38,7 +38,7 @@ def octets(data: bytes) -> str:
 
 
 def dtype_of(dtype: DType) -> str:
-    is_experimental = dtype.name.startswith("float8")
+    is_experimental = dtype.name.startswith("float8") or dtype in LATER_DTYPES
     return f'tf.as_dtype("{dtype.name}")' if is_experimental else f"tf.{dtype.name}"
 
 

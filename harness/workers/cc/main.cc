@@ -8,6 +8,7 @@
 #include <iostream>
 #include <stdexcept>
 
+#include "probes.h"
 #include "red_zone.h"
 #include "tensorflow/core/public/version.h"
 #include "tensorflow/core/util/tensor_bundle/byte_swap_tensor.h"
@@ -96,6 +97,7 @@ Message Answer(const Message& request) {
     reply["broken"] = error.what();
   }
   if (const std::string overrun = TakeOverrun(); !overrun.empty()) reply["overrun"] = overrun;
+  for (const std::string& probe : TakeProbesMet()) reply["ran"].append(probe);
   return reply;
 }
 
@@ -108,6 +110,7 @@ int main() {
   dup2(STDERR_FILENO, STDOUT_FILENO);
   try {
     xarch::WriteFrame(frames, xarch::Hello());
+    xarch::TakeProbesMet();  // No cell has judged what ran so far.
     for (xarch::Message request; xarch::ReadFrame(STDIN_FILENO, &request);) {
       xarch::WriteFrame(frames, xarch::Answer(request));
     }

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import ast
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 
+from .probes import with_probes
 
-def use_patched_modules(sources: dict[str, bytes]) -> None:
+
+def use_patched_modules(sources: dict[str, bytes], probes: dict[str, dict[int, list[str]]]) -> None:
     """`sources` maps a path such as `tensorflow/python/x.py` to its new text."""
     by_module = {
-        path.removesuffix(".py").removesuffix("/__init__").replace("/", "."): source
-        for path, source in sources.items()
+        path.removesuffix(".py").removesuffix("/__init__").replace("/", "."): path
+        for path in sources
     }
 
     class PatchedLoader(SourceFileLoader):
         def get_code(self, fullname: str) -> CodeType:
-            return compile(by_module[fullname], f"<patched {fullname}>", "exec", dont_inherit=True)
+            path = by_module[fullname]
+            module = with_probes(ast.parse(sources[path]), probes.get(path, {}))
+            return compile(module, f"<patched {fullname}>", "exec", dont_inherit=True)
 
     class PatchedFinder:
         def find_spec(

@@ -14,6 +14,7 @@ from pathlib import Path
 from .blame import reply_to
 from .frames import Message, encode_frame, read_frame
 from .patched_modules import use_patched_modules
+from .probes import MET_IN_FUNCTIONS, take_probes_met
 from .registry import OPERATIONS
 from .stand_ins import RAISED, StandInError
 
@@ -27,7 +28,7 @@ def main(settings: Message) -> None:
         frames.write(encode_frame(number, message))
         frames.flush()
 
-    use_patched_modules(settings["patched_modules"])
+    use_patched_modules(settings["patched_modules"], settings["probes"])
     # What the imports make lives for good, so the collector need never look at it.
     gc.disable()
     version = _SUBJECTS[settings["subject"]]()
@@ -38,9 +39,11 @@ def main(settings: Message) -> None:
     try:
         with contextlib.suppress(EOFError, BrokenPipeError):
             send(0, _hello(settings["subject"], version))
+            MET_IN_FUNCTIONS.clear()  # No cell has judged what ran so far.
             while True:
                 number, request = read_frame(sys.stdin.buffer.read)
-                send(number, _answer(request))
+                reply, ran = _answer(request), take_probes_met()
+                send(number, {**reply, "ran": ran} if ran else reply)
     finally:
         remove_folder()  # On a user's own host, no runner clears up after us.
     os._exit(0)  # TensorFlow's own teardown takes seconds under emulation.
