@@ -52,16 +52,11 @@ def python_worker_text(
 ) -> bytes:
     """What `READ_WORKER` expects."""
     sources = {path.stem: path.read_text("utf-8") for path in (WORKERS / "python").glob("*.py")}
-    by_line = {path: _by_line(each) for path, each in (probes or {}).items()}
-    settings = {"subject": subject, "patched_modules": dict(patched_modules), "probes": by_line}
+    settings = {
+        "subject": subject,
+        "patched_modules": dict(patched_modules),
+        "probes": dict(probes or {}),
+    }
     bootstrap = (WORKERS / "bootstrap.py").read_text("utf-8")
     text = f"{bootstrap}\nstart({sources!r}, {settings!r})\n".encode()
     return b"%d\n%s" % (len(text), text)
-
-
-def _by_line(probes: Probes) -> dict[int, list[str]]:
-    names: dict[int, list[str]] = {}
-    for name, spans in probes.items():
-        for (line, _), _ in spans:
-            names.setdefault(line, []).append(name)
-    return names

@@ -32,6 +32,9 @@ def with_probes(text: str, probes: Mapping[str, Probes]) -> str:
         calls = (f"  call void @xarch_ran(ptr @xarch.{numbers[name]})\n" for name in met)
         return "".join(calls) + instruction[0]
 
+    # LLVM drops line tables of a version that it does not know. With them, the linker would name
+    # sources in place of objects.
+    text = text.replace('"Debug Info Version", i32 3', '"Debug Info Version", i32 0')
     lines = [_INSTRUCTION.sub(probed, text), "declare void @xarch_ran(ptr) nounwind"]
     for name, number in numbers.items():
         data = b"\0%s\0" % os.fsencode(name)  # The first byte is set once it has been met.

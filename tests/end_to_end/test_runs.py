@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from harness.bundled import PACKAGE
+from tests.end_to_end.commands import COMMAND, command
 from tests.processes import INTERRUPTIBLE, descendants, eventually, is_alive
 
 pytestmark = pytest.mark.s390x
-COMMAND = [sys.executable, "-m", "harness"]
 CC_ONLY = ["-k", "xla_literal and to_proto and (int16 or int32)", "--xarch-runner=qemu"]
 TOP_LEVEL = "const_saved_model[int32-tensor_content-top_level-full-amd64-to-cc-s390x]"
 
@@ -25,12 +25,6 @@ def elsewhere(tmp_path, monkeypatch, pool):
     (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --no-such-option\n")
     (tmp_path / "conftest.py").write_text("raise SystemExit('not ours')")
     monkeypatch.chdir(tmp_path)
-
-
-def command(*arguments, **env):
-    return subprocess.run(
-        [*COMMAND, *arguments], env=os.environ | env, capture_output=True, text=True, check=False
-    )
 
 
 def report(folder="out"):
@@ -53,7 +47,8 @@ def test_a_stock_run_is_green_lists_its_known_faults_and_ends_with_the_grid():
     document = report()
     assert (document["format"], document["complete"], document["seed"]) == (1, True, 7)
     cc = document["endpoints"]["cc-s390x"]
-    assert (cc["tensorflow"], cc["machine"], cc["byteorder"]) == ("2.14.1", "s390x", "big")
+    assert (cc["tensorflow"], cc["machine"], cc["byteorder"]) == ("2.22.0", "s390x", "big")
+    assert cc["revision"].startswith("999d49c")
     (cell,) = document["cells"]
     assert (cell["verdict"], cell["finding"]) == ("known", "top-level-const")
     assert command("replay", f"out/{cell['replay']}").returncode == 1
@@ -99,6 +94,9 @@ def test_shards_and_xdist_together_run_each_cell_once():
         (["--xarch-shard=3/2"], 2, "is not I/N"),
         (["--xarch-tf-version=latest!"], 2, "no TensorFlow version"),
         (["--xarch-tf-version=2.9.0"], 2, "too old"),
+        (["--xarch-cc=absent"], 2, "there is no C++ tree"),
+        (["--xarch-cc=."], 2, "is not TensorFlow's source"),
+        (["--xarch-cc=conftest.py"], 2, "could not unpack conftest.py"),
         (["--xarch-patch=absent.diff"], 2, "cannot read the patch"),
         (["--xarch-ledger=conftest.py"], 2, "cannot use the ledger"),
         (["--xarch-report=conftest.py/out"], 3, "cannot write"),
@@ -239,22 +237,6 @@ def test_doctor_names_a_problem_and_its_remedy():
 def test_mutants_are_caught():
     ran = command("mutants", "cc-odd-count-tail", "cc-xla-splat-*", "py-high-rank", "--json")
     assert (ran.returncode, json.loads(ran.stdout)["caught"]) == (0, 3), ran.stderr
-
-
-@pytest.mark.parametrize(
-    ("change", "status", "words"),
-    [
-        ("complex-const-overrun", 0, r"complex-const-overrun | fixed"),
-        ("cc-complex-wrong-width", 1, "breaks something"),
-    ],
-)
-def test_prove_tells_a_fix_from_a_mutant(change, status, words):
-    Path("change.diff").write_text(command("patch", change).stdout)
-    cell = "const_saved_model[complex128-tensor_content-function-full-amd64-to-cc-s390x]"
-    ran = command("prove", "--patch", "change.diff", "-k", cell)
-    assert ran.returncode == status, ran.stderr
-    assert words in ran.stdout.replace("\\", "")
-    assert "cc 2.14.1" in ran.stdout.replace("\\", "")
 
 
 OWN_TESTS = """

@@ -3,14 +3,12 @@ import subprocess
 from dataclasses import replace
 
 import pytest
-from harness.environments.cc_compiler import ObjectStore
 
 from harness.engine.pool import WorkerPool
 from harness.environments.patches import Patch
 from harness.errors import BadInputError
 from harness.patching.edit_rules import FIXES, MUTANTS, Change, Edit, originals_of
 from harness.subjects.patching import apply_patches
-from harness.values.architectures import S390X
 
 pytestmark = pytest.mark.s390x
 LOAD = "python/saved_model/load.py"
@@ -94,7 +92,7 @@ def test_each_file_says_which_subjects_took_it(pool):
                 f"full {pool.subjects.wheel.version()}",
                 f"py {pool.subjects.wheel.version()}",
             ),
-            f"tensorflow/{READER}": ("cc 2.14.1",),
+            f"tensorflow/{READER}": ("cc 2.22.0",),
             "tensorflow/core/kernels/conv_ops.cc": (),
         }
     ]
@@ -141,16 +139,12 @@ def test_a_useless_patch_is_refused_with_the_reason(pool, make, reason):
         WorkerPool(replace(pool.settings, patches=(make(pool),))).check_settings()
 
 
-def test_a_header_makes_stale_just_the_files_that_include_it(pool):
-    pool.subjects.program("cc-s390x")
-    store, header = (
-        ObjectStore(pool.subjects.cache, S390X),
-        "tensorflow/core/util/tensor_slice_util.h",
-    )
-    assert header in store.files_read(["tensorflow/core/util/tensor_bundle/tensor_bundle.cc"])
-    assert header not in store.files_read([f"tensorflow/{READER}"])
-    # This one it reads only through the precompiled header.
-    assert "tensorflow/core/graph/graph.h" in store.files_read([f"tensorflow/{READER}"])
+def test_a_header_or_a_proto_is_taken_only_if_the_build_reads_it(pool):
+    # The second it reads only through the precompiled header.
+    read = "core/util/tensor_slice_util.h", "core/graph/graph.h", "core/framework/tensor.proto"
+    unread = "core/kernels/conv_ops.h", "core/protobuf/worker_service.proto"
+    taken = [pool.subjects["cc"].takes(f"tensorflow/{file}") for file in (*read, *unread)]
+    assert taken == [True] * len(read) + [False] * len(unread)
 
 
 def test_every_rule_in_the_catalogues_applies(pool):

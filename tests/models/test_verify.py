@@ -116,20 +116,18 @@ def test_kernels_are_built_and_ops_that_cannot_be_are_named(schema, tmp_path, ve
         const("shape", Tensor.of_words("int32", [-1, 1]), "typed"),
         node("built", "Reshape", "x", "shape", T=INT32, Tshape=INT32),
         node("custom", "MyOwnOp", "x"),
-        node("newer", "CheckPinned", "x", T=INT32),
     ]
     for fields in nodes:
         meta_graph.graph_def.node.add(**fields)
-    for name in "built", "custom", "newer":
+    for name in "built", "custom":
         signature = meta_graph.signature_def[name]
         signature.inputs["x"].name, signature.inputs["x"].dtype = "x:0", INT32
         signature.inputs["x"].tensor_shape.dim.add(size=-1)
         signature.outputs["y"].name = f"{name}:0"
     result = verify_of(samples.write(schema, tmp_path, meta_graph), inputs={"x": np.arange(5)})
     answers = {output.signature: output.matches for output in result.outputs}
-    assert answers == {"built": True, "custom": None, "newer": None}
+    assert answers == {"built": True, "custom": None}
     assert "custom op" in result.ops_not_checked["MyOwnOp"]
-    assert "2.14.1 does not have it" in result.ops_not_checked["CheckPinned"]
     assert [tensor.identical for tensor in result.tensors] == [True]
 
 

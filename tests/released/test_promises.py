@@ -18,6 +18,7 @@ from harness.reports.folder import read_report
 from harness.reports.nights import Night
 from harness.reports.schema import report_schema
 from harness.reports.storage import to_json
+from tests.models.samples import slow
 
 RELEASES = [path.parent for path in Path(__file__).parent.glob("*/names.txt")]
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
@@ -58,9 +59,10 @@ def test_a_ledger_opens_whole(release):
 
 
 @pytest.mark.s390x
-def test_a_replay_file_shows_its_fault(release, tmp_path, capsys):
+@pytest.mark.parametrize("tree", [["--cc=pinned"], pytest.param([], marks=slow)], ids=str)
+def test_a_replay_file_shows_its_fault(release, tmp_path, capsys, tree):
     file = shutil.copy(release / "replay.json", tmp_path)
-    assert main(["replay", file, "--runner=qemu"]) == 1
+    assert main(["replay", file, "--runner=qemu", *tree]) == 1
     assert "still fails (verdict known, known fault top-level-const)" in capsys.readouterr().out
 
 

@@ -108,3 +108,12 @@ def test_bad_usage_leaves_the_last_night_alone(night, arguments, message):
     before = night().summary
     result = night(*arguments)
     assert (result.status, result.summary) == (2, before) and message in result.err
+
+
+def test_a_job_may_name_its_tree(command):
+    jobs = json.loads(command("night", "--plan", "--tf-versions=newest,nightly+newest").out)
+    assert [(job["name"], job["tf_version"], job["cc"]) for job in jobs["include"]] == [
+        ("newest-auto-1", "newest", ""),
+        ("nightly+newest-auto-1", "nightly", "newest"),
+    ]
+    assert command("night", "--plan", "--tf-versions=nightly+master").status == 2

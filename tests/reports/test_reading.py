@@ -27,7 +27,7 @@ CASES = [
     Tensor.telling("complex64"),
     (b"key", Tensor.telling("string"), Tensor.telling("int8", [99])),
 ]
-REPLAY = Replay.of(CELL, CASES, Settings(), "2.22.0", None)
+REPLAY = Replay.of(CELL, CASES, Settings(), "2.22.0", "pinned", None)
 ODD_VALUES = st.sampled_from(
     [
         None,

@@ -81,6 +81,7 @@ def replay_of(prepared):
         cases,
         prepared.pool.settings,
         prepared.pool.subjects.wheel.version(),
+        "pinned",
         finding,
     )
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 
-from .probes import with_probes
+from .probes import Probes, with_probes
 
 
-def use_patched_modules(sources: dict[str, bytes], probes: dict[str, dict[int, list[str]]]) -> None:
+def use_patched_modules(sources: dict[str, bytes], probes: dict[str, Probes]) -> None:
     """`sources` maps a path such as `tensorflow/python/x.py` to its new text."""
     by_module = {
         path.removesuffix(".py").removesuffix("/__init__").replace("/", "."): path

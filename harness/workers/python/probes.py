@@ -6,13 +6,18 @@ import ast
 import builtins
 from collections.abc import Mapping, Sequence
 
+Probes = Mapping[str, Sequence[tuple[tuple[int, int], tuple[int, int]]]]
+"""Each name, with the lines and columns of the statements that it goes before."""
 _HOOK = "__xarch_ran__"
 MET_IN_FUNCTIONS: set[str] = set()
 _MET_ON_IMPORT: set[str] = set()
 
 
-def with_probes(module: ast.Module, probes: Mapping[int, Sequence[str]]) -> ast.Module:
-    """`probes` names those to put before the statement that begins at each line."""
+def with_probes(module: ast.Module, probes: Probes) -> ast.Module:
+    by_line: dict[int, list[str]] = {}
+    for name, spans in probes.items():
+        for (line, _), _ in spans:
+            by_line.setdefault(line, []).append(name)
 
     def add_to(node: ast.AST, in_function: bool) -> None:
         in_function |= isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))
@@ -24,7 +29,7 @@ def with_probes(module: ast.Module, probes: Mapping[int, Sequence[str]]) -> ast.
                 block[:] = [each for old in block for each in (*calls(old, in_function), old)]
 
     def calls(statement: ast.stmt, in_function: bool) -> list[ast.stmt]:
-        if names := probes.get(statement.lineno):
+        if names := by_line.get(statement.lineno):
             lead = "\n" * (statement.lineno - 1)
             return ast.parse(f"{lead}{_HOOK}({names!r}, {in_function})").body
         return []

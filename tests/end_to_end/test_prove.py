@@ -1,0 +1,123 @@
+"""`prove` as a contributor uses it."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.patching.edit_rules import FIXES, MUTANTS, Change, Edit, originals_of
+from tests.end_to_end.commands import command
+
+pytestmark = pytest.mark.s390x
+SWAP = "tensorflow/core/util/tensor_bundle/byte_swap_tensor.cc"
+COMPLEX = "const_saved_model[complex128-tensor_content-function-full-amd64-to-cc-s390x]"
+CC_ALONE = "checkpoint_tensors[int32-v2-cc-s390x-to-cc-s390x]"
+NO_CC = "const_saved_model[int32-tensor_content-function-full-amd64-to-py-s390x]"
+
+
+@pytest.fixture
+def prove(pool, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(change, *arguments, more=""):
+        if isinstance(change, Edit):
+            change = Change("mine", "", (change,))
+        Path("my.diff").write_text(change.as_patch(originals_of(pool.subjects)).text + more)
+        ran = command("prove", "--patch=my.diff", "--xarch-runner=qemu", *arguments)
+        return ran.returncode, ran.stdout.replace("\\", "") or ran.stderr
+
+    return run
+
+
+def test_a_fix_is_proved_as_far_as_its_lines_ran(prove):
+    status, printed = prove(FIXES["complex-const-overrun"], "-k", COMPLEX, "--json")
+    assert status == 0, printed
+    proof = json.loads(printed)
+    (file,) = proof["coverage"]
+    for_complex64, for_complex128 = file["executable"]
+    assert (file["path"], file["ran"]) == (SWAP, {"cc-s390x": [for_complex128]})
+    assert for_complex64 < for_complex128
+    assert [(m["finding"], m["cells_after"]) for m in proof["mended"]] == [
+        ("complex-const-overrun", 0)
+    ]
+
+
+def test_a_mutant_breaks_something(prove):
+    status, table = prove(MUTANTS["cc-complex-wrong-width"], "-k", COMPLEX)
+    assert (status, "breaks something" in table, "cc 2.22.0" in table) == (1, True, True), table
+
+
+def test_a_patch_is_not_judged_by_cells_that_do_not_run_it(prove):
+    zeros = Edit("tsl/util/byte_swap_array.cc", r"BYTE_SWAP_32\(.*\)", "0")
+    status, table = prove(zeros, "-k", CC_ALONE)
+    assert (status, "| 0 of 1 |" in table, CC_ALONE in table) == (3, True, True), table
+
+
+def test_python_that_is_only_imported_is_not_judged(prove):
+    edit = Edit("lite/python/lite.py", r"^class ", r"_UNUSED = 1\n\g<0>")
+    status, table = prove(edit, "-k", NO_CC)
+    assert (status, "| 0 of 1 |" in table) == (3, True), table
+
+
+def test_a_kernel_that_is_not_built_is_listed_and_not_judged(prove):
+    edit = Edit("core/kernels/argmax_op.cc", r"void Compute\(.*\n", r"\g<0>    (void)0;\n")
+    status, table = prove(edit)
+    assert (status, "no subject runs this file | 0 of 1 |" in table) == (3, True), table
+
+
+def test_a_vendor_patch_is_applied_in_part_and_never_passes(prove):
+    edit = Edit("python/framework/byte_swap_tensor.py", r"chunksize = ", r"\g<0>0 + ")
+    more = "".join(
+        f"--- a/{path}\n+++ b/{path}\n@@ -1,2 +1,2 @@\n not there\n-old\n+new\n"
+        for path in (
+            "WORKSPACE",
+            "tensorflow/core/gone.cc",
+            "tensorflow/python/saved_model/load.py",
+        )
+    )
+    status, said = prove(edit, "-k", NO_CC, "--xarch-cc=pinned", more=more)
+    assert (status, "load.py" in said, "--xarch-patch-partly" in said) == (2, True, True)
+    status, table = prove(edit, "-k", NO_CC, "--xarch-cc=pinned", "--xarch-patch-partly", more=more)
+    assert status == 3
+    assert "Not applied from my.diff: tensorflow/python/saved_model/load.py @@ -1,2" in table
+    assert "1 of 1: 1 on py-s390x" in table
+    assert table.count("no subject runs this file") == 2
+
+
+def test_a_branch_is_judged_with_its_uncommitted_and_new_files(pool, tmp_path):
+    checkout = shutil.copytree(pool.subjects["cc"].source(), tmp_path / "my checkout")
+    git = ["git", "-C", checkout, "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    on_the_day = ["env", "GIT_COMMITTER_DATE=2026-05-18T12:00:00Z"]
+    for step in "init -q -b master", "add .", "commit -qm base", "switch -qc mine":
+        subprocess.run([*on_the_day, *git, *step.split()], check=True)
+    fix = FIXES["complex-const-overrun"].as_patch(originals_of(pool.subjects)).text
+    fix = fix.replace("num_of_elem != -1", "IsGiven(num_of_elem)")
+    subprocess.run([*git, "apply"], input=fix, text=True, check=True)
+    subprocess.run([*on_the_day, *git, "commit", "-qam", "fix"], check=True)
+    (checkout / "tensorflow/given.h").write_text("inline bool IsGiven(int n) { return n != -1; }\n")
+    (checkout / SWAP).write_text('#include "tensorflow/given.h"\n' + (checkout / SWAP).read_text())
+    state = subprocess.check_output([*git, "status", "--short"])
+
+    arguments = [f"--xarch-cc={checkout}", "--xarch-runner=qemu", "-k", COMPLEX]
+    ran = command("prove", "--base=master", *arguments, "--json")
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    proof = json.loads(ran.stdout)
+    assert {file["path"] for file in proof["coverage"] if file["ran"]} == {
+        SWAP,
+        "tensorflow/given.h",
+    }
+    assert [each["finding"] for each in proof["mended"]] == ["complex-const-overrun"]
+    assert subprocess.check_output([*git, "status", "--short"]) == state
+
+    (cell,) = json.loads(command("run", "--json", *arguments).stdout)["cells"]
+    assert cell["verdict"] == "fixed"
+    (checkout / "tensorflow/given.h").write_text(
+        "#ifdef __s390x__\n#error planted\n#endif\n#define IsGiven\n"
+    )
+    ran = command("run", *arguments)
+    assert ran.returncode == 2
+    assert all(text in ran.stderr for text in (SWAP, "planted", "It compiles for amd64")), (
+        ran.stderr
+    )
