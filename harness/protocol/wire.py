@@ -26,6 +26,8 @@ def from_wire(value: WireTensor, dtype: DType | None = None) -> Tensor:
     if value["width"] != dtype.width:
         raise MalformedError(f"a {dtype} tensor came with words of {value['width']} bytes")
     words = np.frombuffer(value["words"], f">u{dtype.width}").astype(f"<u{dtype.width}")
+    if dtype.narrow_bits and dtype.kind == "signed":
+        words %= 1 << dtype.bits  # The rest of the byte may or may not repeat the sign.
     return checked_tensor(dtype, value["shape"], words.tobytes())
 
 

@@ -15,17 +15,24 @@ _TENSORFLOW = (
     *("-DIS_MOBILE_PLATFORM", "-DSUPPORT_SELECTIVE_REGISTRATION", "-DTF_USE_SNAPPY"),
     *("-DEIGEN_USE_THREADS", "-DEIGEN_MAX_ALIGN_BYTES=64"),
 )
-# Optimising takes three times as long, so it is kept for the code that swaps or stores bytes.
+# Optimising takes three times as long, so it is kept for the code that swaps or stores bytes, and
+# for the files in which a profile of the main job shows most of the emulator's time.
 OPTIMISED = re.compile(
     r"""(?!generated/|libraries/).*/(
         byte_swap\w* | tensor_bundle | saved_model/(bundle_v2|loader|reader) | tensor | \w*slice\w*
         | ordered_code | coding | decode_raw_op | parse_tensor_op | fingerprint_op | wire
+    )\.cc | .*/(
+        framework/(attr_value_util|function|memory_types|node_def_util|op|op_kernel)
+        | framework/(attr_value|node_def|tensor)\.pb | graph/(algorithm|graph|graph_partition)
+        | graph_constructor | immutable_executor_state | device_name_utils | freed_memory
+        | protobuf/(arenastring|generated_message_tctable_lite|map|map_field|repeated_ptr_field)
+        | coded_stream | internal/(crc|raw_hash_set) | synchronization/mutex | strings/str_cat
     )\.cc""",
     re.VERBOSE,
 )
 BUILD_FACTS = {
     "flags": " ".join(_TENSORFLOW),
-    "optimisation": "-O0, but -O1 for the files that swap or store tensors' bytes",
+    "optimisation": "-O0, but -O1 for the busiest files and those that swap or store bytes",
 }
 _LIBRARY_HEADER = Header("worker/shims/precompiled_libraries.h", (*_CPP, "-O1"))
 _RUNTIME_HEADER = "worker/shims/precompiled.h"
