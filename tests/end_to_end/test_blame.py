@@ -54,7 +54,7 @@ def test_a_bad_access_in_our_own_cpp_is_an_error(pool):
 def test_a_crash_in_place_of_a_known_refusal_fails(pool, ledger):
     cell = "op_bitcast[complex128-to_uint8-full-amd64-to-cc-s390x]"
     before_the_refusal = Edit(
-        "tsl/util/byte_swap_array.cc", r"return errors::Unimplemented", rf"{NULL_WRITE} \g<0>"
+        "tsl/util/byte_swap_array.cc", r"return absl::UnimplementedError", rf"{NULL_WRITE} \g<0>"
     )
     assert run(pool, cell).result.verdict is Verdict.KNOWN
     with patched(pool, Change("null", "", (before_the_refusal,))) as faulty:
