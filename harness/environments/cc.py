@@ -72,7 +72,7 @@ def stock_worker(tree: Tree, architecture: Architecture) -> BuildStep:
         cache.prefetch(tree.libraries.step, TOOLS, sysroot(architecture), sysroot(AMD64))
         sources = with_generated_code(cache, tree, tree_sources(cache, tree))
         roots = worker_roots(sources)
-        options = RuntimeOptions(tree.version)
+        options = RuntimeOptions(tree.version, architecture)
 
         def link(likely: Sequence[str]) -> dict[str, Compiled]:
             store = ObjectStore(cache, architecture, sources)
@@ -100,7 +100,7 @@ def patched_worker(
     probes: Mapping[str, Probes] | None = None,
 ) -> BuildStep:
     """The worker with these files of the tree replaced or added, and with probes in them."""
-    stock, options = stock_worker(tree, architecture), RuntimeOptions(tree.version)
+    stock, options = stock_worker(tree, architecture), RuntimeOptions(tree.version, architecture)
     wanted = {path: each for path, each in (probes or {}).items() if each}
 
     def build(cache: Cache, folder: Path) -> None:

@@ -84,7 +84,10 @@ def _link(
     as_in_stock = set(stock.linked)
     if any(re.search("Gather|Scatter", op) for op in needs):
         as_in_stock -= {name for name in as_in_stock if name.endswith(WITHOUT_GATHER_AND_SCATTER)}
-    usual, left_out = RuntimeOptions(tree.version), set(_OPTIONAL_DTYPES).difference(*ops.values())
+    usual, left_out = (
+        RuntimeOptions(tree.version, architecture),
+        set(_OPTIONAL_DTYPES).difference(*ops.values()),
+    )
 
     def options(source: str) -> Options:
         if source in as_in_stock or not source.startswith("tensorflow/core/kernels/"):

@@ -103,7 +103,10 @@ int main(int count, char**) {
 @pytest.mark.parametrize("level", ["-O0", "-O1"])
 def test_probes_report_just_the_cpp_lines_that_run(cache, pool, level):
     code = ChangedCode(MAIN, PROBED.replace("// changed", "").encode(), PROBED.encode())
-    link(store_of(cache, {MAIN: PROBED, "tensorflow/hook.cc": HOOK}, {MAIN: code.probes}), Options((level,)))
+    link(
+        store_of(cache, {MAIN: PROBED, "tensorflow/hook.cc": HOOK}, {MAIN: code.probes}),
+        Options((level,)),
+    )
     qemu = pool.subjects.cache.get(QEMU) / "qemu"
     met = subprocess.check_output([qemu, cache.root / "program"], text=True).split()
     file = code.coverage({"here": met})
@@ -141,4 +144,4 @@ def test_the_code_that_swaps_is_optimised(pool):
     for part in "byte_swap_", "tensor_bundle.cc", "saved_model/reader.cc", "framework/tensor.cc":
         sources = [name for name in linked if part in name]
         assert sources
-        assert all("-O1" in RuntimeOptions(tree.version)(name).flags for name in sources)
+        assert all("-O1" in RuntimeOptions(tree.version, S390X)(name).flags for name in sources)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from harness.environments.cpp.objects import Header, Options
 from harness.environments.cpp.sources import GENERATED, LIBRARIES
+from harness.values.architectures import AMD64, Architecture
 
 # NDEBUG chooses a branch in the Const swap, and releases have it.
 _COMMON = ("-DNDEBUG", "-ffunction-sections", "-fdata-sections", "-fno-pic")
@@ -15,13 +16,17 @@ _TENSORFLOW = (
     *("-DIS_MOBILE_PLATFORM", "-DSUPPORT_SELECTIVE_REGISTRATION", "-DTF_USE_SNAPPY"),
     *("-DEIGEN_USE_THREADS", "-DEIGEN_MAX_ALIGN_BYTES=64"),
 )
-# Optimising takes three times as long, so it is kept for the code that swaps or stores bytes, and
-# for the files in which a profile of the main job shows most of the emulator's time.
-OPTIMISED = re.compile(
+# Optimising takes three times as long, so it is kept for the code that swaps or stores bytes.
+_OPTIMISED = re.compile(
     r"""(?!generated/|libraries/).*/(
         byte_swap\w* | tensor_bundle | saved_model/(bundle_v2|loader|reader) | tensor | \w*slice\w*
         | ordered_code | coding | decode_raw_op | parse_tensor_op | fingerprint_op | wire
-    )\.cc | .*/(
+    )\.cc""",
+    re.VERBOSE,
+)
+# Where a profile of the main job shows most of the emulator's time.
+_OPTIMISED_IF_EMULATED = re.compile(
+    r""".*/(
         framework/(attr_value_util|function|memory_types|node_def_util|op|op_kernel)
         | framework/(attr_value|node_def|tensor)\.pb | graph/(algorithm|graph|graph_partition)
         | graph_constructor | immutable_executor_state | device_name_utils | freed_memory
@@ -32,7 +37,7 @@ OPTIMISED = re.compile(
 )
 BUILD_FACTS = {
     "flags": " ".join(_TENSORFLOW),
-    "optimisation": "-O0, but -O1 for the busiest files and those that swap or store bytes",
+    "optimisation": "-O0, but -O1 for the files that swap or store bytes, and on s390x the busiest",
 }
 _LIBRARY_HEADER = Header("worker/shims/precompiled_libraries.h", (*_CPP, "-O1"))
 _RUNTIME_HEADER = "worker/shims/precompiled.h"
@@ -49,11 +54,11 @@ _FLAGS_BY_FILE = {
 }
 
 
-def library_options(source: str) -> Options:
+def library_options(source: str, architecture: Architecture = AMD64) -> Options:
     """The same for every tree and program, so that they share the objects."""
     if source.endswith(".c"):
         return Options(("-xc", *_COMMON, "-O1"))
-    return Options((*_CPP, _level(source)), _LIBRARY_HEADER)
+    return Options((*_CPP, _level(source, architecture)), _LIBRARY_HEADER)
 
 
 @dataclass(frozen=True)
@@ -61,15 +66,16 @@ class RuntimeOptions:
     """For TensorFlow's runtime, at one version."""
 
     version: str
+    architecture: Architecture
 
     def __call__(self, source: str) -> Options:
         if source.startswith((LIBRARIES, GENERATED)):
-            return library_options(source)
+            return library_options(source, self.architecture)
         own = _FLAGS_BY_FILE.get(source.rpartition("/")[2], ()) if "/ops/" not in source else ()
         # What the runtime's header has parsed cannot be made selective afterwards.
         on_runtime = _ON_THE_RUNTIME.match(source) and "-DSELECTIVE_REGISTRATION" not in own
         header = self._header if on_runtime else _LIBRARY_HEADER
-        return Options((*self._flags, _level(source), *own), header)
+        return Options((*self._flags, _level(source, self.architecture), *own), header)
 
     def after(self, prelude: str) -> Options:
         """For a whole file of kernels, from which the prelude picks some."""
@@ -86,5 +92,6 @@ class RuntimeOptions:
         return Header(_RUNTIME_HEADER, (*self._flags, "-O1"))
 
 
-def _level(source: str) -> str:
-    return "-O1" if OPTIMISED.fullmatch(source) else "-O0"
+def _level(source: str, architecture: Architecture) -> str:
+    is_busy = architecture != AMD64 and _OPTIMISED_IF_EMULATED.fullmatch(source)
+    return "-O1" if is_busy or _OPTIMISED.fullmatch(source) else "-O0"
