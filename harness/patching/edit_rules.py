@@ -2,6 +2,7 @@
 
 An entry of `mutants.toml` or `fixes.toml` has `about`, and `edits`: each finds the first match of
 the regular expression `find` in `file` that follows `after`, and replaces it with `put`.
+It is skipped in a file that matches `unless`, as one does that TensorFlow has mended itself.
 `includes` names other entries whose edits come first.
 """
 
@@ -33,8 +34,11 @@ class Edit:
     find: str
     put: str
     after: str = ""
+    unless: str = ""
 
     def applied_to(self, text: str) -> str:
+        if self.unless and re.search(self.unless, text):
+            return text
         anchor = re.search(self.after, text)
         found = anchor and re.compile(self.find, re.MULTILINE).search(text, anchor.end())
         if not found:
@@ -68,7 +72,9 @@ class Change:
                 f"b/{path}",
             )
         )
-        return Patch(f"{self.name}.diff", "".join(lines))
+        if not (diff := "".join(lines)):
+            raise BadInputError(f"this version has no need of {self.name}")
+        return Patch(f"{self.name}.diff", diff)
 
 
 def _place_of(file: str, original: Callable[[str], str]) -> str:

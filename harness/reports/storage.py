@@ -77,6 +77,8 @@ def read_document(path: Path, kind: type[T], newest_format: int) -> T:
         )
     try:
         validated: T = adapter(cast(type, kind)).validate_python(document)
+    except UnicodeError as error:
+        raise BadInputError(f"{path} is damaged: it has a name that is not text") from error
     except ValueError as error:
         first = error.errors()[0]  # type: ignore[attr-defined]
         place = ".".join(map(str, first["loc"]))

@@ -1,3 +1,4 @@
+import datetime
 import re
 from pathlib import Path
 
@@ -7,9 +8,10 @@ from hypothesis import strategies as st
 
 from harness.engine.scenario import bundled_scenarios
 from harness.errors import BadInputError
-from harness.judging.ledger import Ledger
+from harness.judging.ledger import STOCK_LEDGER, Ledger
 from harness.subjects.subject import stock_endpoints
 from harness.values.cells import FAMILIES, Cell
+from harness.values.versions import DatedVersion
 
 ENTRY = """
 [[fault]]
@@ -96,3 +98,14 @@ def test_every_scenario_is_in_a_family_and_in_the_docs():
     page = (DOCS / "scenarios.md").read_text()
     assert {name.partition("_")[0] for name in bundled_scenarios()} == set(FAMILIES)
     assert [name for name in bundled_scenarios() if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize(("day", "is_covered"), [(17, False), (18, True), (19, True), (20, False)])
+def test_dates_tell_apart_trees_with_one_version(day, is_covered):
+    text = STOCK_LEDGER.read_text().replace(
+        "until = 2026-09-23", "since = 2026-05-18\nuntil = 2026-05-20"
+    )
+    (prediction,) = Ledger.parse(text).findings["complex-const-overrun"].predictions
+    version = DatedVersion("2.22.0", datetime.date(2026, 5, day))
+    cells = bundled_scenarios()["const_saved_model"].cells(stock_endpoints())
+    assert any(prediction.covers(cell, lambda _: version) for cell in cells) == is_covered
