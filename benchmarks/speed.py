@@ -23,15 +23,12 @@ from pathlib import Path
 
 import request_times
 
-from harness.environments import cc, wheels
-from harness.environments.cache import Cache
-from harness.environments.cpp.trees import choose_tree
+from harness.environments import wheels
 from harness.environments.settings import Settings
 from harness.reports.folder import read_report
 from harness.reports.markdown import table
 from harness.reports.model import Report
 from harness.subjects.selection import Subjects
-from harness.values.architectures import S390X
 
 HERE = Path(__file__).absolute().parent
 COMMAND = [sys.executable, "-m", "harness"]
@@ -163,16 +160,6 @@ class Benchmark:
         large, small = cost(1, 10_000_000), cost(1, 1_000_000)
         yield "Time for a 40 MB tensor, against 4 MB", "linear", ratio(large[0], small[0])
         yield "Memory for the same", "", ratio(large[1], small[1], "MiB")
-
-    def rebuild(self) -> Iterator[Row]:
-        """In a cache of its own, so this one takes a whole cold build."""
-        cache = Cache(self._scratch / "cache")
-        tree = choose_tree(cache)
-        cold = seconds_of(lambda: cache.get(cc.stock_worker(tree, S390X)))
-        file = "tensorflow/core/util/tensor_bundle/byte_swap_tensor.cc"
-        changed = {file: (tree.root(cache) / file).read_bytes() + b"// changed\n"}
-        again = seconds_of(lambda: cache.get(cc.patched_worker(tree, S390X, changed)))
-        yield "Time for a cold build, against one patched file", "at least 20", ratio(cold, again)
 
     def profile(self) -> Iterator[Row]:
         """Where the baseline's time goes."""

@@ -1,7 +1,7 @@
 """Options that several commands share. They are spelled as in pytest, or without `xarch-`."""
 
 import argparse
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,10 +32,7 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
 
 
 def settings_from(arguments: argparse.Namespace, defaults: Settings | None = None) -> Settings:
-    given = {
-        name: vars(arguments).get(name)
-        for name in ("tf_version", "cc", "runner", "subject", "timeout")
-    }
+    given = {field.name: vars(arguments).get(field.name) for field in fields(Settings)}
     if patches := vars(arguments).get("patch"):
         given["patches"] = tuple(map(Patch.read, patches))
     chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}

@@ -55,7 +55,7 @@ class Recorder:
             seed=self._state.plan["seed"],
             profile=self._state.profile.name,
             tf_version=config.option.xarch_tf_version or "newest",
-            cc=self._state.plan["cc"],
+            cc=self._state.plan["tree"],
             runner=config.option.xarch_runner or "auto",
             subject=config.option.xarch_subject,
             shard=config.option.xarch_shard or (1, 1),

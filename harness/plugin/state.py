@@ -7,7 +7,7 @@ import os
 import random
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import pytest
 
@@ -33,7 +33,7 @@ class Plan(TypedDict):
     seed: int
     stored_failures: list[str]
     still_to_compile: list[str]
-    cc: str | None
+    tree: str | None
 
 
 class State:
@@ -53,9 +53,8 @@ class State:
     @functools.cached_property
     def pool(self) -> WorkerPool:
         option = self._config.option
-        given = {
+        given: dict[str, Any] = {
             "tf_version": option.xarch_tf_version,
-            "cc": self._tree_name(),
             "runner": option.xarch_runner,
             "subject": option.xarch_subject,
             "timeout": option.xarch_timeout,
@@ -65,16 +64,15 @@ class State:
             ),
             "coverage": option.xarch_coverage,
         }
-        pool = WorkerPool(
-            Settings(**{name: value for name, value in given.items() if value is not None})
-        )
+        chosen = {name: value for name, value in given.items() if value is not None}
+        pool = WorkerPool(Settings(cc=self._tree_name(), **chosen))
         self._config.add_cleanup(pool.close)
         return pool
 
     def _tree_name(self) -> str | None:
         option = self._config.option
-        if hasattr(self._config, "workerinput") and self.plan["cc"]:
-            return self.plan["cc"]
+        if hasattr(self._config, "workerinput") and self.plan["tree"]:
+            return self.plan["tree"]
         if given := option.xarch_cc:
             return str(given if given in NAMED_TREES else self.path(given))
         return tree_for_ledger(Cache(), self.ledger) if option.xarch_ledger else None
@@ -84,15 +82,15 @@ class State:
         if hasattr(self._config, "workerinput"):
             sent: Plan = self._config.workerinput["xarch"]
             return sent
-        failures, to_compile, cc = Cache().root / STORED_FAILURES, [], None
+        failures, to_compile, tree = Cache().root / STORED_FAILURES, [], None
         with contextlib.suppress(HarnessError):  # Bad options are refused where they are checked.
-            cc = tree_of(self.pool.subjects).name
+            tree = tree_of(self.pool.subjects).name
             to_compile = [str(endpoint) for endpoint in self.pool.subjects.still_to_compile()]
         return Plan(
             seed=_seed(self._config.getoption("hypothesis_seed", None)),
             stored_failures=os.listdir(failures) if os.path.isdir(failures) else [],
             still_to_compile=to_compile,
-            cc=cc,
+            tree=tree,
         )
 
     @functools.cached_property

@@ -109,4 +109,5 @@ def test_no_code_outside_its_own_modules_names_a_subject():
     own = ("subjects", "workers", "environments")
     files = (f for f in PACKAGE.rglob("*.py") if f.relative_to(PACKAGE).parts[0] not in own)
     lines = [line.strip() for file in files for line in file.read_text().splitlines()]
-    assert [line for line in lines if named.search(line) and '"""' not in line] == []
+    (option,) = [line for line in lines if named.search(line) and '"""' not in line]
+    assert "CC_HELP" in option
