@@ -11,7 +11,7 @@ from harness.errors import WorkerLostError
 from harness.judging.ledger import STOCK_LEDGER
 from harness.patching.edit_rules import Change, Edit
 from harness.values.cells import Verdict
-from tests.end_to_end.test_judging_rules import INT32, NO_LEDGER, patched, run
+from tests.end_to_end.test_judging_rules import INT32, patched, run
 from tests.released.test_promises import RELEASES
 
 pytestmark = pytest.mark.s390x
@@ -69,7 +69,10 @@ def test_a_crash_in_place_of_a_known_refusal_fails(pool, ledger):
 def test_both_sides_must_refuse_in_the_same_way(pool, raised, observed):
     on_s390x = f"\\g<0>\\1  if sys.byteorder == 'big': raise {raised}()\n"
     edit = Edit(
-        "python/saved_model/loader_impl.py", r"^( +)except message.DecodeError.*\n", on_s390x
+        "python/saved_model/loader_impl.py",
+        r"^( +)except message.DecodeError.*\n",
+        on_s390x,
+        after="def parse_saved_model[(]",
     )
     with patched(pool, Change("other", "", (edit,))) as faulty:
         result = run(faulty, MALFORMED.format("py-s390x")).result
@@ -85,6 +88,10 @@ def test_a_nan_is_quieted_only_where_tensorflows_own_loader_does_it(pool):
 
 def test_a_message_does_not_give_away_the_home_folder(pool, monkeypatch):
     monkeypatch.setenv("HOME", str(pool.subjects.cache.root.parent))
-    refused = run(pool, "checkpoint_tensors[uint32-v1-full-amd64-to-cc-s390x]", NO_LEDGER).result
+    names_a_file = Edit(
+        "python/saved_model/load.py", r"sys.byteorder == .big.", r"\g<0> and int(os.__file__)"
+    )
+    with patched(pool, Change("path", "", (names_a_file,))) as faulty:
+        refused = run(faulty, INT32.format("full-amd64", "py-s390x")).result
     assert "~/" in refused.problem.difference.observed
     assert str(pool.subjects.cache.root) not in repr(refused)

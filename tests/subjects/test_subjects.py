@@ -44,7 +44,7 @@ def test_a_subject_in_one_file_runs_the_bundled_scenarios_that_it_can(with_the_t
 
 @pytest.mark.s390x
 def test_its_fault_is_found_and_held_against_its_control(with_the_toy, monkeypatch):
-    monkeypatch.setenv("TOY_ORDER", "sys.byteorder")
+    monkeypatch.setenv("TOY_IS_FAULTY", "1")
     status, report = with_the_toy("-k", "toy-s390x-to-toy-s390x")
     problem = report["cells"][0]["problem"]
     assert (status, problem["endpoint"], problem["control"]["outcome"]) == (

@@ -11,6 +11,8 @@ from harness.workers.python import messages
 WORKER = """
 import ctypes, os, sys
 
+ORDER = os.environ["ORDER"] or sys.byteorder
+
 def checked(data):
     crc = 0xFFFFFFFF
     for byte in data:
@@ -61,6 +63,6 @@ class Toy(Subject):
     def program(self, architecture, patched):
         root = self.cache.get(py.python_root(architecture, self.wheel.version()))
         python = py.program(root, architecture, self.wheel.version())
-        order = os.environ.get("TOY_ORDER", "'little'")
-        text = f"{(WORKERS / 'python/frames.py').read_text()}\nORDER = {order}\n{WORKER}".encode()
-        return replace(python, subject=self.name, opening=b"%d\n%s" % (len(text), text))
+        env = {**python.env, "ORDER": "" if "TOY_IS_FAULTY" in os.environ else "little"}
+        text = f"{(WORKERS / 'python/frames.py').read_text()}\n{WORKER}".encode()
+        return replace(python, subject=self.name, env=env, opening=b"%d\n%s" % (len(text), text))
