@@ -14,7 +14,14 @@ from harness.bundled import PACKAGE
 from harness.engine.pool import WorkerPool
 from harness.runners.containers import OWNER_LABEL
 from harness.values.cells import Verdict
-from tests.end_to_end.test_judging_rules import INT32, NO_LEDGER, run
+from tests.end_to_end.test_judging_rules import (
+    ABORTS_ON_ODD_COUNTS,
+    INT16_ON_CC,
+    INT32,
+    NO_LEDGER,
+    patched,
+    run,
+)
 from tests.end_to_end.tls_front import tls_front
 from tests.processes import eventually
 
@@ -59,11 +66,16 @@ def test_both_runners_give_the_same_results(pool, in_docker):
         (INT32.format("py-s390x", "cc-s390x"), None),
         (INT32.format("py-s390x", "py-s390x").replace("function", "top_level"), NO_LEDGER),
         ("checkpoint_large[int64-v2-cc-s390x-to-cc-s390x]", None),
-        ("xla_literal[int4-round_trip-cc-s390x-to-cc-s390x]", None),  # It aborts.
     ):
         results = [run(each, cell_id, ledger).result for each in (pool, in_docker)]
         assert len({(result.verdict, result.finding, result.cases) for result in results}) == 1
         assert results[0].cases > 0
+
+
+def test_a_crash_in_a_container_is_tensorflows(in_docker):
+    with patched(in_docker, ABORTS_ON_ODD_COUNTS) as faulty:
+        result = run(faulty, INT16_ON_CC).result
+    assert result.problem.difference.observed.startswith("crash: SIGABRT")
 
 
 def test_an_engine_behind_tls_serves_too(pool, engine, mine, tmp_path, monkeypatch, lacking):

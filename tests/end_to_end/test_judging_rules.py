@@ -32,6 +32,18 @@ SCENARIOS = bundled_scenarios()
 NO_LEDGER = Ledger.parse("")
 INT32 = "const_saved_model[int32-tensor_content-function-{}-to-{}]"
 COMPLEX = "const_saved_model[complex64-tensor_content-function-full-amd64-to-{}]"
+INT16_ON_CC = "const_saved_model[int16-tensor_content-function-full-amd64-to-cc-s390x]"
+ABORTS_ON_ODD_COUNTS = Change(
+    "abort",
+    "",
+    (
+        Edit(
+            "tsl/util/byte_swap_array.cc",
+            "i < array_len",
+            r"(array_len % 2 ? abort() : void()), \g<0>",
+        ),
+    ),
+)
 
 
 def find(cell_id):
@@ -133,7 +145,8 @@ def test_7_the_control_tells_byte_order_from_the_rest(pool):
 
 
 def test_8_a_crash_is_confirmed_alone_and_reported(pool):
-    outcome = run(pool, "xla_literal[int4-round_trip-cc-s390x-to-cc-s390x]", NO_LEDGER)
+    with patched(pool, ABORTS_ON_ODD_COUNTS) as faulty:
+        outcome = run(faulty, INT16_ON_CC)
     assert outcome.result.verdict is Verdict.FAIL
     assert outcome.result.problem.difference.observed.startswith("crash: SIGABRT")
     assert [case.size % 2 for case in outcome.evidence] == [1]

@@ -56,7 +56,7 @@ def test_a_patch_is_not_judged_by_cells_that_do_not_run_it(prove):
 
 
 def test_python_that_is_only_imported_is_not_judged(prove):
-    edit = Edit("lite/python/lite.py", r"^class ", r"_UNUSED = 1\n\g<0>")
+    edit = Edit("lite/python/lite.py", r"^from absl ", r"_UNUSED = 1\n\g<0>")
     status, table = prove(edit, "-k", NO_CC)
     assert (status, "| 0 of 1 |" in table) == (3, True), table
 
