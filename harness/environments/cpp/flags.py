@@ -9,7 +9,8 @@ from harness.values.architectures import AMD64, Architecture
 
 # NDEBUG chooses a branch in the Const swap, and releases have it.
 _COMMON = ("-DNDEBUG", "-ffunction-sections", "-fdata-sections", "-fno-pic")
-_CPP = ("-std=c++17", *_COMMON)
+# Clang 16 crashes on the calls that protobuf 36 forces inline.
+_CPP = ("-std=c++17", *_COMMON, "-DPROTOBUF_NO_INLINE_CALL")
 # The mobile flag leaves out Grappler, and the flag after it keeps every dtype.
 _TENSORFLOW = (
     *_CPP,
