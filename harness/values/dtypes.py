@@ -83,8 +83,8 @@ _ALL = (
 )
 # XLA has had these for longer.
 NIBBLES = (
-    DType("int4", 29, "signed", 1, "int_val", narrow_bits=4, since="2.16"),
-    DType("uint4", 30, "unsigned", 1, "int_val", narrow_bits=4, since="2.16"),
+    DType("int4", 29, "signed", 1, "int_val", narrow_bits=4, since="2.15"),
+    DType("uint4", 30, "unsigned", 1, "int_val", narrow_bits=4, since="2.15"),
 )
 _fnuz = functools.partial(
     DType, kind="float", width=1, typed_field="float8_val", nans="minus zero", since="2.19"

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .stand_ins import StandIn, guarded, lacking, returning
+from .stand_ins import StandIn, StandInError, guarded, lacking, returning
 
 _NOTHING = returning(None)
 _COUNTERS = ("IncrementReadApi", "IncrementWrite", "IncrementWriteApi", "SetWritePath")
@@ -24,6 +24,7 @@ def behaviour_of(module: str, version: str) -> dict[str, Any]:
         "_op_def_registry": lambda: {"get": _NOTHING},
         "_pywrap_file_io": _file_io,
         "_pywrap_tf_session": lambda: {"get_version": returning(version)},
+        "_pywrap_tfe": lambda: {"ArrayToIntegerArray": _already_of_dtype},
         "_pywrap_utils": _type_tests,
         "metrics": lambda: dict.fromkeys(_COUNTERS, _NOTHING),
         "pywrap_ml_dtypes": _narrow_floats,
@@ -109,6 +110,12 @@ def _file_io() -> dict[str, Any]:
         "Stat": lambda path: StandIn(length=os.stat(path).st_size),
         "WritableFile": writable_file,
     }
+
+
+def _already_of_dtype(values: Any, dtype: Any) -> Any:
+    if values.dtype != dtype:
+        raise StandInError(f"only native code may cast {values.dtype} to {dtype}")
+    return values
 
 
 def _type_tests() -> dict[str, Any]:
