@@ -1,27 +1,21 @@
 """The `py` subject: a wheel's own Python files on Debian's CPython and NumPy."""
 
-import re
 import shutil
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 
 from harness.environments.cache import BuildStep, Cache, scratch_in
-from harness.environments.commands import run, untar, unzip
+from harness.environments.commands import run
 from harness.environments.debian import unpack_packages
-from harness.environments.pip import download
 from harness.environments.programs import READ_WORKER, Program, on_own_loader, python_worker_text
+from harness.environments.py_native import VERSIONS, NativePackages
 from harness.environments.releases import version_of
-from harness.environments.toolchain import QEMU, TOOLS, compiler
-from harness.environments.wheels import NATIVE_MODULES, is_on_numpy_2, needs_of, wheel
+from harness.environments.toolchain import QEMU, TOOLS
+from harness.environments.wheels import NATIVE_MODULES, is_on_numpy_2, wheel
 from harness.values.architectures import S390X, Architecture
 
 _SITE = "opt/site"
 _DEBIAN_SITE = "usr/lib/python3/dist-packages"
-_DEBIAN_PROTOBUF = "4.21.12"
-# Version 0.7 adds tens of thousands of type promoters to a list that NumPy searches each time.
-# Under QEMU that doubles a worker's start.
-_QUICK_ML_DTYPES = "0.5.4"
 _PURE_PACKAGES = """
     absl astunparse flatbuffers gast opt_einsum packaging pasta six.py tensorflow termcolor
     typing_extensions.py wrapt
@@ -79,11 +73,13 @@ def python_root(architecture: Architecture, pin: str) -> BuildStep:
         installed = cache.get(wheel(pin))
         _copy_pure_python(installed, root / _SITE)
         with scratch_in(root) as scratch:
-            _add_protobuf(installed / "site", architecture, suite, root, scratch)
-            _add_ml_dtypes(cache, installed / "site", architecture, suite, root, scratch)
+            native = NativePackages(cache, architecture, suite.name, suite.python, root, scratch)
+            if native.add_protobuf(installed / "site", root / _SITE):
+                shutil.rmtree(root / _DEBIAN_SITE / "google")
+            native.add_ml_dtypes(installed / "site", root / _SITE)
         _write_byte_code(cache, program(root, architecture, version))
 
-    inputs = [wheel(pin), suite.packages(architecture), _PURE_PACKAGES, _QUICK_ML_DTYPES, TOOLS]
+    inputs = [wheel(pin), suite.packages(architecture), _PURE_PACKAGES, VERSIONS, TOOLS]
     return BuildStep(f"py-{architecture.name}-{version}", inputs, build, "about 2 minutes")
 
 
@@ -95,57 +91,6 @@ def _copy_pure_python(installed: Path, site: Path) -> None:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, target)
     shutil.copyfile(installed / NATIVE_MODULES, site / "tensorflow" / NATIVE_MODULES)
-
-
-def _distribution(site: Path, name: str) -> metadata.Distribution:
-    return next(iter(metadata.distributions(name=name, path=[str(site)])))
-
-
-def _add_protobuf(
-    site: Path, architecture: Architecture, suite: _Suite, root: Path, scratch: Path
-) -> None:
-    """Debian's, if the wheel accepts it. Pure-Python protobuf would lose every NaN's payload."""
-    protobuf = needs_of(site)["protobuf"]
-    if protobuf.specifier.contains(_DEBIAN_PROTOBUF):
-        return
-    target = [
-        f"--python-version={suite.python}",
-        f"--platform=manylinux2014_{architecture.machine}",
-    ]
-    download(str(protobuf), "--only-binary=:all:", *target, into=scratch)
-    unzip(next(scratch.glob("protobuf-*.whl")), root / _SITE)
-    shutil.rmtree(root / _DEBIAN_SITE / "google")
-
-
-def _add_ml_dtypes(
-    cache: Cache, site: Path, architecture: Architecture, suite: _Suite, root: Path, scratch: Path
-) -> None:
-    """It has no s390x wheel, so compile a version that TensorFlow's wheel accepts."""
-    accepts_quick = needs_of(site)["ml-dtypes"].specifier.contains(_QUICK_ML_DTYPES)
-    version = _QUICK_ML_DTYPES if accepts_quick else _distribution(site, "ml_dtypes").version
-    download(f"ml_dtypes=={version}", "--no-binary=ml_dtypes", into=scratch)
-    source, headers = scratch / "source", scratch / "headers"
-    untar(next(scratch.glob("ml_dtypes-*.tar.gz")), source)
-    headers.mkdir()
-    development = {suite.name: [f"libpython{suite.python}-dev", "pybind11-dev"]}
-    unpack_packages(cache, architecture, development, headers)
-
-    package = root / _SITE / "ml_dtypes"
-    package.mkdir()
-    for module in (source / "ml_dtypes").glob("*.py"):
-        shutil.copyfile(module, package / module.name)
-    extension = re.findall(
-        r"from ml_dtypes\.(\w+) import bfloat16", (package / "__init__.py").read_text()
-    )[0]
-    numpy_headers = next(root.glob("usr/**/include/numpy/arrayobject.h")).parent.parent
-    includes = [source, source / "ml_dtypes", source / "third_party/eigen", numpy_headers]
-    includes += [headers / "usr/include", headers / f"usr/include/python{suite.python}"]
-    clang = compiler(cache, architecture)
-    flags = ["-std=c++17", "-fPIC", "-fvisibility=hidden", *(f"-I{path}" for path in includes)]
-    for file in source.glob("ml_dtypes/_src/*.cc"):
-        run([*clang, *flags, "-c", file], cwd=scratch, doing="compile ml_dtypes")
-    output = ["-shared", "-s", "-o", str(package / f"{extension}.so")]
-    run([*clang, *scratch.glob("*.o"), *output], doing="link ml_dtypes")
 
 
 def _write_byte_code(cache: Cache, worker: Program) -> None:

@@ -16,7 +16,7 @@ _DEFINED = re.compile(
     re.MULTILINE,
 )
 _IMPLEMENTATION = re.compile(r'#include "(\S+_(?:impl|cpu)\.h)"')
-_PROTO_SYMBOL = re.compile(r"descriptor_table_(\w+)_2eproto|_(\w+)_(?:default_instance|globals)_")
+_PROTO_SYMBOL = re.compile(r"descriptor_table_(\w+)_2eproto|_?(\w+)_(?:default_instance|globals)_")
 _MOST_GUESSES = 3
 
 
