@@ -29,8 +29,8 @@ _IMPORT = re.compile(r'^import (?:public |weak |option )?"(.+?)"', re.MULTILINE)
 _WELL_KNOWN = "google/protobuf/"
 # The parts of TensorFlow whose protos can be needed. Others are written if these import them.
 _WANTED = re.compile(
-    r"tensorflow/(cc|core|tsl)/(?!.*(distributed_runtime|tfrt|data/service|profiler))"
-    r"|(tensorflow/compiler/)?xla/(service/|tsl/|stream_executor/)?[^/]+$|(xla/)?tsl/"
+    r"tensorflow/(cc|core)/(?!.*(distributed_runtime|tfrt|data/service|profiler))"
+    r"|(tensorflow/compiler/)?xla/(service/|tsl/|stream_executor/)?[^/]+$|(xla/|tensorflow/)?tsl/"
     r"|google/protobuf/(any|api|duration|empty|field_mask|source_context|struct|timestamp|type"
     r"|wrappers)\.proto"
 )
