@@ -50,7 +50,8 @@ def demangled(cache: Cache, symbols: Collection[str]) -> dict[str, str]:
 
 def scopes_of(name: str) -> list[str]:
     """The namespaces, classes and member in a demangled name, without types or arguments."""
-    bare = re.sub(r"^[\w\- ]+ (?:for|to) |\[abi:\w+\]", "", name)
+    # A macro gives Abseil's C functions the suffix of its release.
+    bare = re.sub(r"^[\w\- ]+ (?:for|to) |\[abi:\w+\]|_lts_\d+$", "", name)
     bare, count = re.sub(r"\boperator\b.*", "operator", bare), 1
     while count:
         bare, count = re.subn(r"<[^<>]*>", "", bare)
