@@ -16,6 +16,7 @@ _DEFINED = re.compile(
     re.MULTILINE,
 )
 _IMPLEMENTATION = re.compile(r'#include "(\S+_(?:impl|cpu)\.h)"')
+_PART = re.compile(r'#include "(\S+\.inc)"')
 _PROTO_SYMBOL = re.compile(r"descriptor_table_(\w+)_2eproto|_?(\w+)_(?:default_instance|globals)_")
 _MOST_GUESSES = 3
 
@@ -48,7 +49,7 @@ class Definitions:
         yield from (file for file in beside if self._instantiates(file, scopes, names))
         twins = (header.removesuffix(".h") + ".cc" for header in headers)
         yield from [
-            file for file in twins if file in beside and _opens(self._sources.text(file), scopes)
+            file for file in twins if file in beside and _opens(self._with_parts(file), scopes)
         ][:_MOST_GUESSES]
 
     def _generated(self, member: str, owner: str, declaring: list[str]) -> Iterator[str]:
@@ -64,6 +65,12 @@ class Definitions:
                 signs += [f" {member}(", f" {member}[] = ", f" {member} = "]
             if header.endswith(".pb.h") and any(sign in self._sources.text(file) for sign in signs):
                 yield file
+
+    def _with_parts(self, file: str) -> str:
+        """Some files only choose which `.inc` holds their code."""
+        text = self._sources.text(file)
+        parts = filter(None, map(self._sources.included_by, _PART.findall(text)))
+        return "\n".join([text, *map(self._sources.text, parts)])
 
     def _mentions(self, file: str, *names: str) -> bool:
         text = self._sources.text(file)
