@@ -67,6 +67,28 @@ def test_a_link_finds_a_file_wherever_it_has_moved_and_a_change_compiles_its_rea
     assert [third[name].path == second[name].path for name in first] == [False, False]
 
 
+@pytest.mark.parametrize(
+    ("call", "header", "body"),
+    [
+        ("lib::Far", "namespace lib { int Far(); }", "namespace lib { int Far() { return 7; } }"),
+        (
+            "OF(Far)",
+            '#define OF(x) x##_lts_20240722\nextern "C" int OF(Far)();',
+            "int OF(Far)() { return 7; }",
+        ),
+    ],
+    ids=["in a namespace", "with a release's suffix"],
+)
+def test_a_link_finds_a_definition_in_an_included_part(cache, call, header, body):
+    files = {
+        MAIN: PROGRAM[MAIN].replace("Far", call),
+        "tensorflow/far.h": f"{header}\n",
+        "tensorflow/far.cc": '#include "tensorflow/far.h"\n#include "tensorflow/far_elf.inc"\n',
+        "tensorflow/far_elf.inc": f"{body}\n",
+    }
+    assert set(link(store_of(cache, files))) == {MAIN, "tensorflow/far.cc"}
+
+
 def test_a_symbol_that_nothing_defines_is_named(cache):
     with pytest.raises(UnbuildableError, match=r"main.cc needs Far\(\)"):
         link(store_of(cache, PROGRAM | {"tensorflow/moved/here.cc": ""}))
