@@ -144,6 +144,7 @@ class _Attacher:
         self, item: pytest.Item
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        report.is_cell = isinstance(item, CellItem)  # type: ignore[attr-defined]
         if isinstance(item, CellItem) and report.when == "call" and item.recorded:
             report.xarch, item.recorded = item.recorded, None  # type: ignore[attr-defined]
         if isinstance(item, CellItem) and isinstance(report.longrepr, tuple):

@@ -140,6 +140,9 @@ class Recorder:
             self._gaps.append(gap)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # Under xdist the plan is made from ids alone, and another test's may look like a cell's.
+        if report.when == "setup" and not getattr(report, "is_cell", False):
+            self._planned.discard(report.nodeid.rpartition("::")[2])
         if recorded := vars(report).pop("xarch", None):
             self._add_cell(recorded)
         elif report.failed:

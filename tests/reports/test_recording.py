@@ -27,6 +27,10 @@ def slice_killed(trial, specs):
 def test_mine():
     assert 1 == 2
 
+@pytest.mark.parametrize("cell", ["int32-cc-s390x-to-cc-s390x"])
+def test_about_a_cell(cell):
+    assert cell
+
 @pytest.mark.cross_arch
 def test_another_run_meanwhile():
     command = [sys.executable, "-m", "harness", "run", "-k", "slice_keys", "--xarch-report=out"]
@@ -105,3 +109,9 @@ def test_a_file_that_cannot_be_written_leaves_the_others_as_they_were(run, pytes
     before = (pytester.path / "out/report.md").read_text()
     assert run("-k", "fine").with_suffix(".md").read_text() == before
     assert (run.last.ret, "cannot write" in run.last.stdout.str()) == (1, True)
+
+
+@pytest.mark.parametrize("processes", ["0", "2"])
+def test_a_test_whose_id_looks_like_a_cells_is_not_missed_as_one(run, processes):
+    left = read_report(run("-k", "slice_fine or about_a_cell", "-n", processes))
+    assert (run.last.ret, left.complete, left.runs[0].planned) == (0, True, 1)
