@@ -4,6 +4,7 @@ from harness import strategies
 from harness.engine.client import Client, TensorFlowError
 from harness.engine.needs import serves
 from harness.engine.scenario import Cases, scenario, tensor_cases
+from harness.engine.sweeps import sweep
 from harness.engine.trial import REFUSED, Trial, kind_of_answer
 from harness.formats import ordered_code
 from harness.formats.const_graphs import const_node
@@ -18,15 +19,18 @@ from harness.operations import (
     byte_ops,
     checkpoints,
     graphs,
+    kernels,
     proto_files,
     saved_models,
     slicing,
+    snapshots,
     tflite,
     xla,
 )
 from harness.operations.slicing import Key
 from harness.subjects.full import REFERENCE
 from harness.values import slices
+from harness.values.calls import Call
 from harness.values.cells import ENCODINGS, PLACEMENTS, Cell, cpu_of, subject_of
 from harness.values.dtypes import (
     DTYPES,
@@ -57,6 +61,7 @@ __all__ = [
     "TFLITE_DTYPES",
     "UNIMPLEMENTED",
     "XLA_DTYPES",
+    "Call",
     "Cases",
     "Cell",
     "Client",
@@ -77,6 +82,7 @@ __all__ = [
     "dtypes_named",
     "equal_values_merged",
     "graphs",
+    "kernels",
     "kind_of_answer",
     "literal_proto",
     "ordered_code",
@@ -87,8 +93,10 @@ __all__ = [
     "serves",
     "slices",
     "slicing",
+    "snapshots",
     "strategies",
     "subject_of",
+    "sweep",
     "tensor_cases",
     "tensor_fields",
     "tensor_in",

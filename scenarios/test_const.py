@@ -131,6 +131,34 @@ def const_loaders(trial: Trial, tensors: list[Tensor]) -> None:
     trial.read(loaded, model.stored)
 
 
+@scenario(
+    writers=[saved_models.save_with_builder],
+    readers=[saved_models.load],
+    dtypes=["int16", "int32", "float32", "float64"],
+    encodings=["tensor_content"],
+    placements=["function"],
+    cases=tensor_cases(*REPORTED, share=0.5),
+)
+def const_tf1_model(trial: Trial, tensors: list[Tensor]) -> None:
+    """A model from TensorFlow 1's `SavedModelBuilder` keeps its values too."""
+    model = saved_models.save_with_builder(trial.writer, tensors, trial.placement)
+    trial.wrote(model.stored, tensors)
+    trial.read(saved_models.load(trial.reader, model), model.stored)
+
+
+@scenario(
+    writers=[saved_models.save],
+    readers=[saved_models.load],
+    dtypes=["float32"],
+    encodings=["tensor_content"],
+    placements=["function"],
+    cases=lambda _: Cases([Tensor.of_words("float32", [1 << 31] * 64), Tensor.telling("float32")]),
+)
+def const_negative_zeros(trial: Trial, tensors: list[Tensor]) -> None:
+    """Enough equal values that an optimiser would store them once."""
+    const_saved_model.body(trial, tensors)
+
+
 def large_cases(cell: Cell) -> Cases:
     """Past 65,536 elements; past 2 MiB for one dtype. The nightly profile draws more."""
     dtype = cell.dtype or ""

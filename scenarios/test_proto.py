@@ -14,11 +14,13 @@ from harness import (
     Client,
     Tensor,
     Trial,
+    at_least,
     byte_ops,
     graphs,
     kind_of_answer,
     proto_files,
     scenario,
+    snapshots,
     strategies,
     tensor_cases,
     tensor_in,
@@ -170,3 +172,27 @@ def proto_write_graph(trial: Trial, tensors: list[Tensor]) -> None:
     )
     trial.wrote(file.stored, tensors)
     trial.wrote(file.after, file.before, "caller's value")
+
+
+@scenario(
+    writers=[proto_files.from_arrays],
+    dtypes=["int16", "int32", "int64", "uint32", "float32", "float64"],
+    variants=["little_endian", "big_endian"],
+    cases=tensor_cases(fit=lambda tensor, _: at_least(without_nans(tensor), 2)),
+)
+def proto_from_array(trial: Trial, tensors: list[Tensor]) -> None:
+    """`make_tensor_proto` takes an array's values, whichever order it holds them in."""
+    is_little = trial.variant == "little_endian"
+    trial.wrote(proto_files.from_arrays(trial.writer, tensors, "<" if is_little else ">"), tensors)
+
+
+@scenario(
+    writers=[snapshots.write],
+    readers=[snapshots.read],
+    dtypes=["int16", "int64", "float32", "complex64", "uint8"],
+)
+def proto_snapshot(trial: Trial, tensors: list[Tensor]) -> None:
+    """A `tf.data` snapshot holds its tensors as any TensorProto in a file does."""
+    snapshot = snapshots.write(trial.writer, tensors)
+    trial.wrote(snapshot.stored, tensors)
+    trial.read(snapshots.read(trial.reader, snapshot), snapshot.stored)

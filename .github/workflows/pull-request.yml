@@ -35,7 +35,7 @@ jobs:
       - if: matrix.environment == 'test'
         uses: ./.github/actions/endpoints
         with:
-          endpoints: full-amd64 cc-s390x py-s390x cc-amd64 py-amd64
+          endpoints: full-amd64 cc-s390x lite-s390x py-s390x cc-amd64 lite-amd64 py-amd64
       - if: matrix.environment == 'test'
         run: apt-get install --yes --no-install-recommends chromium gnupg
       - run: tox -e ${{ matrix.environment }}

@@ -1,7 +1,7 @@
 """Runs a scenario's body on some cases, and judges each."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.engine.client import Client, RecentWrites, TensorFlowError
@@ -13,6 +13,7 @@ from harness.formats.schema import MalformedError
 from harness.judging.judge import Judgement, judge
 from harness.judging.ledger import Ledger
 from harness.judging.observations import Anomaly, Check
+from harness.judging.shrinking import is_blind
 from harness.values.cases import Case
 from harness.values.cells import Cell, Side
 from harness.workers.python.frames import Message
@@ -26,6 +27,8 @@ class JudgedBatch:
     anomalies: Sequence[Check]
     """Anomaly with a request that all the cases shared. Each case's judgement includes it."""
     requests: Sequence[tuple[Side, Message]]
+    notes: Sequence[str] = ()
+    """Such as why a case has no judgement."""
 
     def failure(self, side: Side | None = None) -> Check | None:
         failed = (check for judgement in self.judgements for check in judgement.failed)
@@ -40,7 +43,19 @@ class PreparedCell:
         self.ledger = ledger
         self.scenario = scenario
         self.cell = cell
-        self._predictions = ledger.predictions_for(cell, pool.version_of)
+        self.predictions = ledger.predictions_for(cell, pool.version_of)
+        self.is_diagnosing = False
+        """Whether a failure is worth more requests, to find its cause."""
+
+    def fit_for(self, suspect: Case) -> Callable[[Case], Case]:
+        """Makes a valid case of any that shrinking this one gives."""
+        return self.scenario.cases(self.cell).fit
+
+    def is_blind(self, cases: Sequence[Case]) -> bool:
+        return is_blind(cases)
+
+    def describe(self, case: Case) -> str:
+        return repr(case)
 
     def run(
         self,
@@ -59,7 +74,7 @@ class PreparedCell:
         if not trial.anomalies and not writer_only:
             self._require_evidence(trial)
         judgements = [
-            judge(case, [*checks, *trial.anomalies], self._predictions)
+            judge(case, [*checks, *trial.anomalies], self.predictions)
             for case, checks in zip(cases, trial.checks, strict=True)
         ]
         return JudgedBatch(cases, judgements, trial.anomalies, trial.requests)
@@ -67,7 +82,7 @@ class PreparedCell:
     @contextlib.contextmanager
     def _memory_contained(self, writer_only: bool) -> Iterator[None]:
         """A known corruption must have one outcome here, and none in a later cell."""
-        sides = {p.side for p in self._predictions if p.corrupts_memory}
+        sides = {p.side for p in self.predictions if p.corrupts_memory}
         endpoints = {self.cell.endpoint(s) for s in sides if s is Side.WRITER or not writer_only}
         try:
             for endpoint in endpoints:

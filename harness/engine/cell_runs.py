@@ -10,7 +10,8 @@ from harness.engine.generation import draw_cases
 from harness.engine.investigation import Evidence, confirm_and_shrink, run_control
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import Profile
-from harness.engine.scenario import Scenario
+from harness.engine.scenario import Scenario, Scope
+from harness.engine.sweep_batches import prepare
 from harness.errors import (
     BadInputError,
     HarnessError,
@@ -24,7 +25,7 @@ from harness.judging.judge import Judgement
 from harness.judging.ledger import Ledger
 from harness.judging.observations import Anomaly, Check
 from harness.judging.results import CellResult, Control, Problem
-from harness.judging.shrinking import complexity, is_blind
+from harness.judging.shrinking import complexity
 from harness.values.cases import Case
 from harness.values.cells import Cell, Side, Verdict
 
@@ -49,6 +50,7 @@ class _Tally:
     missed: set[str] = field(default_factory=set)
     limits_met: set[str] = field(default_factory=set)
     limits_passed: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
 
     def add(self, judgement: Judgement) -> None:
         if judgement.limit:
@@ -75,7 +77,7 @@ class CellRunner:
     ) -> None:
         self.pool = pool
         self._ledger = ledger
-        self._profile = profile
+        self._scope = Scope(pool.subjects, profile)
         self._seed = seed
         self._use_control = use_control
         self._recent_writes = RecentWrites()
@@ -95,11 +97,11 @@ class CellRunner:
     ) -> Outcome:
         tally = _Tally()
         try:
-            prepared = PreparedCell(self.pool, self._ledger, scenario, cell)
+            prepared = prepare(self.pool, self._ledger, scenario, cell)
             own = self._cases(scenario, cell) if generate else []
             if generate:  # A stored case may date from when the scenario took other inputs.
-                given = [*map(scenario.cases(cell).fit, given)] if given else []
-            if generate and (not own or is_blind(own)):
+                given = [*map(scenario.cases_in(cell, self._scope).fit, given)] if given else []
+            if generate and (not own or prepared.is_blind(own)):
                 lack = "no case that would show a wrong swap" if own else "no cases"
                 return Outcome(_result(cell, tally, Verdict.FAIL, reason=f"The cell has {lack}."))
             size, own = scenario.batch_size, [case for case in own if case not in given]
@@ -108,7 +110,7 @@ class CellRunner:
                 if failure := self._first_failure(prepared, batch, tally):
                     evidence = confirm_and_shrink(prepared, batch, *failure, may_shrink=generate)
                     return self._failed(prepared, tally, evidence)
-            return self._conclude(cell, tally)
+            return self._conclude(prepared, tally)
         except UnsupportedError as error:
             return Outcome(_result(cell, tally, Verdict.UNSUPPORTED, reason=str(error)))
         except HarnessError as error:
@@ -125,7 +127,7 @@ class CellRunner:
             seed = f"{self._seed} {cell.topic}"
             self._drawn = (
                 (scenario, cell.topic),
-                draw_cases(scenario.cases(cell), self._profile, seed),
+                draw_cases(scenario.cases_in(cell, self._scope), self._scope.profile, seed),
             )
         return self._drawn[1]
 
@@ -134,6 +136,7 @@ class CellRunner:
     ) -> tuple[Case, Check] | None:
         """The simplest case of the batch that the ledger does not explain."""
         together = prepared.run(batch, self._recent_writes)
+        tally.notes += together.notes
         stopped_by_limit = all(judgement.limit for judgement in together.judgements)
         apart = together.anomalies and len(batch) > 1 and not stopped_by_limit
         anomalies_alone: set[str] = set()
@@ -159,13 +162,16 @@ class CellRunner:
         else:
             control = Control(outcome="not run", reason="controls are turned off")
         result = _result(prepared.cell, tally, Verdict.FAIL, reason=evidence.remark)
-        return _with_evidence(result, evidence, control)
+        return _with_evidence(prepared, result, evidence, control)
 
-    def _conclude(self, cell: Cell, tally: _Tally) -> Outcome:
+    def _conclude(self, prepared: PreparedCell, tally: _Tally) -> Outcome:
+        cell, note = prepared.cell, "\n".join(line[:300] for line in dict.fromkeys(tally.notes))
         if partly := sorted(tally.missed & set(tally.seen)):
             reason = f"The known fault {partly[0]} showed in only some of the cases that it covers."
             return _with_evidence(
-                _result(cell, tally, Verdict.FAIL, partly[0], reason), tally.seen[partly[0]]
+                prepared,
+                _result(cell, tally, Verdict.FAIL, partly[0], reason),
+                tally.seen[partly[0]],
             )
         if tally.missed:
             finding = min(tally.missed)
@@ -180,12 +186,18 @@ class CellRunner:
         if tally.seen:
             # The ledger's order is that of importance.
             finding = next(name for name in self._ledger.findings if name in tally.seen)
-            return _with_evidence(_result(cell, tally, Verdict.KNOWN, finding), tally.seen[finding])
+            return _with_evidence(
+                prepared,
+                _result(cell, tally, Verdict.KNOWN, finding, note or None),
+                tally.seen[finding],
+            )
         if tally.judged:
-            return Outcome(_result(cell, tally, Verdict.PASS))
+            return Outcome(_result(cell, tally, Verdict.PASS, reason=note or None))
         if limit := min(tally.limits_met, default=None):
             reason = self._ledger.findings[limit].title
             return Outcome(_result(cell, tally, Verdict.UNSUPPORTED, limit, reason))
+        if note:
+            return Outcome(_result(cell, tally, Verdict.UNSUPPORTED, reason=note))
         return Outcome(_result(cell, tally, Verdict.FAIL, reason="The cell has no cases."))
 
 
@@ -214,13 +226,13 @@ def _result(
 
 
 def _with_evidence(
-    result: CellResult, evidence: Evidence, control: Control | None = None
+    prepared: PreparedCell, result: CellResult, evidence: Evidence, control: Control | None = None
 ) -> Outcome:
     side, difference = evidence.check.side, diagnose(evidence.check)
     problem = Problem(
         side=side,
         endpoint=result.writer if side is Side.WRITER else result.reader,
-        case=" and ".join(map(repr, evidence.cases))[:1000],
+        case=" and ".join(map(prepared.describe, evidence.cases))[:1000],
         difference=replace(difference, observed=without_home(difference.observed)),
         control=control,
     )

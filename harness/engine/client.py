@@ -79,11 +79,18 @@ class Client:
         if "refused" in reply:
             if DISK_FULL in reply["refused"]:
                 raise CouldNotRunError(f"the disk of {self.endpoint} is full: {reply['refused']}")
-            self._raise(Anomaly("refusal", reply["refused"]))
+            self.refuse(reply["refused"])
         return reply
+
+    def why_unbuilt(self, part: str) -> str | None:
+        """Has the endpoint built with an op or another optional part, unless that cannot be."""
+        return self._pool.require(self.endpoint, {part: ()}).get(part)
 
     def asking(self, request: Message) -> None:
         """A hook for subclasses."""
+
+    def refuse(self, words: str) -> NoReturn:
+        self._raise(Anomaly("refusal", words))
 
     def overran(self, anomaly: Anomaly) -> None:
         self._raise(anomaly)

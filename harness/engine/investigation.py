@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.engine.batches import PreparedCell
+from harness.engine.sweep_batches import prepare
 from harness.errors import HarnessError, without_home
 from harness.judging.observations import Anomaly, Check
 from harness.judging.results import Control
@@ -23,6 +24,7 @@ def confirm_and_shrink(
     prepared: PreparedCell, batch: Sequence[Case], suspect: Case, check: Check, may_shrink: bool
 ) -> Evidence:
     """Whatever this finds, the cell has failed: a second try never turns it green."""
+    prepared.is_diagnosing = True
     failures: dict[tuple[Case, ...], Check] = {}
 
     def fails(cases: Sequence[Case]) -> bool:
@@ -34,7 +36,7 @@ def confirm_and_shrink(
     if _kind(check) == "crash":
         prepared.pool.stop(prepared.cell.endpoint(check.side))
     if fails([suspect]):
-        fit = prepared.scenario.cases(prepared.cell).fit
+        fit = prepared.fit_for(suspect)
         smallest = shrink(suspect, fit, lambda case: fails([case])) if may_shrink else suspect
         return Evidence([smallest], failures[smallest,])
     if len(batch) > 1 and fails(batch):
@@ -47,7 +49,7 @@ def confirm_and_shrink(
 def run_control(prepared: PreparedCell, evidence: Evidence) -> Control:
     side = evidence.check.side
     try:
-        control = PreparedCell(
+        control = prepare(
             prepared.pool, prepared.ledger, prepared.scenario, prepared.cell.on_controls()
         )
         judged = control.run(evidence.cases, writer_only=side is Side.WRITER)

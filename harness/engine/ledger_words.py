@@ -10,13 +10,22 @@ from pathlib import Path
 
 from harness.engine import trial
 from harness.engine.scenario import Scenario, bundled_scenarios, scenarios_in
+from harness.engine.sweeps import Sweep
 from harness.environments.cache import progress
+from harness.environments.settings import Settings
 from harness.errors import BadInputError
 from harness.judging.ledger import Ledger, Prediction
 from harness.subjects import SUBJECTS
+from harness.subjects.selection import Subjects
 from harness.values.architectures import ARCHITECTURES
 
-_USUAL_CHECKS = (trial.STORED_VALUE, trial.LOADED_VALUE, trial.RESULT, trial.KIND_OF_ANSWER)
+_USUAL_CHECKS = (
+    trial.STORED_VALUE,
+    trial.LOADED_VALUE,
+    trial.RESULT,
+    trial.KIND_OF_ANSWER,
+    "output *",
+)
 _NO_SUCH_AXIS = "-"
 _FOLDERS_DEEP = 4
 
@@ -67,6 +76,10 @@ def _unknown_words(
         for axis in "encoding", "placement", "variant":
             values = (getattr(each, f"{axis}s") for each in readable)
             vocabulary[axis] = {_NO_SUCH_AXIS, *itertools.chain(*values)}
+        sweeps = [each for each in readable if isinstance(each, Sweep)]
+        vocabulary["op"] = {_NO_SUCH_AXIS, *(op for each in sweeps for op in each.quick)}
+        if sweeps and not {*prediction.filters.get("op", ())} <= {*vocabulary["op"]}:
+            vocabulary["op"] = {*vocabulary["op"], *_ops_of_the_night()}
     for key, known in vocabulary.items():
         for word in prediction.filters.get(key, ()):
             if not fnmatch.filter(known, word):
@@ -76,6 +89,11 @@ def _unknown_words(
         what = prediction.what
         if not fnmatch.filter(checks, what) and not any(fnmatch.fnmatch(what, c) for c in checks):
             yield "what", what, checks
+
+
+@functools.cache
+def _ops_of_the_night() -> set[str]:
+    return {op for subject in Subjects(Settings()) for op in subject.ops()}
 
 
 @functools.cache

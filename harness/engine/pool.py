@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Self
 
 from harness.environments.cache import Cache
-from harness.environments.programs import Program, python_worker_text
+from harness.environments.programs import Ops, Program, python_worker_text
 from harness.environments.settings import Settings
 from harness.errors import BadInputError, CouldNotRunError, HarnessError, SetupError
 from harness.protocol.connection import Connection, Hello
@@ -32,6 +33,10 @@ class WorkerPool:
         self._connections: dict[str, Connection] = {}
         self._failures: dict[str, HarnessError] = {}
         self._programs: dict[str, Program] = {}
+        self.planned_ops: Callable[[str], Ops] = lambda _subject: {}
+        """What a run's cells will ask of a subject, so that its kernels are built in one go."""
+        self._kernels: dict[Endpoint, tuple[Ops, Mapping[str, str]]] = {}
+        self._unpatched: WorkerPool | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -42,6 +47,8 @@ class WorkerPool:
     def close(self) -> None:
         for endpoint in list(self._connections):
             self.stop(endpoint)
+        if self._unpatched:
+            self._unpatched.close()
 
     def stop(self, endpoint: str) -> None:
         """The endpoint's next request will go to a fresh worker."""
@@ -83,6 +90,30 @@ class WorkerPool:
         if self._programs.get(endpoint) != program:
             self.stop(endpoint)
             self._programs[endpoint] = program
+
+    def require(self, endpoint: Endpoint, ops: Ops) -> Mapping[str, str]:
+        """Give the endpoint these kernels too. Returns why, for each that cannot be built."""
+        built, unbuilt = self._kernels.get(endpoint, ({}, {}))
+        if endpoint.subject == REFERENCE or all(
+            op in built and {*ops[op]} <= {*built[op]} for op in ops
+        ):
+            return unbuilt
+        planned = self.planned_ops(endpoint.subject)
+        # A control is asked only about the few ops that differ.
+        names = {*built, *ops, *(planned if endpoint.is_big_endian else ())}
+        wanted = {
+            op: {d for each in (built, ops, planned) for d in each.get(op, ())} for op in names
+        }
+        worker = self.subjects.worker_with(endpoint, wanted)
+        self.use_program(endpoint, worker.program)
+        self._kernels[endpoint] = wanted, worker.unbuilt
+        return worker.unbuilt
+
+    def without_patches(self) -> "WorkerPool":
+        if self.settings.patches and not self._unpatched:
+            stock = replace(self.settings, patches=(), subject=None, cc=self.subjects.tree().name)
+            self._unpatched = WorkerPool(stock, self.subjects.cache)
+        return self._unpatched or self
 
     def _start(self, endpoint: Endpoint, peer: str | None) -> Connection:
         if (url := self.settings.subject) and endpoint == self.own_endpoint():

@@ -2,12 +2,24 @@
 
 from dataclasses import dataclass
 
+from harness.environments.programs import EVER_BUILT
+from harness.values.dtypes import BY_NAME
+
 
 @dataclass(frozen=True)
 class Profile:
     name: str
     generated: int
     """Cases that Hypothesis draws for each cell, after its explicit examples."""
+    sweeps_every_op: bool = False
+    dtypes: tuple[str, ...] = EVER_BUILT
+    """What a kernel that is compiled for each dtype is built for, besides the commonest."""
 
 
-PROFILES = {profile.name: profile for profile in (Profile("quick", 4), Profile("nightly", 60))}
+PROFILES = {
+    profile.name: profile
+    for profile in (
+        Profile("quick", 4),
+        Profile("nightly", 60, sweeps_every_op=True, dtypes=tuple(BY_NAME)),
+    )
+}

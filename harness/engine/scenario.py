@@ -4,7 +4,7 @@ import functools
 import importlib.util
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 from harness import strategies
 from harness.bundled import bundled_folder
 from harness.engine.needs import Needs, subjects_for
+from harness.engine.profiles import Profile
 from harness.engine.trial import Trial
+from harness.subjects.selection import Subjects
 from harness.values.cases import Case
 from harness.values.cells import Cell
 from harness.values.dtypes import DType, as_dtype
@@ -77,17 +79,25 @@ def tensor_cases(
 
 
 @dataclass(frozen=True)
+class Scope:
+    """What a run tests, and how hard."""
+
+    subjects: Subjects
+    profile: Profile
+
+
+@dataclass(frozen=True)
 class Scenario:
-    body: Body
+    body: Callable[..., Any]
     writers: Needs
     readers: Needs | None
-    dtypes: Sequence[DType]
-    encodings: Sequence[str]
-    placements: Sequence[str]
-    variants: Sequence[str]
-    cases: Callable[[Cell], Cases]
-    where: Callable[[Cell], bool]
-    batch_size: int
+    dtypes: Sequence[DType] = ()
+    encodings: Sequence[str] = ()
+    placements: Sequence[str] = ()
+    variants: Sequence[str] = ()
+    cases: Callable[[Cell], Cases] = field(default_factory=tensor_cases)
+    where: Callable[[Cell], bool] = field(kw_only=True)
+    batch_size: int = field(kw_only=True)
 
     @property
     def name(self) -> str:
@@ -97,7 +107,10 @@ class Scenario:
     def file(self) -> Path:
         return Path(self.body.__code__.co_filename)
 
-    def cells(self, endpoints: Sequence[Endpoint]) -> Iterator[Cell]:
+    def cases_in(self, cell: Cell, scope: Scope) -> Cases:
+        return self.cases(cell)
+
+    def cells(self, endpoints: Sequence[Endpoint], scope: Scope | None = None) -> Iterator[Cell]:
         """Cells with one topic come together, so that a written file can go to every reader."""
         names = [dtype.name for dtype in self.dtypes]
         declared = (names, self.encodings, self.placements, self.variants)
@@ -158,8 +171,8 @@ def scenario(
         placements,
         variants,
         cases or tensor_cases(),
-        where,
-        batch_size,
+        where=where,
+        batch_size=batch_size,
     )
 
 
@@ -175,3 +188,8 @@ def scenarios_in(file: Path) -> dict[str, Scenario]:
 def bundled_scenarios() -> Mapping[str, Scenario]:
     files = sorted(bundled_folder("scenarios").glob("test_*.py"))
     return {name: found for file in files for name, found in scenarios_in(file).items()}
+
+
+def bundled_cells(endpoints: Sequence[Endpoint], scope: Scope) -> list[tuple[Scenario, Cell]]:
+    scenarios = bundled_scenarios().values()
+    return [(each, cell) for each in scenarios for cell in each.cells(endpoints, scope)]

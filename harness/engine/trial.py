@@ -1,7 +1,7 @@
 """What a scenario is given: its cell, its two endpoints, and the means to record what it saw."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from packaging.version import Version
 
@@ -46,6 +46,7 @@ class Trial:
         self.anomalies: list[Check] = []
         """Checks that concern the whole batch, because its cases shared one request."""
         self.requests: list[tuple[Side, Message]] = []
+        self.asked_last = Side.WRITER
 
     @property
     def dtype(self) -> DType:
@@ -113,7 +114,7 @@ class Trial:
 
     def record_anomaly(self, anomaly: Anomaly) -> None:
         """Blame the side that was asked last."""
-        self.anomalies.append(anomaly_check(self.requests[-1][0], anomaly))
+        self.anomalies.append(anomaly_check(self.asked_last, anomaly))
 
     def _record(
         self,
@@ -163,6 +164,11 @@ class _SideClient(Client):
         if self._trial.writer_only and self._side is Side.READER:
             raise StopBeforeReader
         self._trial.requests.append((self._side, request))
+        self._trial.asked_last = self._side
+
+    def refuse(self, words: str) -> NoReturn:
+        self._trial.asked_last = self._side  # A part that does not compile is refused unasked.
+        super().refuse(words)
 
     def overran(self, anomaly: Anomaly) -> None:
         # The values came all the same, and a second fault may show in them.

@@ -1,179 +1,109 @@
-"""The `cc` subject: TensorFlow's C++ runtime and our worker, linked into one program."""
+"""The `cc` worker: TensorFlow's C++ runtime, and the kernels that a model or a sweep needs."""
 
-import contextlib
-import json
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import functools
+import re
+from collections.abc import Collection
 from pathlib import Path
 
-from harness.environments import cpp
-from harness.environments.cache import BuildStep, Cache, digest_of, scratch_in
-from harness.environments.commands import DISK_FULL, CommandError
-from harness.environments.cpp.flags import RuntimeOptions
-from harness.environments.cpp.linking import Linker, UnbuildableError
-from harness.environments.cpp.objects import Compiled, ObjectStore, Options
+from harness.environments.cpp import decoders
+from harness.environments.cpp.flags import WITHOUT_GATHER_AND_SCATTER, RuntimeOptions
+from harness.environments.cpp.objects import Options
 from harness.environments.cpp.protos import tree_sources, with_generated_code
+from harness.environments.cpp.registrations import Registrations
 from harness.environments.cpp.roots import worker_roots
-from harness.environments.cpp.sources import (
-    GENERATED,
-    TREE_INCLUDES,
-    Sources,
-    is_for_us,
-    worker_files,
-)
-from harness.environments.cpp.trees import Tree
-from harness.environments.debian import debian_root
-from harness.environments.programs import Program, on_own_loader
-from harness.environments.toolchain import TOOLS, sysroot
-from harness.errors import BadInputError, SetupError
-from harness.probes.changes import Probes
-from harness.values.architectures import AMD64, Architecture
+from harness.environments.cpp.sources import Sources, worker_files
+from harness.environments.cpp_workers import Contents, OptionsFor, Recipe
+from harness.environments.programs import Ops
+from harness.values.architectures import Architecture
+from harness.values.dtypes import BY_NAME
 
-_CONTENTS = "contents.json"
 _LINK_FLAGS = """
     -Wl,--wrap=_ZN3tsl4port6MallocEm,--wrap=_ZN3tsl4port4FreeEPv
     -l:libfarmhash.a -l:libhighwayhash.a -l:libdouble-conversion.a -l:libsnappy.a -ljsoncpp
 """.split()
+_KERNEL_CODE = re.compile(r"tensorflow/core/(kernels|lib/(gif|jpeg|jxl|png|webp))/")
+_CWISE = "worker/models/cwise_dtypes.h"
+# A kernel is compiled once for each dtype, so these are left out until a model has them.
+_OPTIONAL_DTYPES = {"float16": "half", "float64": "double"} | {
+    name: name
+    for name in """bfloat16 complex64 complex128 int8 int16 uint8 uint16 uint32 uint64 qint8 qint16
+    qint32 quint8 quint16 float8_e5m2 float8_e4m3fn""".split()
+}
+# Some ops have a file for each dtype, such as conv_ops_half.cc.
+_FILES_BY_DTYPE = {"half": "float16", "double": "float64"} | {
+    name: name for name in ("bfloat16", "complex", "complex64", "complex128", "int32")
+}
+# The runtime rewrites functional control flow into these.
+_LOWERED = re.compile(r"(Stateless)?(If|While|Case)")
+_LOWERED_TO = "Switch"
 
 
-@dataclass(frozen=True)
-class Contents:
-    """What a worker was built from."""
-
-    roots: list[str]
-    linked: list[str]
-    files_read: list[str]
-
-    @classmethod
-    def of(cls, folder: Path) -> "Contents":
-        return cls(**json.loads((folder / _CONTENTS).read_bytes()))
-
-    def depends_on(self, path: str) -> bool:
-        """Whether a file of the tree was read, or for a proto, the code made from it."""
-        if not path.endswith(".proto"):
-            return path in self.files_read
-        inside = path.removeprefix(max(filter(path.startswith, TREE_INCLUDES), key=len))
-        return f"{GENERATED}{inside.removesuffix('.proto')}.pb.h" in self.files_read
-
-
-def runtime_root(architecture: Architecture) -> BuildStep:
-    packages = "libc6 libgcc-s1 libjsoncpp25 libnsync-cpp1 libstdc++6"
-    return debian_root(f"cc-root-{architecture.name}", architecture, packages)
-
-
-def program_of(cache: Cache, architecture: Architecture, worker: BuildStep) -> Program:
-    folders = {"root": cache.get(runtime_root(architecture)), "worker": cache.get(worker)}
-    command = (*on_own_loader(architecture, f"lib/{architecture.triple}"), "@worker@/worker")
-    return Program("cc", architecture, command, folders, {"TF_CPP_MIN_LOG_LEVEL": "2"})
-
-
-def stock_worker(tree: Tree, architecture: Architecture) -> BuildStep:
-    def build(cache: Cache, folder: Path) -> None:
-        cache.prefetch(tree.libraries.step, TOOLS, sysroot(architecture), sysroot(AMD64))
-        sources = with_generated_code(cache, tree, tree_sources(cache, tree))
-        roots = worker_roots(sources)
-        options = RuntimeOptions(tree.version, architecture)
-
-        def link(likely: Sequence[str]) -> dict[str, Compiled]:
-            store = ObjectStore(cache, architecture, sources)
-            return linker(tree, store, options).link(roots, folder / "worker", likely)
-
-        try:
-            linked = _with_last_list(cache, tree, link)
-        except UnbuildableError as error:
-            kind = BadInputError if tree.is_users_own else SetupError
-            finding = _finding(cache, architecture, sources, options, error)
-            raise kind(f"TensorFlow {tree} {finding}") from error
-        _record(folder, roots, linked)
-
-    own_code = worker_files("*.h") | worker_files("*.cc") | worker_files("shims/**/*.h")
-    rules = [path.read_bytes() for path in sorted(Path(cpp.__file__).parent.glob("*.py"))]
-    inputs = [tree.identity, TOOLS, sysroot(architecture), _LINK_FLAGS, own_code, rules]
+class Runtime(Recipe):
+    name = "cc"
     takes = "about 20 minutes of CPU time at first, and then only what has changed"
-    return BuildStep(f"cc-{architecture.name}", inputs, build, takes)
+    roots_with_kernels = ("worker/models/staged.cc",)
+
+    def sources(self, overlay: Path | None = None) -> Sources:
+        sources = tree_sources(self.cache, self.tree, overlay)
+        return with_generated_code(self.cache, self.tree, sources)
+
+    def roots(self, sources: Sources) -> list[str]:
+        return worker_roots(sources)
+
+    def options(self, architecture: Architecture, sources: Sources) -> OptionsFor:
+        return RuntimeOptions(self.tree.version, architecture)
+
+    def link_flags(self, architecture: Architecture) -> list[str]:
+        return [*_LINK_FLAGS, *self.tree.libraries.link_flags, "-l:libz.a"]
+
+    def ops(self) -> Collection[str]:
+        return self.registrations.definitions
+
+    def files_for(self, op: str, dtypes: Collection[str]) -> set[str]:
+        files = {file for file in [self.registrations.definitions.get(op)] if file}
+        for name in self.registrations.implementing(op):
+            only_for = _FILES_BY_DTYPE.get(Path(name).stem.rpartition("_")[2])
+            if only_for is None or any(dtype.startswith(only_for) for dtype in dtypes):
+                files.add(name)
+        if _LOWERED.fullmatch(op):
+            files.update(self.registrations.implementing(_LOWERED_TO))
+        return files
+
+    def costly_dtypes(self, op: str) -> Collection[str]:
+        """Those for which its kernel is compiled only when they are asked for."""
+        texts = map(self.registrations.text, self.registrations.implementing(op))
+        is_by_dtype = any(re.search(r"TF_CALL_|cwise_ops_common\.h", text) for text in texts)
+        return _OPTIONAL_DTYPES if is_by_dtype else ()
+
+    def kernel_options(self, architecture: Architecture, usual: OptionsFor, ops: Ops) -> OptionsFor:
+        as_in_stock = set(Contents.of(self.cache.get(self.stock(architecture))).linked)
+        if any(re.match("Resource.*(Gather|Scatter)", op) for op in ops):
+            as_in_stock = {n for n in as_in_stock if not n.endswith(WITHOUT_GATHER_AND_SCATTER)}
+        left_out = sorted(set(_OPTIONAL_DTYPES).difference(*ops.values()))
+        runtime = RuntimeOptions(self.tree.version, architecture)
+        includes = decoders.include_flags(self.cache, architecture)
+
+        def options(source: str) -> Options:
+            if source in as_in_stock or not _KERNEL_CODE.match(source):
+                return usual(source)
+            return runtime.after(_prelude(source, left_out), includes)
+
+        return options
+
+    def kernel_link_flags(self, architecture: Architecture) -> list[str]:
+        return decoders.link_flags(self.cache, architecture)
+
+    @functools.cached_property
+    def registrations(self) -> Registrations:
+        return Registrations(self.stock_sources)
 
 
-def patched_worker(
-    tree: Tree,
-    architecture: Architecture,
-    changed: Mapping[str, bytes],
-    probes: Mapping[str, Probes] | None = None,
-) -> BuildStep:
-    """The worker with these files of the tree replaced or added, and with probes in them."""
-    stock, options = stock_worker(tree, architecture), RuntimeOptions(tree.version, architecture)
-    wanted = {path: each for path, each in (probes or {}).items() if each}
-
-    def build(cache: Cache, folder: Path) -> None:
-        before, root = Contents.of(cache.get(stock)), tree.root(cache)
-        # A new file may register something, and then no symbol would lead to it.
-        added = [name for name in changed if name.endswith(".cc") and not (root / name).exists()]
-        roots = [*before.roots, *filter(is_for_us, added)]
-        with scratch_in(folder) as overlay:
-            for name, content in changed.items():
-                (overlay / name).parent.mkdir(parents=True, exist_ok=True)
-                (overlay / name).write_bytes(content)
-            try:
-                sources = with_generated_code(cache, tree, tree_sources(cache, tree, overlay))
-                store = ObjectStore(cache, architecture, sources, wanted)
-                linked = linker(tree, store, options).link(roots, folder / "worker", before.linked)
-            except UnbuildableError as error:
-                finding = _finding(cache, architecture, sources, options, error)
-                raise BadInputError(f"the patch {finding}") from error
-            except CommandError as error:
-                if DISK_FULL in error.output:
-                    raise
-                raise BadInputError(f"the patch does not compile: {error}") from error
-        _record(folder, roots, linked)
-
-    name, takes = f"cc-{architecture.name}-patched", "seconds for each file it touches"
-    return BuildStep(name, [stock, dict(changed), wanted], build, takes)
-
-
-def linker(tree: Tree, store: ObjectStore, options: Callable[[str], Options]) -> Linker:
-    return Linker(store, options, [*_LINK_FLAGS, *tree.libraries.link_flags, "-l:libz.a"])
-
-
-def _with_last_list(
-    cache: Cache, tree: Tree, link: Callable[[Sequence[str]], dict[str, Compiled]]
-) -> dict[str, Compiled]:
-    """The files that this tree needed last time, on either CPU, are most of what it needs now."""
-    memory = cache.root / f"objects-lists/{digest_of(tree.name)}.txt"
-    linked = None
-    if memory.exists():
-        # Two of them may have come to define one symbol.
-        with contextlib.suppress(CommandError):
-            linked = link(memory.read_text(errors="replace").splitlines())
-    linked = linked or link(())
-    memory.parent.mkdir(exist_ok=True)
-    memory.write_text("\n".join(linked))
-    return linked
-
-
-def _record(folder: Path, roots: list[str], linked: Mapping[str, Compiled]) -> None:
-    read = {name for made in linked.values() for name in made.files_read}
-    (folder / _CONTENTS).write_text(json.dumps(vars(Contents(roots, [*linked], sorted(read)))))
-
-
-def _finding(
-    cache: Cache,
-    architecture: Architecture,
-    sources: Sources,
-    options: Callable[[str], Options],
-    error: UnbuildableError,
-) -> str:
-    """Completes "this source ...". Code that compiles on one CPU alone is a fault of its own."""
-    obstacles = sorted(
-        set(error.obstacles.values()), key=lambda each: (not each.error, each.source)
-    )
-    first = obstacles[0]
-    lines = [f"does not {'compile' if first.error else 'link'} for {architecture.name}. {first}"]
-    if first.error and architecture != AMD64:
-        control = ObjectStore(cache, AMD64, sources).compile({first.source: options(first.source)})
-        lines.append(
-            "It does not compile for amd64 either."
-            if control[first.source].error
-            else f"It compiles for amd64, so the fault shows on {architecture.name} alone."
-        )
-    if others := sorted({each.source for each in obstacles} - {first.source}):
-        lines.append(f"{len(others)} more cannot be built, such as {', '.join(others[:5])}.")
-    return "\n".join(lines)
+def _prelude(source: str, left_out: list[str]) -> str:
+    # TensorFlow's own builds for phones leave dtypes out by emptying these macros.
+    lines = ['#include "tensorflow/core/framework/register_types.h"']
+    for macro in (f"TF_CALL_{_OPTIONAL_DTYPES[name]}" for name in left_out):
+        lines += [f"#undef {macro}", f"#define {macro}(m)"]
+    if Path(source).name.startswith("cwise_op_"):
+        mask = sum(1 << BY_NAME[name].enum for name in left_out)
+        lines += [f"#define XARCH_DTYPES ~{mask}ULL", worker_files("models/*")[_CWISE].decode()]
+    return "\n".join([*lines, ""])

@@ -1,6 +1,6 @@
 """What a runner needs in order to start a worker."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +9,10 @@ from harness.probes.changes import Probes
 from harness.values.architectures import Architecture
 
 WORKERS = PACKAGE / "workers"
+Ops = Mapping[str, Collection[str]]
+"""Each op, with the dtypes that its kernel is wanted for."""
+EVER_BUILT = ("int16",)
+"""What every sweep's kernels have besides float32, int32, int64, bool and string."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,13 @@ class Program:
             return text
 
         return [*map(fill, self.command)], {key: fill(value) for key, value in self.env.items()}
+
+
+@dataclass(frozen=True)
+class KernelWorker:
+    program: Program
+    unbuilt: Mapping[str, str]
+    """The ops that it was to have and cannot run, each with the reason."""
 
 
 def on_own_loader(architecture: Architecture, loader_folder: str, *more: str) -> tuple[str, ...]:

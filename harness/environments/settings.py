@@ -16,6 +16,8 @@ class Settings:
     patches: tuple[Patch, ...] = ()
     coverage: bool = False
     """Whether workers report which of the patches' changed lines they run."""
+    places: bool = False
+    """Whether they report which branches on byte order they run."""
     subject: str | None = None
     """The URL of the user's own `full` endpoint."""
     timeout: float = DEFAULT_TIMEOUT

@@ -23,9 +23,7 @@ class OpGraph:
 
     def op(self, op: str, *inputs: str | Tensor, **attributes: Attribute) -> str:
         """Add a node and return its name. An input is another node's name, or a value to feed."""
-        sources = [
-            self._feed(source) if isinstance(source, Tensor) else source for source in inputs
-        ]
+        sources = [self.feed(source) if isinstance(source, Tensor) else source for source in inputs]
         name = f"{op}_{len(self._nodes)}"
         values = {key: _attribute(value) for key, value in attributes.items()}
         return self.node({"name": name, "op": op, "input": sources, "attr": values})
@@ -34,7 +32,7 @@ class OpGraph:
         self._nodes.append(fields)
         return str(fields["name"])
 
-    def _feed(self, tensor: Tensor) -> str:
+    def feed(self, tensor: Tensor) -> str:
         name = self.op("Placeholder", dtype=tensor.dtype)
         self.feeds[f"{name}:0"] = tensor
         return name

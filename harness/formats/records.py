@@ -4,11 +4,24 @@ from collections.abc import Iterable
 
 import google_crc32c
 
+from harness.formats.schema import MalformedError
+
 
 def record_file(records: Iterable[bytes]) -> bytes:
     return b"".join(
         _sealed(len(record).to_bytes(8, "little")) + _sealed(record) for record in records
     )
+
+
+def records_in(file: bytes) -> list[bytes]:
+    records, at = [], 0
+    while at < len(file):
+        size = int.from_bytes(file[at : at + 8], "little")
+        records.append(file[at + 12 : at + 12 + size])
+        at += size + 16
+    if record_file(records) != file:
+        raise MalformedError("not a TFRecord file")
+    return records
 
 
 def _sealed(data: bytes) -> bytes:

@@ -57,8 +57,12 @@ def diagnose(check: Check) -> Difference:
         return Difference(check.what, _ANOMALY_CAUSES[observed.kind], *texts)
     if not isinstance(expected, Tensor) or not isinstance(observed, Tensor):
         return Difference(check.what, "a different answer", *texts)
+    as_if = min(
+        (name for name, value in check.if_distorted.items() if value == observed), default=""
+    )
+    as_if = NOT_SWAPPED if as_if == "unswapped" else as_if and f"what amd64 gives with {as_if}"
     if (expected.dtype, expected.shape) != (observed.dtype, observed.shape):
-        return Difference(check.what, "wrong dtype or shape", *texts)
+        return Difference(check.what, as_if or "wrong dtype or shape", *texts)
     differing = np.flatnonzero(_differs(expected, observed)).tolist()
     rows = tuple(
         Row(
@@ -70,8 +74,7 @@ def diagnose(check: Check) -> Difference:
         )
         for at in differing[:_ROWS_SHOWN]
     )
-    computed_unswapped = check.if_distorted.get("unswapped") == observed
-    cause = NOT_SWAPPED if computed_unswapped else likely_cause(expected, observed)
+    cause = as_if or likely_cause(expected, observed)
     return Difference(check.what, cause, *texts, len(differing), rows)
 
 

@@ -61,6 +61,13 @@ def zeroed(tensor: Tensor) -> Tensor:
     return Tensor(tensor.dtype, tensor.shape, bytes(len(tensor.data)))
 
 
+def high_half(tensor: Tensor) -> Tensor:
+    """An integer read through a pointer to one of half its width."""
+    if tensor.dtype.kind != "signed" or not tensor.dtype.swappable:
+        return tensor
+    return tensor.with_words(tensor.words.view(f"<i{tensor.dtype.width}") >> tensor.dtype.bits // 2)
+
+
 def plain_integers(tensor: Tensor) -> Tensor:
     """A quantized tensor's bits, under the ordinary integer dtype of the same width."""
     return replace(tensor, dtype=as_dtype(tensor.dtype.name.removeprefix("q")))
@@ -84,6 +91,7 @@ DISTORTIONS: dict[str, Callable[[Tensor], Tensor]] = {
         equal_values_merged,
         unlisted_zeroed,
         zeroed,
+        high_half,
         plain_integers,
         string_offsets_unswapped,
     )

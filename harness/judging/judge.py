@@ -86,7 +86,7 @@ def _predicted(check: Check, predictions: Sequence[Prediction]) -> Value:
     for name in (prediction.distortion for prediction in predictions if prediction.distortion):
         if name in check.if_distorted:
             value = check.if_distorted[name]
-        elif isinstance(value, Tensor):
+        elif isinstance(value, Tensor) and name in DISTORTIONS:
             value = DISTORTIONS[name](value)
     return value
 

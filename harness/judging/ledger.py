@@ -14,6 +14,7 @@ from packaging.specifiers import SpecifierSet
 
 from harness.bundled import PACKAGE
 from harness.errors import BadInputError
+from harness.judging.call_distortions import CallDistortion
 from harness.judging.distortions import DISTORTIONS
 from harness.judging.observations import Anomaly, AnomalyKind
 from harness.values.cases import Case, tensors_in
@@ -40,9 +41,11 @@ _FILTERS = (
     "encoding",
     "placement",
     "variant",
+    "op",
 )
 _PREDICTIONS = ("bits", *get_args(AnomalyKind))
 _DATES = {"since": datetime.date.min, "until": datetime.date.max}
+_DETAILS = ("what", "when", "corrupts", "call", "of")
 _ABOUT = ("id", "title", "function")
 # A pattern that matches one of these would match any message of that kind.
 _BARE_MESSAGES = [
@@ -83,6 +86,8 @@ class Prediction:
     anomaly_pattern: re.Pattern[str]
     condition: str
     corrupts_memory: bool
+    call: re.Pattern[str]
+    call_distortion: CallDistortion | None
 
     def covers(self, cell: Cell, version: Callable[[Endpoint], str]) -> bool:
         """`version` gives an endpoint's TensorFlow version."""
@@ -106,6 +111,9 @@ class Prediction:
 
     def applies_to(self, case: Case) -> bool:
         return all(map(_CONDITIONS[self.condition], tensors_in(case)))
+
+    def applies_to_call(self, described: str) -> bool:
+        return bool(self.call.search(described))
 
     @property
     def is_vague(self) -> bool:
@@ -176,7 +184,7 @@ def _finding(entry: Any, is_limit: bool) -> Finding:
 def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
     where = f"a `seen` of {finding}"
     required = ("subject", "versions", "side", "scenario")
-    _table(seen, where, required, (*_FILTERS, *_PREDICTIONS, "what", "when", "corrupts", *_DATES))
+    _table(seen, where, required, (*_FILTERS, *_PREDICTIONS, *_DETAILS, *_DATES))
     texts = {key: _text(value, where) for key, value in seen.items() if key not in _DATES}
     since, until = (seen.get(key, default) for key, default in _DATES.items())
     if {type(since), type(until)} != {datetime.date} or since >= until:
@@ -208,10 +216,9 @@ def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
     for pattern in filters.get("dtype", ()):
         if not fnmatch.filter(BY_NAME, pattern):
             raise ValueError(f"{where} names the unknown dtype {pattern}")
-    try:
-        anomaly_pattern = re.compile(texts[kinds[0]], re.DOTALL)
-    except re.error as error:
-        raise ValueError(f"`{kinds[0]}` in {where} is no regular expression: {error}") from error
+    if "of" in texts and "bits" not in texts:
+        raise ValueError(f"`of` in {where} needs `bits`")
+    of_call = CallDistortion(texts["bits"], (*texts["of"].split(),)) if "of" in texts else None
     try:
         versions = SpecifierSet(texts["versions"])
     except ValueError as error:
@@ -225,12 +232,21 @@ def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:
         since=since,
         until=until,
         what=texts.get("what", "*"),
-        distortion=texts.get("bits"),
+        distortion=str(of_call) if of_call else texts.get("bits"),
         anomaly_kind=None if "bits" in texts else kinds[0],
-        anomaly_pattern=anomaly_pattern,
+        anomaly_pattern=_pattern(texts, kinds[0], where),
         condition=texts.get("when", "always"),
         corrupts_memory="corrupts" in texts,
+        call=_pattern(texts, "call", where),
+        call_distortion=of_call,
     )
+
+
+def _pattern(texts: Mapping[str, str], key: str, where: str) -> re.Pattern[str]:
+    try:
+        return re.compile(texts.get(key, ""), re.DOTALL)
+    except re.error as error:
+        raise ValueError(f"`{key}` in {where} is no regular expression: {error}") from error
 
 
 def _table(table: Any, where: str, required: tuple[str, ...], optional: tuple[str, ...]) -> Any:

@@ -34,6 +34,8 @@ class CellResult:
     encoding: str | None
     placement: str | None
     variant: str | None = None
+    op: str | None = None
+    """The op that the cell runs, as its runtime spells it."""
     writer: str
     reader: str
     cases: int

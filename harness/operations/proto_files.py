@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from harness.engine.client import Client
 from harness.engine.needs import asks
 from harness.formats.const_graphs import const_graph, consts_behind
 from harness.formats.schema import MalformedError, Proto, Schema
 from harness.formats.tensor_protos import tensor_fields, tensor_in
+from harness.protocol.wire import tensors_in_reply, to_wire
 from harness.values.tensor import Tensor
 from harness.workers.python import messages
 
@@ -53,3 +55,11 @@ def write(writer: Client, proto: Proto, path: str) -> bytes:
 @asks(messages.ReadProto)
 def read(reader: Client, kind: str, path: str, files: Mapping[str, bytes]) -> Proto:
     return reader.schema.parse(kind, reader.ask(messages.ReadProto(files, kind, path)).proto)
+
+
+@asks(messages.MakeTensorProtos)
+def from_arrays(
+    client: Client, tensors: Sequence[Tensor], order: Literal["<", ">"]
+) -> list[Tensor]:
+    """What `make_tensor_proto` makes of arrays in NumPy's byte order `<` or `>`."""
+    return tensors_in_reply(client.ask(messages.MakeTensorProtos([*map(to_wire, tensors)], order)))

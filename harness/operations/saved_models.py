@@ -70,6 +70,15 @@ def save(writer: Client, tensors: Sequence[Tensor], encoding: str, placement: st
     return _saved(writer.schema, reply.files, encoding, placement)
 
 
+@asks(messages.SaveWithBuilder)
+def save_with_builder(writer: Client, tensors: Sequence[Tensor], placement: str) -> SavedModel:
+    """As TensorFlow 1 does, in `tensor_content` and with no object graph."""
+    graph, contents = unsaved_graph(writer.schema, tensors, "tensor_content", placement)
+    graph.ClearField("object_graph_def")
+    request = messages.SaveWithBuilder(graph.SerializeToString(deterministic=True), contents)
+    return _saved(writer.schema, writer.ask(request).files, "tensor_content", placement)
+
+
 @asks(messages.SaveConstants)
 def save_constants(
     writer: Client, tensors: Sequence[Tensor], encoding: str, placement: str

@@ -1,10 +1,12 @@
-"""Constant buffers through `flatbuffer_utils.write_model` and `read_model`."""
+"""Constant buffers through `flatbuffer_utils`, and through the interpreter's loaders."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.engine.client import Client
 from harness.engine.needs import asks
+from harness.errors import UnsupportedError
 from harness.formats.schema import MalformedError
 from harness.formats.tensor_protos import checked_tensor
 from harness.formats.tflite import TENSOR_TYPES, buffer_parts, buffers_in
@@ -12,6 +14,14 @@ from harness.protocol.wire import from_wire, to_wire
 from harness.values.dtypes import STRING
 from harness.values.tensor import Tensor
 from harness.workers.python import messages
+from harness.workers.python.tflite_models import content_of, model_holding
+
+LOADERS = tuple(
+    f"{verify}BuildFrom{source}"
+    for source in ("File", "FileDescriptor", "Buffer")
+    for verify in ("", "VerifyAnd")
+)
+_ALIGNMENT = 16
 
 
 @dataclass(frozen=True)
@@ -32,10 +42,49 @@ def buffer_of(tensor: Tensor) -> Tensor:
 
 @asks(messages.WriteTflite)
 def write(writer: Client, tensors: Sequence[Tensor]) -> TfliteFile:
-    reply = writer.ask(messages.WriteTflite([_described(tensor) for tensor in tensors]))
+    contents = [content_of(to_wire(tensor)) for tensor in tensors]
+    reply = writer.ask(messages.WriteTflite(_model(tensors), contents))
     content = reply.files.get("model.tflite", b"")
     stored = _like(tensors, buffers_in(content))
     return TfliteFile(content, stored, _like(tensors, _contents(tensors, reply.after)))
+
+
+@asks(messages.WriteTflite)
+def write_at_offsets(writer: Client, tensors: Sequence[Tensor]) -> TfliteFile:
+    """With the buffers behind the flatbuffer, as in a model of over 2 GB."""
+    stored = [buffer_of(tensor) for tensor in tensors]
+    padded = [each.data + bytes(-len(each.data) % _ALIGNMENT) for each in stored]
+
+    def flatbuffer(start: int) -> bytes:
+        offsets = itertools.accumulate(map(len, padded), initial=start)
+        places = zip(offsets, stored, strict=False)
+        buffers = [{"_": "BufferT", "offset": at, "size": len(each.data)} for at, each in places]
+        reply = writer.ask(messages.WriteTflite({**_model(tensors), "buffers": buffers}, []))
+        content = reply.files["model.tflite"]
+        return content + bytes(-len(content) % _ALIGNMENT)
+
+    return TfliteFile(flatbuffer(len(flatbuffer(_ALIGNMENT))) + b"".join(padded), stored, stored)
+
+
+@asks(messages.LoadTflite)
+def load(
+    reader: Client, file: TfliteFile, tensors: Sequence[Tensor], loader: str
+) -> tuple[list[Tensor], list[Tensor]]:
+    """The constants in one interpreter of the model, and then in a second."""
+    if loader.endswith("Descriptor") and (reason := reader.why_unbuilt(loader)):
+        if "no member named" in reason:
+            raise UnsupportedError(f"This tree has no {loader}")
+        reader.refuse(f"UNIMPLEMENTED: {reason}")
+    subgraphs = _positions(len(tensors))
+    # A buffer that both subgraphs share is read in the second.
+    homes = {at: (number, each.index(at)) for number, each in enumerate(subgraphs) for at in each}
+    places = [
+        messages.TflitePlace(subgraph=homes[at][0], tensor=homes[at][1], **_layout(tensor))
+        for at, tensor in enumerate(tensors)
+    ]
+    reply = reader.ask(messages.LoadTflite({"model.tflite": file.content}, loader, 2, places))
+    both = _like([*tensors] * 2, _contents([*tensors] * 2, reply.buffers))
+    return both[: len(tensors)], both[len(tensors) :]
 
 
 @asks(messages.ReadTflite)
@@ -51,14 +100,19 @@ def _layout(tensor: Tensor) -> messages.TfliteLayout:
     return {"width": numbers.dtype.width, "words_size": len(numbers.data)}
 
 
-def _described(tensor: Tensor) -> messages.TfliteBuffer:
-    numbers, text = buffer_parts(tensor)
-    return {
-        **_layout(tensor),
-        "type": TENSOR_TYPES[tensor.dtype.name],
-        "shape": tensor.shape,
-        "content": {"width": numbers.dtype.width, "words": to_wire(numbers)["words"], "text": text},
-    }
+def _positions(count: int) -> list[list[int]]:
+    """Of the tensors in each subgraph. In turn they are in the first, the second, and both."""
+    both = ([at for at in range(count) if at % 3 != absent] for absent in (1, 0))
+    return [positions for positions in both if positions]
+
+
+def _model(tensors: Sequence[Tensor]) -> messages.TfliteObject:
+    described = [
+        {"_": "TensorT", "type": TENSOR_TYPES[t.dtype.name], "shape": t.shape, "buffer": at + 1}
+        for at, t in enumerate(tensors)
+    ]
+    subgraphs = [[described[at] for at in each] for each in _positions(len(tensors))]
+    return model_holding([{"_": "SubGraphT", "tensors": s, "operators": []} for s in subgraphs])
 
 
 def _contents(tensors: Sequence[Tensor], values: Sequence[messages.TfliteContent]) -> list[bytes]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from harness.engine.cell_runs import CellRunner
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import PROFILES
-from harness.engine.scenario import bundled_scenarios
+from harness.engine.scenario import Scope, bundled_cells
+from harness.engine.sweeps import kernels_for
 from harness.errors import CouldNotRunError
 from harness.judging.ledger import Ledger
 from harness.judging.results import CellResult
 from harness.patching.edit_rules import Change, originals_of
-from harness.subjects.cc import tree_of
 from harness.values.cells import Verdict
 
 
@@ -31,12 +31,10 @@ class Hunter:
     def __init__(self, stock: WorkerPool) -> None:
         self._stock = stock
         self._ledger = Ledger.read()
-        scenarios = bundled_scenarios().values()
-        self._cells = [(each, cell) for each in scenarios for cell in each.cells(stock.endpoints())]
 
     def hunt(self, mutant: Change, seeds: Sequence[int]) -> Hunt:
         """A cell's cases depend on the seed alone, so what catches it here does in a whole run."""
-        tree = tree_of(self._stock.subjects).name
+        tree = self._stock.subjects.tree().name
         patch = mutant.as_patch(originals_of(self._stock.subjects))
         with WorkerPool(
             replace(self._stock.settings, patches=(patch,), cc=tree), self._stock.subjects.cache
@@ -50,10 +48,13 @@ class Hunter:
             CellRunner(each, self._ledger, PROFILES["quick"], seed, use_control=False)
             for each in (pool, self._stock)
         )
-        likeliest_first = sorted(
-            self._cells, key=lambda pair: not pair[1].id.startswith(mutant.try_first)
-        )
-        for scenario, cell in likeliest_first:
+        scope = Scope(pool.subjects, PROFILES["quick"])
+        cells = bundled_cells(pool.endpoints(), scope)
+        cells.sort(key=lambda pair: not pair[1].id.startswith(mutant.try_first))
+        every_kernel = kernels_for(cells, scope)
+        for scenario, cell in cells:
+            if not cell.id.startswith(mutant.try_first):
+                pool.planned_ops = every_kernel
             result = mutated.run(scenario, cell).result
             if result.verdict is Verdict.ERROR:
                 raise CouldNotRunError(

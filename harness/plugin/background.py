@@ -16,7 +16,7 @@ def build_in_another_process(config: pytest.Config, endpoints: Sequence[str]) ->
     command = [*dying_with_us(), sys.executable, "-m", "harness", "setup", *endpoints]
     with capture_suspended(config):
         builder = subprocess.Popen(
-            [*command, "--runner=qemu", f"--cc={state_of(config).plan['tree']}"],
+            [*command, "--no-kernels", "--runner=qemu", f"--cc={state_of(config).plan['tree']}"],
             cwd=PACKAGE.parent,
             stdout=subprocess.DEVNULL,
             process_group=0,

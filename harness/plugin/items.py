@@ -12,6 +12,7 @@ import pytest
 
 from harness.engine.cell_runs import Outcome
 from harness.engine.scenario import Scenario
+from harness.engine.sweeps import kernels_for
 from harness.environments.cache import digest_of
 from harness.errors import BadInputError, HarnessError
 from harness.plugin.state import STORED_FAILURES, state_of
@@ -19,7 +20,6 @@ from harness.reports.explanation import explain
 from harness.reports.replays import Replay, file_name
 from harness.reports.storage import to_json, write_text
 from harness.reports.terminal import printable
-from harness.subjects.cc import tree_of
 from harness.values.cases import Case
 from harness.values.cells import Cell, Verdict
 
@@ -74,7 +74,7 @@ class CellItem(pytest.Item):
     def _replay_text(self, outcome: Outcome) -> str:
         pool = state_of(self.config).pool
         version, finding = pool.subjects.wheel.pin(), outcome.result.finding
-        tree = tree_of(pool.subjects).name
+        tree = pool.subjects.tree().name
         replay = Replay.of(self.cell, outcome.evidence, pool.settings, version, tree, finding)
         return to_json(replay, indent=1)
 
@@ -91,7 +91,7 @@ def items_for(collector: pytest.Collector, scenario: Scenario) -> list[pytest.It
     if not config.pluginmanager.has_plugin("xarch-items"):
         config.pluginmanager.register(_Attacher(), "xarch-items")
     try:
-        cells = list(scenario.cells(state_of(config).pool.endpoints()))
+        cells = list(scenario.cells(state_of(config).pool.endpoints(), state_of(config).scope))
     except BadInputError as error:
         raise collector.CollectError(f"{scenario.name}: {error}") from error
     return [CellItem.from_parent(collector, name=c.id, scenario=scenario, cell=c) for c in cells]
@@ -121,6 +121,8 @@ def shard_and_order(config: pytest.Config, items: list[pytest.Item]) -> None:
         return 0 if stored and file_name(item.cell.id) in stored else 1
 
     items[:] = sorted((item for item in items if item not in others), key=urgency)
+    if chosen := [(item.scenario, item.cell) for item in items if isinstance(item, CellItem)]:
+        state_of(config).pool.planned_ops = kernels_for(chosen, state_of(config).scope)
 
 
 def _on_controls(items: list[pytest.Item]) -> list[pytest.Item]:

@@ -1,6 +1,7 @@
 """Gathers every process's results into the report, and keeps that on disk as the run goes."""
 
 import contextlib
+import itertools
 import os
 import time
 from collections.abc import Generator
@@ -17,6 +18,7 @@ from harness.judging.results import CellResult
 from harness.plugin.background import build_in_another_process
 from harness.plugin.state import state_of
 from harness.probes.changes import ChangedCode
+from harness.probes.places import PlacesInFile
 from harness.reports import terminal
 from harness.reports.colour import colour_of
 from harness.reports.folder import REPORT_FILE, claimed
@@ -24,7 +26,7 @@ from harness.reports.model import FindingFacts, OtherTest, PatchFacts, Report, R
 from harness.reports.run_folder import RunFolder
 from harness.reports.storage import to_json, write_text
 from harness.values.cells import Verdict
-from harness.values.endpoints import EndpointFacts
+from harness.values.endpoints import Endpoint, EndpointFacts
 from harness.values.validation import adapter
 
 NAME = "xarch-recorder"
@@ -48,6 +50,7 @@ class Recorder:
         self._endpoints: dict[str, EndpointFacts] = {}
         self._gaps: list[str] = []
         self._changed_code: list[ChangedCode] = []
+        self._watched: dict[str, PlacesInFile] = {}
         self._probes_met: dict[str, set[str]] = {}
         self._has_ended = False
         self._run = Run(
@@ -93,6 +96,8 @@ class Recorder:
         self._run = replace(self._run, patches=tuple(facts))
         self._gaps += [f"Not applied from {p.name}: {part}" for p in facts for part in p.left_out]
         self._changed_code = patched.changed_code() if settings.coverage else []
+        subjects = self._state.pool.subjects
+        self._watched = {file.path: file for each in subjects for file in each.watched_files}
 
     def expect(self, cell_ids: list[str]) -> None:
         if self._planned:
@@ -116,6 +121,9 @@ class Recorder:
         seconds = round(time.monotonic() - self._started, 1)
         run = replace(self._run, complete=not gaps, planned=len(self._planned), seconds=seconds)
         run = replace(run, coverage=tuple(c.coverage(self._probes_met) for c in self._changed_code))
+        on_s390x = [met for name, met in self._probes_met.items() if Endpoint(name).is_big_endian]
+        places = (file.places(set().union(*on_s390x)) for file in self._watched.values())
+        run = replace(run, places=tuple(itertools.chain(*places)))
         cells = tuple(self._cells.values())
         met = {name for cell in cells for name in (cell.finding, *cell.known_faults)}
         known = self._state.ledger.findings.values() if cells else ()

@@ -15,13 +15,13 @@ from harness.engine.cell_runs import CellRunner
 from harness.engine.ledger_words import read_ledger
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import PROFILES
+from harness.engine.scenario import Scope
 from harness.environments.cache import Cache, progress
 from harness.environments.cpp.trees import NAMED_TREES
 from harness.environments.patches import Patch
 from harness.environments.settings import Settings
 from harness.errors import HarnessError
 from harness.judging.ledger import STOCK_LEDGER, Ledger
-from harness.subjects.cc import tree_of
 from harness.subjects.tree_choice import tree_for_ledger
 
 STORED_FAILURES = "failures"
@@ -63,11 +63,16 @@ class State:
                 for name in option.xarch_patch or ()
             ),
             "coverage": option.xarch_coverage,
+            "places": option.xarch_places,
         }
         chosen = {name: value for name, value in given.items() if value is not None}
         pool = WorkerPool(Settings(cc=self._tree_name(), **chosen))
         self._config.add_cleanup(pool.close)
         return pool
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.pool.subjects, self.profile)
 
     def _tree_name(self) -> str | None:
         option = self._config.option
@@ -84,7 +89,7 @@ class State:
             return sent
         failures, to_compile, tree = Cache().root / STORED_FAILURES, [], None
         with contextlib.suppress(HarnessError):  # Bad options are refused where they are checked.
-            tree = tree_of(self.pool.subjects).name
+            tree = self.pool.subjects.tree().name
             to_compile = [str(endpoint) for endpoint in self.pool.subjects.still_to_compile()]
         return Plan(
             seed=_seed(self._config.getoption("hypothesis_seed", None)),

@@ -37,7 +37,7 @@ class FileCoverage:
 class ChangedCode:
     def __init__(self, path: str, old: bytes, new: bytes) -> None:
         self._path = path
-        before, self._after = _outline(path, old), _outline(path, new)
+        before, self._after = outline_of(path, old), outline_of(path, new)
         self._executable: set[int] = set()
         self._declarations: set[int] = set()
         was, now = ([line.rstrip() for line in text.split(b"\n")] for text in (old, new))
@@ -90,7 +90,7 @@ class ChangedCode:
         return f"{self._path}:{line}"
 
 
-def _outline(path: str, source: bytes) -> Outline:
+def outline_of(path: str, source: bytes) -> Outline:
     if path.endswith(".proto"):
         lines = enumerate(source.split(b"\n"), 1)
         return Outline({}, {at for at, line in lines if not re.match(rb"\s*(//|$)", line)})

@@ -1,4 +1,4 @@
-"""Puts probes into LLVM's text of a compiled file. `workers/cc/probes.cc` receives the calls."""
+"""Puts probes into LLVM's text of a compiled file. `serving/probes.cc` receives the calls."""
 
 import os
 import re

@@ -8,6 +8,7 @@ from typing import Literal
 from harness.environments.cpp.trees import PINNED
 from harness.judging.results import CellResult
 from harness.probes.changes import FileCoverage
+from harness.probes.places import Place
 from harness.subjects import SUBJECTS
 from harness.subjects.wheel_subject import WheelSubject
 from harness.values.cells import Verdict
@@ -47,6 +48,8 @@ class Run:
     patches: tuple[PatchFacts, ...] = ()
     coverage: tuple[FileCoverage, ...] = ()
     """Under `--xarch-coverage`: which of the patches' changed lines ran."""
+    places: tuple[Place, ...] = ()
+    """Under `--xarch-places`: each place that branches on byte order."""
     shard: tuple[int, int] = (1, 1)
     selection: str = ""
     """A digest of the ids of the cells of all its shards together."""

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from harness.judging.results import CellResult
 from harness.probes.changes import FileCoverage
+from harness.probes.places import Place
 from harness.reports.colour import Colour
 from harness.reports.model import Report
 from harness.values.cells import Verdict
@@ -60,7 +61,8 @@ class Cause:
         scenarios = sorted({cell.scenario for cell in self.cells})
         dtypes = [name for name in dtypes_in(self.cells) if name != NO_DTYPE]
         configurations = sorted({cell.configuration for cell in self.cells if cell.configuration})
-        lists = (some_of(names) for names in (scenarios, dtypes, configurations) if names)
+        ops = sorted({cell.op for cell in self.cells if cell.op})
+        lists = (some_of(names) for names in (scenarios, ops, dtypes, configurations) if names)
         return f"{counted(len(self.cells), 'cell')}: {'; '.join(lists)}"
 
     @property
@@ -161,6 +163,43 @@ def totals(report: Report) -> str:
     return judged + f" ({counts})" * bool(counts) + beside
 
 
+def ops_swept(report: Report) -> list[str]:
+    """An op counts as judged only if it gave values, and they were compared."""
+    lines = []
+    for scenario, cells in grouped((c for c in report.cells if c.op), lambda c: c.scenario).items():
+        judged = {cell.op for cell in cells if cell.cases}
+        lines.append(f"{scenario}: {len(judged)} of {len({cell.op for cell in cells})} ops judged")
+        others = (cell for cell in cells if cell.op not in judged)
+        for reason, group in grouped(others, lambda cell: cause_of(cell, report)).items():
+            lines.append(f"{scenario}: {reason}: {' '.join(sorted({str(c.op) for c in group}))}")
+    return lines
+
+
+def places_in(report: Report) -> dict[str, list[Place]]:
+    """By configuration. A place has run if it has in any shard."""
+    found: dict[str, dict[str, Place]] = defaultdict(dict)
+    for run in report.runs:
+        for place in run.places:
+            if place.ran or str(place) not in found[run.configuration]:
+                found[run.configuration][str(place)] = place
+    return {configuration: [*places.values()] for configuration, places in found.items()}
+
+
+def places_counted(configuration: str, places: Sequence[Place]) -> str:
+    ran, unexplained = sum(p.ran for p in places), [str(p) for p in places if p.is_unexplained]
+    return (
+        f"{configuration}: {ran} of {len(places)} places that branch on byte order ran on s390x, "
+        f"and {len(places) - ran - len(unexplained)} are out of reach"
+        + f". No scenario reached {', '.join(unexplained)}"
+        * bool(unexplained)
+    )
+
+
+def reach(report: Report) -> list[str]:
+    """How much of TensorFlow it got to."""
+    return [*ops_swept(report), *itertools.starmap(places_counted, places_in(report).items())]
+
+
 def what_ran(report: Report) -> list[str]:
     lines = [
         f"run {run.name}: profile {run.profile}, seed {run.seed}"
@@ -176,7 +215,7 @@ def what_ran(report: Report) -> list[str]:
             f"{name}: TensorFlow {facts.tensorflow} on {memory}, runner {facts.runner}"
             f"{patched}{build}"
         )
-    return list(dict.fromkeys(lines + changes_to_the_build(report)))
+    return list(dict.fromkeys(lines + changes_to_the_build(report) + reach(report)))
 
 
 def as_ranges(lines: Sequence[int]) -> str:

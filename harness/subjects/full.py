@@ -25,9 +25,12 @@ class Full(WheelSubject):
         messages.ReadProto,
         messages.WriteRecords,
         messages.ReadRecords,
+        messages.WriteSnapshot,
+        messages.ReadSnapshot,
         messages.ListCheckpoint,
         messages.DescribeOps,
         messages.RunStaged,
+        messages.RunTflite,
     )
 
     def build_step(self, architecture: Architecture) -> BuildStep:

@@ -1,22 +1,27 @@
 """What a subject says of itself. Defining a subclass with a `name` is all that adds one."""
 
+import functools
+import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import ClassVar
 
 from harness.environments.cache import BuildStep, Cache
-from harness.environments.kernels import ModelWorker, Ops
-from harness.environments.programs import Program
+from harness.environments.cpp.sources import TREE_FOLDERS
+from harness.environments.cpp.trees import Tree
+from harness.environments.programs import KernelWorker, Ops, Program
 from harness.environments.settings import Settings
 from harness.environments.wheels import Wheel
 from harness.errors import BadInputError
 from harness.probes.changes import ChangedCode, Probes
+from harness.probes.places import PlacesInFile
 from harness.values.architectures import S390X, Architecture
 from harness.values.endpoints import Endpoint
 from harness.workers.python.messages import AnyRequest
 
+_TEST = re.compile(r"_test\b|/test(s|ing|data)?/|test_util")
 SUBJECTS: dict[str, type["Subject"]] = {}
 
 
@@ -35,6 +40,7 @@ class Subject(ABC):
     """Then a run builds it in the background, and leaves its cells until last."""
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if "name" not in vars(cls):
             return
         if not re.fullmatch(r"[a-z][a-z0-9_]*", cls.name):
@@ -43,10 +49,13 @@ class Subject(ABC):
         if SUBJECTS.setdefault(cls.name, cls).__qualname__ != cls.__qualname__:
             raise BadInputError(f"two subjects are named {cls.name}")
 
-    def __init__(self, settings: Settings, cache: Cache, wheel: Wheel) -> None:
+    def __init__(
+        self, settings: Settings, cache: Cache, wheel: Wheel, tree: Callable[[], Tree]
+    ) -> None:
         self.settings = settings
         self.cache = cache
         self.wheel = wheel
+        self.tree = tree
 
     @abstractmethod
     def version(self) -> str:
@@ -81,7 +90,24 @@ class Subject(ABC):
     def probes(self, patched: Mapping[str, bytes]) -> dict[str, Probes]:
         """By file: what its worker should report having run, if the run asks for that."""
         files = patched.items() if self.settings.coverage else ()
-        return {path: ChangedCode(path, self.original(path), new).probes for path, new in files}
+        probes = {path: ChangedCode(path, self.original(path), new).probes for path, new in files}
+        return probes | {
+            file.path: file.probes for file in self.watched_files if file.path in patched
+        }
+
+    @functools.cached_property
+    def watched_files(self) -> list[PlacesInFile]:
+        """Those of its source that branch on byte order, if the run asks which branches ran."""
+        if not self.settings.places or (source := self.source()) is None:
+            return []
+        paths = (
+            os.path.relpath(f"{folder}/{name}", source)
+            for top in TREE_FOLDERS
+            for folder, _, names in os.walk(source / top)
+            for name in names
+        )
+        own = sorted(path for path in paths if self.has_source_for(path) and not _TEST.search(path))
+        return [file for path in own if (file := PlacesInFile(path, self.original(path))).starts]
 
     def check_patched(self, patched: Mapping[str, bytes]) -> None:
         """Raise BadInputError if these files do not compile."""
@@ -91,9 +117,23 @@ class Subject(ABC):
         """Why this version's worker is without one of `operations`, if it has a right to be."""
         return None
 
-    def model_worker(self, architecture: Architecture, ops: Ops) -> ModelWorker:
-        """A worker that can run a user's model with these ops."""
-        return ModelWorker(self.program(architecture, {}), {})
+    def worker_with(
+        self, architecture: Architecture, ops: Ops, patched: Mapping[str, bytes]
+    ) -> KernelWorker:
+        """A worker that can run these ops, in a user's model or in a sweep."""
+        return KernelWorker(self.program(architecture, patched), {})
+
+    def ops(self) -> Collection[str]:
+        """Those that it builds kernels for on demand."""
+        return ()
+
+    def ops_in(self, path: str) -> Collection[str]:
+        """Those whose kernels a change to this file bears on."""
+        return ()
+
+    def costly_dtypes(self, op: str) -> Collection[str]:
+        """Those that each add to the time that the op's kernel takes to build."""
+        return ()
 
     def ops_lacking(self, ops: Collection[str]) -> dict[str, str]:
         """Those that it is known not to have before anything is built, each with the reason."""

@@ -13,6 +13,8 @@ from harness.workers.python import messages
 PYTHON_OPERATIONS = (
     messages.SwappableDtypes,
     messages.SaveModel,
+    messages.SaveWithBuilder,
+    messages.MakeTensorProtos,
     messages.SaveConstants,
     messages.LoadSavedModel,
     messages.LoadGraph,

@@ -7,7 +7,7 @@ from harness.values.endpoints import Endpoint
 
 ENCODINGS = ("tensor_content", "typed", "splat", "short_typed")
 PLACEMENTS = ("function", "nested_function", "top_level", "attribute")
-FAMILIES = ("const", "proto", "checkpoint", "slice", "xla", "op", "tflite")
+FAMILIES = ("const", "proto", "checkpoint", "slice", "xla", "op", "tflite", "kernel")
 
 
 class Verdict(StrEnum):
@@ -49,6 +49,7 @@ class Cell:
     encoding: str | None = None
     placement: str | None = None
     variant: str | None = None
+    op: str | None = None
     writer: Endpoint
     reader: Endpoint
 
@@ -59,7 +60,7 @@ class Cell:
     @property
     def topic(self) -> str:
         """What is tested, apart from where. Cells with one topic get the same cases."""
-        axes = (self.dtype, self.encoding, self.placement, self.variant)
+        axes = (self.op, self.dtype, self.encoding, self.placement, self.variant)
         return f"{self.scenario}[{''.join(f'{axis}-' for axis in axes if axis)}"
 
     @property

@@ -43,7 +43,7 @@ def test_a_fault_in_a_stand_in_is_an_error(pool, tmp_path, monkeypatch, file, ol
 
 
 def test_a_bad_access_in_our_own_cpp_is_an_error(pool):
-    ours = f'#include "{programs.WORKERS}/cc/wire.h"\nnamespace xarch {{'
+    ours = f'#include "{programs.WORKERS}/cc/serving/wire.h"\nnamespace xarch {{'
     ours += f"XARCH_OPERATION(planted) {{ {NULL_WRITE} return {{}}; }} }}\n"
     change = Change("ours", "", (Edit("cc/saved_model/reader.cc", r"\Z", ours),))
     with patched(pool, change) as faulty, pytest.raises(WorkerLostError, match="own code"):

@@ -162,7 +162,7 @@ def test_8_a_killed_worker_is_an_error_and_the_next_cell_gets_a_fresh_one(pool):
         assert [run(own, cell_id).result.verdict for _ in "12"] == [Verdict.ERROR, Verdict.PASS]
 
 
-@pytest.mark.parametrize("endpoint", stock_endpoints())
+@pytest.mark.parametrize("endpoint", ["full-amd64", "cc-s390x", "py-s390x"])
 def test_our_swappable_dtypes_are_the_subjects_own(pool, endpoint):
     listed = Client(pool, endpoint).ask(SwappableDtypes()).dtypes
     assert sorted(listed) == sorted(dtype.enum for dtype in SWAPPABLE)

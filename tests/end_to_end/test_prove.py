@@ -61,10 +61,18 @@ def test_python_that_is_only_imported_is_not_judged(prove):
     assert (status, "| 0 of 1 |" in table) == (3, True), table
 
 
-def test_a_kernel_that_is_not_built_is_listed_and_not_judged(prove):
-    edit = Edit("core/kernels/argmax_op.cc", r"void Compute\(.*\n", r"\g<0>    (void)0;\n")
+def test_a_file_that_is_not_built_is_listed_and_not_judged(prove):
+    edit = Edit(
+        "core/grappler/clusters/single_machine.cc", r"::Provision\(.*\n", r"\g<0>(void)0;\n"
+    )
     status, table = prove(edit)
     assert (status, "no subject runs this file | 0 of 1 |" in table) == (3, True), table
+
+
+def test_a_patch_to_a_kernel_adds_its_op_to_the_run(prove):
+    edit = Edit("core/kernels/nth_element_op.cc", r"void Compute\(.*\n", r"\g<0>    VLOG(9);\n")
+    status, table = prove(edit, "-k", "NthElement")
+    assert (status, "1 of 1: 1 on cc-s390x" in table) == (0, True), table
 
 
 def test_a_vendor_patch_is_applied_in_part_and_never_passes(prove):

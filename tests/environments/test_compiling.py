@@ -7,13 +7,14 @@ import sys
 
 import pytest
 
-from harness.environments import cc
 from harness.environments.cache import Cache
+from harness.environments.cc import Runtime
 from harness.environments.cpp.flags import RuntimeOptions
 from harness.environments.cpp.linking import Linker, UnbuildableError
 from harness.environments.cpp.objects import ObjectStore, Options
 from harness.environments.cpp.sources import TREE, TREE_INCLUDES, Sources
 from harness.environments.cpp.trees import choose_tree
+from harness.environments.cpp_workers import Contents
 from harness.environments.toolchain import QEMU, TOOLS, sysroot
 from harness.probes.changes import ChangedCode
 from harness.values.architectures import S390X
@@ -162,7 +163,7 @@ def test_a_damaged_object_alone_is_compiled_again(cache):
 def test_the_code_that_swaps_is_optimised(pool):
     cache = pool.subjects.cache
     tree = choose_tree(cache)
-    linked = cc.Contents.of(cache.get(cc.stock_worker(tree, S390X))).linked
+    linked = Contents.of(cache.get(Runtime(cache, tree).stock(S390X))).linked
     for part in "byte_swap_", "tensor_bundle.cc", "saved_model/reader.cc", "framework/tensor.cc":
         sources = [name for name in linked if part in name]
         assert sources

@@ -85,7 +85,7 @@ def test_a_patch_from_git_diff_applies_from_inside_a_repository(pool, tmp_path, 
 
 
 def test_each_file_says_which_subjects_took_it(pool):
-    patch = adding(pool, "#", LOAD, READER, "core/kernels/conv_ops.cc")
+    patch = adding(pool, "#", LOAD, READER, "core/grappler/clusters/single_machine.cc")
     assert applied(pool, patch).taken_by == [
         {
             f"tensorflow/{LOAD}": (
@@ -93,7 +93,7 @@ def test_each_file_says_which_subjects_took_it(pool):
                 f"py {pool.subjects.wheel.version()}",
             ),
             f"tensorflow/{READER}": ("cc 2.22.0",),
-            "tensorflow/core/kernels/conv_ops.cc": (),
+            "tensorflow/core/grappler/clusters/single_machine.cc": (),
         }
     ]
 
@@ -119,7 +119,7 @@ def test_patches_build_on_each_other_and_leave_the_pristine_tree_alone(pool):
     [
         (lambda _: Patch("notes.txt", "hello\n"), "notes.txt is no unified diff"),
         (
-            lambda pool: adding(pool, "#", "core/kernels/conv_ops.cc"),
+            lambda pool: adding(pool, "#", "core/grappler/clusters/single_machine.cc"),
             "touches nothing that we build",
         ),
         (
@@ -142,7 +142,7 @@ def test_a_useless_patch_is_refused_with_the_reason(pool, make, reason):
 def test_a_header_or_a_proto_is_taken_only_if_the_build_reads_it(pool):
     # The second it reads only through the precompiled header.
     read = "core/util/tensor_slice_util.h", "core/graph/graph.h", "core/framework/tensor.proto"
-    unread = "core/kernels/conv_ops.h", "core/protobuf/worker_service.proto"
+    unread = "core/grappler/clusters/single_machine.h", "core/protobuf/worker_service.proto"
     taken = [pool.subjects["cc"].takes(f"tensorflow/{file}") for file in (*read, *unread)]
     assert taken == [True] * len(read) + [False] * len(unread)
 

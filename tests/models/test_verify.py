@@ -11,7 +11,7 @@ from harness.engine.client import Client
 from harness.environments import wheels
 from harness.errors import BadInputError
 from harness.formats.const_graphs import add_one_to_outputs, const_graph
-from harness.models.verifying.closeness import compare
+from harness.judging.closeness import compare
 from harness.operations import tflite
 from harness.values.cells import ENCODINGS
 from harness.values.dtypes import DTYPES

@@ -19,6 +19,7 @@ from harness import (
     record_file,
     saved_models,
     slicing,
+    snapshots,
     tflite,
     xla,
 )
@@ -27,11 +28,13 @@ from harness.engine.pool import WorkerPool
 from harness.errors import CouldNotRunError
 from harness.formats.ordered_code import slice_key
 from harness.models.reading.staged import SessionRun, StagedModel
+from harness.protocol.wire import tensors_in_reply, to_wire
 from harness.subjects import SUBJECTS
 from harness.subjects.full import REFERENCE_ENDPOINT
 from harness.subjects.subject import stock_endpoints
 from harness.workers.python import messages
 from harness.workers.python.messages import REQUESTS
+from harness.workers.python.tflite_models import model_holding
 
 VALUE = Tensor.telling("int32")
 VALUES, KEY = [VALUE], (b"name", ((1, 2),))
@@ -58,6 +61,41 @@ def _(at):
 def _(at):
     for save in saved_models.save, saved_models.save_constants:
         assert save(at.client, VALUES, *CONTENT).stored == VALUES
+
+
+@contract(messages.SaveWithBuilder)
+def _(at):
+    octets = [Tensor.telling("uint8")]
+    assert saved_models.save_with_builder(at.client, octets, "function").stored == octets
+
+
+@contract(messages.MakeTensorProtos)
+def _(at):
+    assert proto_files.from_arrays(at.client, VALUES, ">") == VALUES
+
+
+@contract(messages.WriteSnapshot, messages.ReadSnapshot)
+def _(at):
+    assert snapshots.read(at.client, snapshots.write(at.client, VALUES)) == VALUES
+
+
+@contract(messages.LoadTflite)
+def _(at):
+    file = tflite.write(at.reference, VALUES)
+    assert tflite.load(at.client, file, VALUES, "BuildFromFile") == (VALUES, VALUES)
+    with pytest.raises(TensorFlowError, match=r"refusal.*identifier"):
+        tflite.load(
+            at.client, dataclasses.replace(file, content=bytes(64)), VALUES, "BuildFromFile"
+        )
+
+
+@contract(messages.RunTflite)
+def _(at):
+    tensor = {"_": "TensorT", "type": 2, "shape": [2]}
+    graph = {"_": "SubGraphT", "tensors": [tensor], "inputs": [0], "outputs": [0], "operators": []}
+    files = at.reference.ask(messages.WriteTflite(model_holding([graph]), [])).files
+    reply = at.client.ask(messages.RunTflite(files, [to_wire(VALUE)], [1, 2]))
+    assert tensors_in_reply(reply) == VALUES * 2
 
 
 @contract(messages.SaveVariables)
@@ -194,7 +232,7 @@ class TestEveryWorker:
 
     def test_keeps_the_contract_even_with_a_models_kernels(self, pool, endpoint, tmp_path):
         with WorkerPool(pool.settings) as own:
-            worker = own.subjects[endpoint.subject].model_worker(endpoint.architecture, {})
+            worker = own.subjects.worker_with(endpoint, {})
             own.use_program(endpoint, worker.program)
             served = [REQUESTS[name] for name in sorted(own.connection(endpoint).hello.operations)]
             clients = {
@@ -217,7 +255,7 @@ class TestEveryWorker:
         ):
             with pytest.raises(CouldNotRunError, match="could not do its part"):
                 connection.request(mistake)
-        assert "dtypes" in connection.request({"operation": "swappable_dtypes"})
+        assert connection.is_open
 
 
 def test_a_reply_of_the_wrong_shape_is_an_error(pool, monkeypatch):

@@ -65,7 +65,7 @@ def test_a_scenario_runs_wherever_its_operations_are_served():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"writers": "full cpp"}, "no subject cpp, only cc, full, py"),
+        ({"writers": "full cpp"}, "no subject cpp, only cc, full, lite, py"),
         ({"writers": "full", "readers": "cc-s390x"}, "no subject cc-s390x"),
         (
             {"writers": [slicing.copy, saved_models.save]},

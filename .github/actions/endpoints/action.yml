@@ -5,11 +5,11 @@ inputs:
     description: The wheel behind `full` and `py`.
     default: newest
   cc:
-    description: The C++ tree behind `cc`.
+    description: The C++ tree behind `cc` and `lite`.
     default: pinned
   endpoints:
-    description: Those to build. The controls are cc-amd64 and py-amd64.
-    default: full-amd64 cc-s390x py-s390x
+    description: Those to build. The controls are cc-amd64, lite-amd64 and py-amd64.
+    default: full-amd64 cc-s390x lite-s390x py-s390x
 runs:
   using: composite
   steps:

@@ -15,7 +15,6 @@ from harness.environments.toolchain import QEMU
 from harness.errors import CouldNotRunError, SetupError
 from harness.reports.explanation import columns
 from harness.reports.storage import to_json
-from harness.subjects.cc import tree_of
 from harness.subjects.selection import Subjects
 from harness.subjects.subject import stock_endpoints, with_controls
 from harness.subjects.wheel_subject import WheelSubject
@@ -50,9 +49,9 @@ def execute(arguments: argparse.Namespace) -> int:
         _check("Docker engine", _engine, lacking="absent"),
         wheel := _check("TensorFlow wheel", subjects.wheel.version),
     ]
-    items.append(tree := _check("C++ tree", lambda: tree_of(subjects).name))
+    items.append(tree := _check("C++ tree", lambda: subjects.tree().name))
     steps = {"QEMU": QEMU}
-    if tree.state == "ok" and isinstance(place := tree_of(subjects).place, BuildStep):
+    if tree.state == "ok" and isinstance(place := subjects.tree().place, BuildStep):
         steps["C++ source"] = place
     for endpoint in with_controls(stock_endpoints()):
         subject = subjects[endpoint.subject]

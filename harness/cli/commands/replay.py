@@ -13,6 +13,7 @@ from harness.engine.ledger_words import read_ledger
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import PROFILES
 from harness.engine.scenario import Scenario, bundled_scenarios, scenarios_in
+from harness.engine.sweep_batches import prepare
 from harness.environments.settings import Settings
 from harness.errors import BadInputError, CouldNotRunError
 from harness.judging.ledger import STOCK_LEDGER
@@ -66,7 +67,7 @@ def execute(arguments: argparse.Namespace) -> int:
         pool.check_settings()
         ledger = read_ledger(arguments.ledger, [arguments.scenarios or Path()])
         if arguments.export:
-            return _export(PreparedCell(pool, ledger, scenario, replay.cell), replay, arguments)
+            return _export(prepare(pool, ledger, scenario, replay.cell), replay, arguments)
         runner = CellRunner(pool, ledger, PROFILES["quick"], 0, arguments.control)
         outcome = runner.replay(scenario, replay.cell, replay.decoded_cases())
     if outcome.fatal:

@@ -4,9 +4,13 @@ import argparse
 
 from harness.cli.arguments import add_build_options, add_json_option, settings_from
 from harness.engine.pool import WorkerPool
+from harness.engine.profiles import PROFILES
+from harness.engine.scenario import Scope, bundled_cells
+from harness.engine.sweeps import kernels_for
 from harness.environments.cache import build_in_background
 from harness.reports.storage import to_json
 from harness.subjects.subject import endpoint_among, stock_endpoints, with_controls
+from harness.values.endpoints import Endpoint
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--no-controls",
         action="store_true",
         help="leave the amd64 controls until a failure needs them",
+    )
+    parser.add_argument(
+        "--no-kernels",
+        action="store_true",
+        help="leave the kernels of the quick sweeps, and their calls, until a cell needs them",
     )
     add_build_options(parser)
     add_json_option(parser)
@@ -36,6 +45,8 @@ def execute(arguments: argparse.Namespace) -> int:
         others = [name for name in endpoints if name not in compiled]
         build_in_background(lambda: [pool.subjects.program(name) for name in others])
         for endpoint in compiled + others:
+            if endpoint in compiled and not arguments.no_kernels:
+                _build_kernels(pool, endpoint)
             pool.connection(endpoint)
         ready = {name: pool.facts[name] for name in endpoints}
     if arguments.json:
@@ -44,3 +55,10 @@ def execute(arguments: argparse.Namespace) -> int:
         for name, facts in ready.items():
             print(f"{name} is ready: TensorFlow {facts.tensorflow}, {facts.byteorder}-endian")
     return 0
+
+
+def _build_kernels(pool: WorkerPool, endpoint: Endpoint) -> None:
+    """A control gets only the libraries for them. It compiles a kernel when that first differs."""
+    scope = Scope(pool.subjects, PROFILES["quick"])
+    planned = kernels_for(bundled_cells(stock_endpoints(), scope), scope)
+    pool.subjects.worker_with(endpoint, planned(endpoint.subject) if endpoint.is_big_endian else {})

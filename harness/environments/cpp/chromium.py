@@ -50,7 +50,9 @@ _LEFT_OUT = """
     *_unittest.cc g3doc testdata eigen3/src/bench* eigen3/src/blas eigen3/src/demos eigen3/src/doc
     eigen3/src/*test eigen3/src/lapack
 """.split()
-_INCLUDES = ("abseil", "eigen", "ml_dtypes", "protobuf", "re2", "utf8_range")
+_INCLUDES = tuple(
+    "abseil eigen flatbuffers/include fp16 ml_dtypes protobuf re2 ruy utf8_range".split()
+)
 
 
 def newest(cache: Cache) -> Tarball:

@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+import itertools
 import re
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
@@ -18,6 +19,7 @@ _DEFINED = re.compile(
 _IMPLEMENTATION = re.compile(r'#include "(\S+_(?:impl|cpu)\.h)"')
 _PART = re.compile(r'#include "(\S+\.inc)"')
 _PROTO_SYMBOL = re.compile(r"descriptor_table_(\w+)_2eproto|_?(\w+)_(?:default_instance|globals)_")
+_CPP_TYPES = {"int16": "short", "int32": "int", "int64": "long"}
 _MOST_GUESSES = 3
 
 
@@ -45,12 +47,22 @@ class Definitions:
         elsewhere = [file for file in self._holding(member) if self._defines(file, scopes, member)]
         elsewhere.sort(key=lambda file: (not self._includes_any(file, headers), len(file)))
         yield from elsewhere[:_MOST_GUESSES]
+        # A file may also declare, by itself, a template that x_cpu_float.cc instantiates.
+        own = (f for f in sorted(files_read) if f.endswith(".cc") and self._mentions(f, *names))
+        kin = (self._named_like(re.sub(r"(_ops?)?\.cc$", "", file)) for file in own)
+        beside += sorted(itertools.chain(*kin), key=lambda file: not _is_for_its_type(file, symbol))
         # Failing that, it is made by a macro or is an instance of a template.
         yield from (file for file in beside if self._instantiates(file, scopes, names))
         twins = (header.removesuffix(".h") + ".cc" for header in headers)
         yield from [
             file for file in twins if file in beside and _opens(self._with_parts(file), scopes)
         ][:_MOST_GUESSES]
+        # A few headers hold definitions, for the one file that includes them.
+        holders = (name for name in self._sources.names if name.endswith(".h"))
+        homes = [h for h in holders if h not in files_read and self._defines(h, scopes, member)]
+        includes = [f'#include "{self._sources.included_as(home)}"' for home in homes]
+        users = (file for include in includes for file in self._holding(include))
+        yield from itertools.islice(users, _MOST_GUESSES)
 
     def _generated(self, member: str, owner: str, declaring: list[str]) -> Iterator[str]:
         table, instance = found.groups() if (found := _PROTO_SYMBOL.fullmatch(member)) else ("", "")
@@ -113,7 +125,14 @@ def _definitions_in(text: str) -> dict[str, set[str]]:
     return found
 
 
+def _is_for_its_type(file: str, symbol: str) -> bool:
+    ending = PurePosixPath(file).stem.rpartition("_")[2]
+    return bool(re.search(rf"Device, (\w+::)*{_CPP_TYPES.get(ending, ending)}\b", symbol))
+
+
 def _opens(text: str, scopes: list[str]) -> bool:
-    """Whether the text names these namespaces. Abseil's for its release comes from a macro."""
-    spaces = [scope for scope in scopes if scope.islower() and not re.match(r"lts_|debian", scope)]
+    """Whether the text names these namespaces. Abseil's come from a macro, TFLite's by alias."""
+    spaces = [
+        scope for scope in scopes if scope.islower() and not re.match(r"lts_|debian|impl$", scope)
+    ]
     return all(re.search(rf"namespace (?:\w+::)*{space}\b|\b{space}::", text) for space in spaces)

@@ -1,6 +1,7 @@
 """How each file is compiled. Files are named as in `sources.py`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.environments.cpp.objects import Header, Options
@@ -10,10 +11,10 @@ from harness.values.architectures import AMD64, Architecture
 # NDEBUG chooses a branch in the Const swap, and releases have it.
 _COMMON = ("-DNDEBUG", "-ffunction-sections", "-fdata-sections", "-fno-pic")
 # Clang 16 crashes on the calls that protobuf 36 forces inline.
-_CPP = ("-std=c++17", *_COMMON, "-DPROTOBUF_NO_INLINE_CALL")
+CPP = ("-std=c++17", *_COMMON, "-DPROTOBUF_NO_INLINE_CALL")
 # The mobile flag leaves out Grappler, and the flag after it keeps every dtype.
 _TENSORFLOW = (
-    *_CPP,
+    *CPP,
     *("-DIS_MOBILE_PLATFORM", "-DSUPPORT_SELECTIVE_REGISTRATION", "-DTF_USE_SNAPPY"),
     *("-DEIGEN_USE_THREADS", "-DEIGEN_MAX_ALIGN_BYTES=64"),
 )
@@ -40,18 +41,19 @@ BUILD_FACTS = {
     "flags": " ".join(_TENSORFLOW),
     "optimisation": "-O0, but -O1 for the files that swap or store bytes, and on s390x the busiest",
 }
-_LIBRARY_HEADER = Header("worker/shims/precompiled_libraries.h", (*_CPP, "-O1"))
+_LIBRARY_HEADER = Header("worker/shims/precompiled_libraries.h", (*CPP, "-O1"))
 _RUNTIME_HEADER = "worker/shims/precompiled.h"
 _ON_THE_RUNTIME = re.compile(
     r"worker/|tensorflow/(c|cc|compiler|core|tools)/|third_party/xla/xla/(?!tsl/)"
 )
 WITHOUT_GATHER_AND_SCATTER = "resource_variable_ops.cc"
+# Chromium's Abseil has no sanitizer annotations.
+_NO_ANNOTATIONS = "-DANNOTATE_MEMORY_IS_INITIALIZED(address,size)="
 _FLAGS_BY_FILE = {
     WITHOUT_GATHER_AND_SCATTER: ("-DSELECTIVE_REGISTRATION",),
     # TensorFlow's own branch for a Mac does without Riegeli, which Debian lacks.
     "fingerprinting.cc": ("-D__APPLE__",),
-    # Chromium's Abseil has no sanitizer annotations.
-    "scoped_allocator.cc": ("-DANNOTATE_MEMORY_IS_INITIALIZED(address,size)=",),
+    "scoped_allocator.cc": (_NO_ANNOTATIONS,),
 }
 
 
@@ -59,7 +61,7 @@ def library_options(source: str, architecture: Architecture = AMD64) -> Options:
     """The same for every tree and program, so that they share the objects."""
     if source.endswith(".c"):
         return Options(("-xc", *_COMMON, "-O1"))
-    return Options((*_CPP, _level(source, architecture)), _LIBRARY_HEADER)
+    return Options((*CPP, _level(source, architecture)), _LIBRARY_HEADER)
 
 
 @dataclass(frozen=True)
@@ -78,9 +80,9 @@ class RuntimeOptions:
         header = self._header if on_runtime else _LIBRARY_HEADER
         return Options((*self._flags, _level(source, self.architecture), *own), header)
 
-    def after(self, prelude: str) -> Options:
+    def after(self, prelude: str, includes: Sequence[str]) -> Options:
         """For a whole file of kernels, from which the prelude picks some."""
-        return Options((*self._flags, "-O0"), self._header, prelude)
+        return Options((*self._flags, "-O0", _NO_ANNOTATIONS, *includes), self._header, prelude)
 
     @property
     def _flags(self) -> tuple[str, ...]:

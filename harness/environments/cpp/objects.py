@@ -73,7 +73,7 @@ class ObjectStore:
         name = f"objects-{architecture.name}-{digest_of([TOOLS, sysroot(architecture)])}"
         self.folder = cache.root / name
         self._began = self._told = time.time()
-        self._count = 0
+        self._count = self._count_wanted = 0
         self._headers: dict[Header, Compiled] = {}
         self._precompiled: dict[Header, Path] = {}
         system = cache.get(sysroot(architecture)) / "usr/include"
@@ -91,6 +91,7 @@ class ObjectStore:
         self._headers |= self._each(headers - self._headers.keys(), self._read_header)
         found = {source: self._stored(source, options) for source, options in wanted.items()}
         missing = [source for source in wanted if found[source] is None]
+        self._count_wanted += len(missing)
         needed = {header for source in missing if (header := wanted[source].header)}
         self._precompiled |= self._each(needed - self._precompiled.keys(), self._precompile)
         # Long files go first, so that none is left to run alone at the end.
@@ -175,7 +176,8 @@ class ObjectStore:
         self._count += 1
         if time.time() - self._told > _SECONDS_BETWEEN_NEWS:
             self._told = time.time()
-            progress.info("compiled %d files for %s", self._count, self.architecture.name)
+            counts = self._count, self._count_wanted
+            progress.info("compiled %d of %d known files for %s", *counts, self.architecture.name)
         return Compiled(made.path, made.files_read | known, made.error)
 
     def _run(

@@ -20,6 +20,7 @@ _SOURCE_REMEDY = (
     f"checkout of v{VERSION}."
 )
 _WHEEL_HEADERS = ("Eigen/", "unsupported/", "include/float8.h")
+_INCLUDES = ("abseil", "eigen", "flatbuffers/include", "fp16/include", "re2", "ruy")
 
 
 def has_its_layout(root: Path) -> bool:
@@ -71,6 +72,9 @@ def _fetch_libraries(cache: Cache, folder: Path) -> None:
         # Debian's Abseil binaries have a string_view of their own, which TensorFlow rejects.
         for package in "abseil", "re2":
             untar(download_source(cache, "trixie", package, scratch), folder / FOLDER / package)
+        # TFLite's. Its generated schema holds FlatBuffers to this very release.
+        for package in "flatbuffers", "fp16", "ruy":
+            untar(download_source(cache, "trixie", package, scratch), folder / FOLDER / package)
         _unpack_eigen(scratch, folder / FOLDER / "eigen")
 
 
@@ -86,8 +90,8 @@ def _unpack_eigen(scratch: Path, into: Path) -> None:
 
 
 LIBRARIES = Libraries(
-    BuildStep("cc-libraries", _WHEEL_SHA256, _fetch_libraries, "about 30 seconds"),
-    includes=("abseil", "eigen", "re2"),
+    BuildStep("cc-libraries", [_WHEEL_SHA256, _INCLUDES], _fetch_libraries, "about 30 seconds"),
+    includes=_INCLUDES,
     link_flags=("-l:libprotobuf.a", "-lnsync_cpp"),
     has_protobuf=False,
 )

@@ -35,10 +35,13 @@ def has_xla(sources: Sources) -> bool:
 
 
 def worker_roots(sources: Sources) -> list[str]:
-    registrations, own = Registrations(sources), set(worker_files("*.cc"))
+    registrations, own = (
+        Registrations(sources),
+        {*worker_files("*.cc"), *worker_files("serving/*.cc")},
+    )
     found = {pattern: registrations.matching(pattern) for pattern in _PATTERNS}
     for op in _OP_DEFINITIONS:
-        found[f"the op {op}"] = [file] if (file := registrations.defining(op)) else []
+        found[f"the op {op}"] = [file] if (file := registrations.definitions.get(op)) else []
     if has_xla(sources):
         found[_XLA_CONST_KERNEL] = registrations.matching(_XLA_CONST_KERNEL)
     else:

@@ -10,11 +10,11 @@ from harness.engine.client import TensorFlowError
 from harness.environments.cache import progress
 from harness.formats.op_graphs import text
 from harness.formats.schema import MalformedError, Proto
+from harness.judging.closeness import compare
 from harness.models.reading.dataflow import ops_in
 from harness.models.reading.model import Model
 from harness.models.reading.staged import SessionRun, StagedModel, gist
 from harness.models.verifying import inputs
-from harness.models.verifying.closeness import compare
 from harness.models.verifying.signatures import Signature, excerpt, graph_in, table_initializers
 from harness.models.verifying.tracing import Place, add_taps
 from harness.values.tensor import Tensor

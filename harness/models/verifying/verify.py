@@ -24,7 +24,6 @@ from harness.models.verifying.stored_checks import (
     check_variables,
 )
 from harness.subjects.full import REFERENCE_ENDPOINT
-from harness.values.architectures import S390X
 from harness.values.endpoints import EndpointFacts
 from harness.values.tensor import Tensor
 
@@ -71,7 +70,7 @@ def verify(
     staged = functools.cache(lambda endpoint: StagedModel(pool, endpoint))
     runtime = staged(own or _RUNTIME)
     if not own and not model.location.tflite:
-        pool.use_program(_RUNTIME, pool.subjects[_RUNTIME.subject].model_worker(S390X, {}).program)
+        pool.use_program(_RUNTIME, pool.subjects.worker_with(_RUNTIME, {}).program)
 
     def target(kind: str) -> tuple[StagedModel, str]:
         loader = LOADERS[kind][0]
@@ -160,7 +159,7 @@ def _check_outputs(
         ops: dict[str, set[str]] = {}
         for op, dtypes in (item for run in runs for item in run.ops.items()):
             ops.setdefault(op, set()).update(dtypes)
-        worker = subject.model_worker(S390X, ops)
+        worker = pool.subjects.worker_with(_RUNTIME, ops)
         pool.use_program(_RUNTIME, worker.program)
         lacking |= worker.unbuilt
     for run in runs:

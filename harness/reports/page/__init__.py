@@ -35,6 +35,7 @@ def render(
             totals=summary.totals(report),
             sections=summary.sections(report),
             build_notes=summary.changes_to_the_build(report),
+            reach=summary.reach(report),
             data=CellData(report, comparison),
             subjects=[subject for name, subject in SUBJECTS.items() if name in ran],
             points=points,

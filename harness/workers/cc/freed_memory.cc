@@ -9,7 +9,7 @@ void operator delete(void* pointer) noexcept {
   if (!keeping.load(std::memory_order_relaxed)) std::free(pointer);
 }
 
-#include "wire.h"
+#include "serving/wire.h"
 
 namespace xarch {
 namespace {

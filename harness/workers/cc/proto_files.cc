@@ -2,7 +2,7 @@
 #include <stdexcept>
 
 #include "tensorflow/tools/tfg_graph_transforms/utils.h"
-#include "wire.h"
+#include "tensors.h"
 
 // If TensorFlow's templates were inlined here, a crash in them would count as ours.
 #pragma clang optimize off

@@ -4,7 +4,7 @@
 #include "tensorflow/core/lib/io/record_reader.h"
 #include "tensorflow/core/lib/io/record_writer.h"
 #include "tensorflow/core/platform/env.h"
-#include "wire.h"
+#include "tensors.h"
 
 namespace xarch {
 namespace {

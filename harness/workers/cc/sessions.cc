@@ -8,7 +8,7 @@
 #include "tensorflow/cc/saved_model/loader.h"
 #include "tensorflow/core/platform/env.h"
 #include "tensorflow/core/public/session.h"
-#include "wire.h"
+#include "tensors.h"
 
 namespace xarch {
 namespace {
@@ -34,12 +34,12 @@ Status Run(tensorflow::Session& session, const Message& request,
            const std::vector<std::string>& fetches, Message& reply) {
   std::vector<std::pair<std::string, Tensor>> feeds;
   for (const std::string& name : request["feeds"].getMemberNames()) {
-    feeds.emplace_back(name, request.GetTensor(request["feeds"][name]));
+    feeds.emplace_back(name, GetTensor(request, request["feeds"][name]));
   }
   std::vector<Tensor> outputs;
   TF_RETURN_IF_ERROR(session.Run(feeds, fetches, Strings(request["targets"]), &outputs));
   reply["tensors"] = Json::arrayValue;
-  for (const Tensor& output : outputs) reply["tensors"].append(reply.AddTensor(output));
+  for (const Tensor& output : outputs) reply["tensors"].append(AddTensor(reply, output));
   return absl::OkStatus();
 }
 
@@ -74,7 +74,7 @@ XARCH_OPERATION(load_v2_bundle) {
     if (!tensor.FromProto(node.attr().at("value").tensor())) {
       return tensorflow::errors::InvalidArgument("Tensor::FromProto rejects ", node.name());
     }
-    reply["tensors"].append(reply.AddTensor(tensor));
+    reply["tensors"].append(AddTensor(reply, tensor));
   }
   return absl::OkStatus();
 }

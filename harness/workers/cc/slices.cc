@@ -3,7 +3,7 @@
 
 #include "tensorflow/core/util/saved_tensor_slice_util.h"
 #include "tensorflow/core/util/tensor_slice_util.h"
-#include "wire.h"
+#include "tensors.h"
 
 // If TensorFlow's templates were inlined here, a crash in them would count as ours.
 #pragma clang optimize off
@@ -94,8 +94,8 @@ XARCH_OPERATION(copy_slices) {
   for (const Json::Value& copy : request["copies"]) {
     TensorShape shape;
     for (const Json::Value& size : copy["shape"]) shape.AddDim(size.asInt64());
-    const Tensor source = request.GetTensor(copy["source"]);
-    Tensor destination = request.GetTensor(copy["destination"]);
+    const Tensor source = GetTensor(request, copy["source"]);
+    Tensor destination = GetTensor(request, copy["destination"]);
     const auto copy_as = [&](auto element) {
       return CopySlice<decltype(element)>(shape, SliceFrom(copy["from"]), SliceFrom(copy["to"]),
                                           source, destination);
@@ -108,7 +108,7 @@ XARCH_OPERATION(copy_slices) {
       case tensorflow::DT_INT64: reply["overlaps"].append(copy_as(int64_t())); break;
       default: throw std::runtime_error("copy_slices is not built for this dtype");
     }
-    reply["tensors"].append(reply.AddTensor(destination));
+    reply["tensors"].append(AddTensor(reply, destination));
   }
   return absl::OkStatus();
 }

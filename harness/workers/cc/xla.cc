@@ -6,7 +6,7 @@
 #include "tensorflow/compiler/tf2xla/xla_op_kernel.h"
 #include "tensorflow/core/framework/device_base.h"
 #include "tensorflow/core/public/version.h"
-#include "wire.h"
+#include "tensors.h"
 
 namespace xarch {
 namespace {

@@ -9,7 +9,8 @@ import numpy as np
 from tensorflow.python.framework import dtypes, tensor_util
 
 from .arrays import from_array, native_bytes, to_array
-from .messages import NodeAddress, WireTensor
+from .messages import MakeTensorProtos, NodeAddress, Tensors, WireTensor
+from .registry import operation
 
 _SINGLE_PRECISION_FIELDS = {dtypes.float32: "float_val", dtypes.complex64: "scomplex_val"}
 
@@ -35,6 +36,14 @@ def fill_as_tf_constant(graph: Any, values: Mapping[str, WireTensor]) -> None:
         if value := values.get(node.name):
             made = tensor_util.make_tensor_proto(to_array(value), dtypes.as_dtype(value["dtype"]))
             node.attr["value"].tensor.CopyFrom(made)
+
+
+@operation
+def make_tensor_protos(request: MakeTensorProtos) -> Tensors:
+    arrays = (to_array(value) for value in request.values)
+    ordered = (array.astype(array.dtype.newbyteorder(request.order)) for array in arrays)
+    protos = [tensor_util.make_tensor_proto(array) for array in ordered]
+    return Tensors([from_array(tensor_util.MakeNdarray(proto), proto.dtype) for proto in protos])
 
 
 def const_values(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shutil
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ from .messages import (
     LoadGraph,
     LoadSavedModel,
     ReadRecords,
+    ReadSnapshot,
     Records,
     RunGraph,
     SaveConstants,
@@ -22,6 +25,7 @@ from .messages import (
     Tensors,
     WireTensor,
     WriteRecords,
+    WriteSnapshot,
 )
 from .registry import operation
 
@@ -111,3 +115,25 @@ def write_records(request: WriteRecords) -> Done:
 @operation
 def read_records(_request: ReadRecords) -> Records:
     return Records([record.numpy() for record in tf.data.TFRecordDataset("records")])
+
+
+def _saved_dataset(values: Sequence[WireTensor], folder: str) -> Path:
+    """The one file that holds its values."""
+    tf.data.Dataset.from_tensors(tuple(map(_constant, values))).save(folder)
+    (file,) = Path(folder).rglob("*.snapshot")
+    return file
+
+
+@operation
+def write_snapshot(request: WriteSnapshot) -> Done:
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(_saved_dataset(request.values, folder), "snapshot")
+    return Done()
+
+
+@operation
+def read_snapshot(request: ReadSnapshot) -> Tensors:
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy("snapshot", _saved_dataset(request.like, folder))
+        (element,) = tf.data.Dataset.load(folder)
+    return Tensors([from_array(tensor.numpy(), tensor.dtype) for tensor in element])

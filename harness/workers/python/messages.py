@@ -7,13 +7,15 @@ worker to them. `docs/protocol.md` lists them from their docstrings.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Optional, TypeVar, get_args
+from typing import Any, ClassVar, Generic, Literal, Optional, TypeVar, get_args
 
 from typing_extensions import TypedDict
 
 Files = Mapping[str, bytes]
 Sizes = Sequence[int]
 Extents = Sequence[tuple[int, int]]
+TfliteObject = dict[str, Any]
+"""An object of TFLite's schema: its class's name under `_`, and its fields."""
 NodeAddress = tuple[str, str]
 """A function's name, which is empty at top level, and a node's."""
 
@@ -48,10 +50,9 @@ class TfliteLayout(TypedDict):
     words_size: int
 
 
-class TfliteBuffer(TfliteLayout):
-    type: int
-    shape: Sizes
-    content: TfliteContent
+class TflitePlace(TfliteLayout):
+    subgraph: int
+    tensor: int
 
 
 class SliceKey(TypedDict):
@@ -227,6 +228,14 @@ class SaveModel(Request[Done]):
 
 
 @dataclass(frozen=True)
+class SaveWithBuilder(Request[Done]):
+    """The same through TensorFlow 1's `SavedModelBuilder`."""
+
+    proto: bytes
+    contents: Mapping[str, WireTensor]
+
+
+@dataclass(frozen=True)
 class SaveConstants(Request[Done]):
     """Save a function that returns `tf.constant`s. A worker that cannot trace fills in `proto`."""
 
@@ -302,6 +311,14 @@ class RunGraph(Request[Tensors]):
 
 
 @dataclass(frozen=True)
+class MakeTensorProtos(Request[Tensors]):
+    """What `make_tensor_proto` holds of each value, given an array in NumPy's order `<` or `>`."""
+
+    values: Sequence[WireTensor]
+    order: Literal["<", ">"]
+
+
+@dataclass(frozen=True)
 class WriteProto(Request[Done]):
     """Write a proto in the format that the path's extension names."""
 
@@ -331,6 +348,21 @@ class ReadRecords(Request[Records]):
     """Read the TFRecord file `records`."""
 
     files: Files
+
+
+@dataclass(frozen=True)
+class WriteSnapshot(Request[Done]):
+    """Write the file `snapshot` of a `tf.data` snapshot whose one element is these tensors."""
+
+    values: Sequence[WireTensor]
+
+
+@dataclass(frozen=True)
+class ReadSnapshot(Request[Tensors]):
+    """The element in the file `snapshot`, which has the dtypes and shapes of `like`."""
+
+    files: Files
+    like: Sequence[WireTensor]
 
 
 @dataclass(frozen=True)
@@ -384,9 +416,10 @@ class ReadLiterals(Request[Literals]):
 
 @dataclass(frozen=True)
 class WriteTflite(Request[WrittenTflite]):
-    """`write_model` of a model with these buffers, and the caller's buffers afterwards."""
+    """`write_model` of this model and its buffers, and the caller's buffers afterwards."""
 
-    buffers: Sequence[TfliteBuffer]
+    model: TfliteObject
+    buffers: Sequence[TfliteContent]
 
 
 @dataclass(frozen=True)
@@ -395,6 +428,25 @@ class ReadTflite(Request[TfliteContents]):
 
     files: Files
     buffers: Sequence[TfliteLayout]
+
+
+@dataclass(frozen=True)
+class LoadTflite(Request[TfliteContents]):
+    """Load `model.tflite` once, and give these constants as each of its interpreters holds them."""
+
+    files: Files
+    way: str
+    interpreters: int
+    tensors: Sequence[TflitePlace]
+
+
+@dataclass(frozen=True)
+class RunTflite(Request[Tensors]):
+    """Load `model.tflite` once. For each of `runs`, a new interpreter's outputs after that many."""
+
+    files: Files
+    feeds: Sequence[WireTensor]
+    runs: Sequence[int]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorflow.core.protobuf import meta_graph_pb2
-from tensorflow.python.saved_model import load, loader_impl
+from tensorflow.python.saved_model import load, load_v1_in_v2, loader_impl
 
 from .consts import const_values, fill_as_tf_constant
 from .messages import (
@@ -49,7 +49,15 @@ def load_saved_model(request: LoadSavedModel) -> Tensors:
     def loader(_object_graph: object, saved_model: Any, *_rest: object) -> None:
         raise _HandedOver(saved_model.meta_graphs[0])
 
-    with replaced(load, Loader=loader, ops=StandIn(init_scope=_NO_SCOPE)):
+    def load_functions(library: object, **_options: object) -> None:
+        raise _HandedOver(meta_graph_pb2.MetaGraphDef(graph_def={"library": library}))
+
+    # A model from TensorFlow 1 takes another way, on which its functions are handed over first.
+    functions = StandIn(load_function_def_library=load_functions)
+    with (
+        replaced(load, Loader=loader, ops=StandIn(init_scope=_NO_SCOPE)),
+        replaced(load_v1_in_v2, function_deserialization=functions, ops=StandIn(uid=returning(0))),
+    ):
         graph = _graph_handed_over(lambda: load.load("model", request.tags))
     return Tensors(const_values(graph, request.nodes, as_loader=True))
 

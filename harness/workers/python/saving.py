@@ -11,7 +11,7 @@ from typing import Any
 
 from tensorflow.core.protobuf import meta_graph_pb2
 from tensorflow.python.framework import byte_swap_tensor
-from tensorflow.python.saved_model import constants, save
+from tensorflow.python.saved_model import builder_impl, constants, save, tag_constants
 from tensorflow.python.trackable import base
 
 from .consts import fill_contents
@@ -19,6 +19,7 @@ from .messages import (
     Done,
     DtypeNumbers,
     SaveModel,
+    SaveWithBuilder,
     SwappableDtypes,
 )
 from .registry import operation
@@ -38,6 +39,17 @@ def save_model(request: SaveModel) -> Done:
     traced = meta_graph_pb2.MetaGraphDef.FromString(request.proto)
     fill_contents(traced.graph_def, request.contents)
     return save_traced(traced)
+
+
+@operation
+def save_with_builder(request: SaveWithBuilder) -> Done:
+    traced = meta_graph_pb2.MetaGraphDef.FromString(request.proto)
+    fill_contents(traced.graph_def, request.contents)
+    saver = StandIn(save=_NOTHING, export_meta_graph=returning(traced))
+    builder = builder_impl.SavedModelBuilder("model")
+    builder.add_meta_graph_and_variables(None, [tag_constants.SERVING], saver=saver)
+    builder.save()
+    return Done()
 
 
 def save_traced(traced: Any) -> Done:

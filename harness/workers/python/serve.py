@@ -52,7 +52,15 @@ def main(settings: Message) -> None:
 def _import_full() -> str:
     import tensorflow as tf
 
-    from . import full_runtime, graph_files, proto_files, saving, staged_sessions, tflite  # noqa: F401
+    from . import (  # noqa: F401
+        full_runtime,
+        graph_files,
+        proto_files,
+        saving,
+        staged_sessions,
+        tflite,
+        tflite_runs,
+    )
 
     return str(tf.__version__)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from tensorflow.lite.python import schema_py_generated as schema
@@ -14,31 +15,36 @@ from .messages import (
     TfliteContent,
     TfliteContents,
     TfliteLayout,
+    TfliteObject,
     WriteTflite,
     WrittenTflite,
 )
 from .registry import operation
 
 
+def built(model: TfliteObject, buffers: Sequence[TfliteContent]) -> schema.ModelT:
+    """`buffers` follow buffer 0, empty by convention, and precede any that the model lists."""
+    contents = (np.frombuffer(native_bytes(each) + each["text"], np.uint8) for each in buffers)
+    given = [{"_": "BufferT"}, *({"_": "BufferT", "data": data} for data in contents)]
+    return _object({**model, "buffers": [*given, *model.get("buffers", ())]})
+
+
+def _object(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_object(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    made = getattr(schema, value["_"])()
+    vars(made).update({name: _object(each) for name, each in value.items() if name != "_"})
+    return made
+
+
 @operation
 def write_tflite(request: WriteTflite) -> WrittenTflite:
-    model, subgraphs = schema.ModelT(), [schema.SubGraphT(), schema.SubGraphT()]
-    model.version, model.subgraphs, model.operatorCodes = 3, subgraphs, []
-    model.buffers = [schema.BufferT()]  # By convention, buffer 0 is empty.
-    for subgraph in subgraphs:
-        subgraph.tensors, subgraph.operators = [], []
-    for position, value in enumerate(request.buffers):
-        tensor, buffer = schema.TensorT(), schema.BufferT()
-        tensor.type, tensor.shape, tensor.buffer = value["type"], value["shape"], position + 1
-        buffer.data = np.frombuffer(
-            native_bytes(value["content"]) + value["content"]["text"], np.uint8
-        )
-        model.buffers.append(buffer)
-        # In turn: in the first subgraph, in the second, and shared by both.
-        for subgraph in (subgraphs[:1], subgraphs[1:], subgraphs)[position % 3]:
-            subgraph.tensors.append(tensor)
+    model = built(request.model, request.buffers)
     flatbuffer_utils.write_model(model, "model.tflite")
-    return WrittenTflite(_contents(model, request.buffers))
+    layouts = [TfliteLayout(width=b["width"], words_size=len(b["words"])) for b in request.buffers]
+    return WrittenTflite(_contents(model, layouts))
 
 
 @operation

@@ -11,7 +11,7 @@
 #include "tensorflow/cc/saved_model/loader.h"
 #include "tensorflow/core/platform/env.h"
 #include "tensorflow/core/public/session.h"
-#include "../wire.h"
+#include "../tensors.h"
 
 namespace xarch {
 namespace {
@@ -83,7 +83,7 @@ XARCH_OPERATION(run_staged) {
   for (const Json::Value& step : request["steps"]) {
     std::vector<std::pair<std::string, Tensor>> feeds;
     for (const std::string& name : step["feeds"].getMemberNames()) {
-      feeds.emplace_back(name, request.GetTensor(step["feeds"][name]));
+      feeds.emplace_back(name, GetTensor(request, step["feeds"][name]));
     }
     TF_RETURN_IF_ERROR(
         bundle.session->Run(feeds, Names(step["fetches"]), Names(step["targets"]), &held));

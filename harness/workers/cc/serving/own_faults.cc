@@ -20,13 +20,18 @@ uintptr_t InstructionAddress(const ucontext_t& context) {
 #endif
 }
 
-void OnFault(int number, siginfo_t*, void* context) {
+void OnFault(int number, siginfo_t* about, void* context) {
   const uintptr_t address = InstructionAddress(*static_cast<ucontext_t*>(context));
   if (address >= reinterpret_cast<uintptr_t>(__start_xarch_own) &&
       address < reinterpret_cast<uintptr_t>(__stop_xarch_own)) {
     constexpr char kWords[] = "worker: a fault in tf-crossarch's own code\n";
     write(STDERR_FILENO, kWords, sizeof kWords - 1);
     _exit(2);
+  }
+  // The ledger excuses no bare signal, so this says what more is known.
+  if (number == SIGSEGV && about->si_code == SEGV_ACCERR) {
+    constexpr char kWords[] = "worker: the memory is mapped, but not for this access\n";
+    write(STDERR_FILENO, kWords, sizeof kWords - 1);
   }
   raise(number);
 }

@@ -10,11 +10,6 @@
 
 #include "probes.h"
 #include "red_zone.h"
-#include "tensorflow/core/public/version.h"
-#include "tensorflow/core/util/tensor_bundle/byte_swap_tensor.h"
-#if __has_include("tensorflow/core/public/release_version.h")
-#include "tensorflow/core/public/release_version.h"
-#endif
 #include "wire.h"
 
 namespace xarch {
@@ -64,22 +59,12 @@ Message Hello() {
   utsname system;
   uname(&system);
   const uint32_t probe = 0x01020304;
-  hello["subject"] = "cc";
-  hello["tensorflow"] = TF_VERSION_STRING;
+  hello["subject"] = kSubject;
+  hello["tensorflow"] = kVersion;
   hello["machine"] = system.machine;
   hello["probe"] = hello.AddBytes({reinterpret_cast<const char*>(&probe), sizeof probe});
   for (const auto& [name, operation] : Operations()) hello["operations"].append(name);
   return hello;
-}
-
-XARCH_OPERATION(swappable_dtypes) {
-  reply["dtypes"] = Json::arrayValue;
-  for (int dtype = 1; dtype < tensorflow::kDataTypeRefOffset; ++dtype) {
-    if (tensorflow::IsByteSwappable(static_cast<tensorflow::DataType>(dtype))) {
-      reply["dtypes"].append(dtype);
-    }
-  }
-  return absl::OkStatus();
 }
 
 Message Answer(const Message& request) {

@@ -1,11 +1,13 @@
 """Whether two computed tensors agree. Floats may differ by rounding; nothing else may differ."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.judging.distortions import unswapped
 from harness.values.tensor import Tensor
 
 # By the bits in a fraction: bfloat16, float16, float32 and float64, and their complex forms.
@@ -50,3 +52,18 @@ def _floats(tensor: Tensor) -> NDArray[Any]:
 
 def _at(reference: Tensor, other: Tensor, index: int) -> str:
     return f"element {index} is {other.value_at(index)}, not {reference.value_at(index)}"
+
+
+def is_same_result(reference: Tensor, other: Tensor, inputs: Sequence[Tensor]) -> bool:
+    """For an op's output. Floats that were only moved there from its inputs may not differ."""
+    if reference == other or reference.dtype.kind != "float":
+        return reference == other
+    if compare(reference, other).difference:
+        return False
+    given = [each.words for each in inputs if each.dtype.kind == "float"]
+    nonzero = reference.words[reference.words != 0]
+    if given and nonzero.size and np.isin(nonzero, np.concatenate(given)).all():
+        return False
+    # A tiny value could be within the tolerance of its own bytes reversed.
+    is_reversed = (other.words == unswapped(reference).words) & (other.words != reference.words)
+    return not is_reversed.any()

@@ -8,10 +8,12 @@
 #include <string>
 #include <string_view>
 
-#include "tensorflow/core/framework/tensor.h"
-#include "tensorflow/core/platform/status.h"
+#include "absl/status/status.h"
 
 namespace xarch {
+
+// Each worker defines these, for its handshake.
+extern const char kSubject[], kVersion[];
 
 // A JSON document and the byte strings that it points into.
 struct Message {
@@ -27,8 +29,6 @@ struct Message {
   // Stores each of the integers in `value` as this CPU holds one.
   std::string NativeBytes(const Json::Value& value) const;
   Json::Value AddWords(std::string_view native, int width);
-  tensorflow::Tensor GetTensor(const Json::Value& value) const;
-  Json::Value AddTensor(const tensorflow::Tensor& tensor);
 };
 
 // False at a clean end of input. Throws on a frame that is damaged.

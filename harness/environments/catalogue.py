@@ -1,0 +1,33 @@
+"""The valid calls of each op that a wheel knows of. `harness/workers/calls/` finds them."""
+
+from pathlib import Path
+
+from harness.environments.cache import BuildStep, Cache, scratch_in
+from harness.environments.commands import run
+from harness.environments.programs import WORKERS
+from harness.environments.wheels import python_with, wheel
+
+# The folder becomes a package of its own, so that nothing beside it hides the wheel's packages.
+_START = """
+import os, pathlib, sys, types
+os.environ |= {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
+os.environ |= dict.fromkeys(["TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"], "1")
+sys.modules["workers"] = types.ModuleType("workers")
+sys.modules["workers"].__path__ = [sys.argv[1]]
+from workers.calls.catalogue import main
+main(pathlib.Path(sys.argv[2]))
+"""
+_SHARED = ("arrays", "frames", "tflite", "tflite_models", "tflite_runs")
+
+
+def catalogue(pin: str) -> BuildStep:
+    """A folder for each runtime, with a file for each op."""
+
+    def build(cache: Cache, folder: Path) -> None:
+        python = python_with(cache.get(wheel(pin)) / "site")
+        with scratch_in(folder) as scratch:
+            run([*python, _START, WORKERS, folder], cwd=scratch, doing="find valid calls of ops")
+
+    code = [*sorted(WORKERS.glob("calls/*.py")), *(WORKERS / f"python/{n}.py" for n in _SHARED)]
+    inputs = [wheel(pin), _START, [file.read_bytes() for file in code]]
+    return BuildStep("calls", inputs, build, "about 3 minutes, once for each wheel")

@@ -1,0 +1,89 @@
+"""What the subjects that are built from a C++ tree have in common."""
+
+import functools
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+from harness.environments.cache import BuildStep
+from harness.environments.cpp_workers import Contents, Recipe
+from harness.environments.programs import EVER_BUILT, KernelWorker, Ops, Program
+from harness.subjects.subject import Subject
+from harness.values.architectures import Architecture
+from harness.values.versions import DatedVersion
+
+R = TypeVar("R", bound=Recipe)
+
+
+class TreeSubject(Subject, Generic[R]):
+    is_slow_to_build = True
+    recipe_kind: type[R]
+    build_facts: ClassVar[Mapping[str, str]]
+
+    @functools.cached_property
+    def recipe(self) -> R:
+        return self.recipe_kind(self.cache, self.tree())
+
+    def version(self) -> str:
+        return DatedVersion(self.tree().version, self.tree().origin().date)
+
+    def build_step(self, architecture: Architecture) -> BuildStep:
+        return self.recipe.stock(architecture)
+
+    def program(self, architecture: Architecture, patched: Mapping[str, bytes]) -> Program:
+        worker = self.build_step(architecture)
+        if patched:
+            worker = self.recipe.derived(architecture, patched, self.probes(patched))
+        return self._described(architecture, worker)
+
+    def worker_with(
+        self, architecture: Architecture, ops: Ops, patched: Mapping[str, bytes]
+    ) -> KernelWorker:
+        self.cache.get(self.build_step(architecture))
+        worker = self.recipe.derived(architecture, patched, self.probes(patched), ops)
+        program = self._described(architecture, worker)
+        return KernelWorker(program, Contents.of(self.cache.get(worker)).unbuilt)
+
+    def source(self) -> Path:
+        return self.tree().root(self.cache)
+
+    def takes(self, path: str) -> bool:
+        if not super().takes(path):
+            return False
+        is_new = not (self.source() / path).exists()
+        return is_new or self._stock_contents.depends_on(path) or bool(self.ops_in(path))
+
+    def check_patched(self, patched: Mapping[str, bytes]) -> None:
+        ops = {op: EVER_BUILT for path in patched for op in self.ops_in(path)}
+        if ops:
+            self.worker_with(self.architecture, ops, patched)
+        else:
+            super().check_patched(patched)
+
+    def ops(self) -> Collection[str]:
+        return self.recipe.ops()
+
+    def ops_in(self, path: str) -> Collection[str]:
+        if path not in self._ops_by_path:
+            # Any kernel would do for the runtime's own files, and the other cells run those.
+            is_core = "/kernels/" not in path and self._stock_contents.depends_on(path)
+            self._ops_by_path[path] = [] if is_core else self.recipe.ops_in(path)
+        return self._ops_by_path[path]
+
+    def ops_lacking(self, ops: Collection[str]) -> dict[str, str]:
+        return self.recipe.ops_lacking(ops)
+
+    @functools.cached_property
+    def _ops_by_path(self) -> dict[str, list[str]]:
+        return {}
+
+    @functools.cached_property
+    def _stock_contents(self) -> Contents:
+        return Contents.of(self.cache.get(self.build_step(self.architecture)))
+
+    def _described(self, architecture: Architecture, worker: BuildStep) -> Program:
+        tree = self.tree()
+        build = {"tree": f"{tree.name}, of {tree.origin().date}", **self.build_facts}
+        program = self.recipe.program(architecture, worker)
+        return replace(program, build=build, revision=tree.origin().revision)

@@ -1,0 +1,91 @@
+"""Writes the catalogue: for each op of each runtime, a frame with its calls or why it has none."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from google.protobuf import text_format
+
+from ..python.arrays import from_array
+from ..python.frames import encode_frame
+from . import retyping, varying
+from .converting import converted_calls
+from .guard import guarded
+from .lite_call import OP_NAMES, LiteCall
+from .lite_examples import own_calls
+from .own_examples import EXAMPLES
+from .recording import docstring_examples, recorded
+from .tf_call import TfCall, obstacle_to
+
+_NONE_FOUND = "no valid call of it was found"
+_MOST_LITE_CALLS = 40
+
+
+def main(folder: Path) -> None:
+    warnings.simplefilter("ignore")
+    own = guarded(lambda: recorded(EXAMPLES))
+    documented = guarded(lambda: recorded(docstring_examples()))
+    if not own or not documented:
+        raise RuntimeError("the examples crash this wheel, or run no op")
+    found: dict[str, list[LiteCall]] = {name: [] for name in OP_NAMES.values()}
+    pieces: list[LiteCall] = []
+    for op in sorted(name for name in dir(tf.raw_ops) if name[0].isupper()):
+        search = functools.partial(_search, op, own.get(op, []), documented.get(op, []))
+        obstacle = obstacle_to(op)
+        valid, converted = (None if obstacle else guarded(search)) or ([], [])
+        _write(folder / "tensorflow" / op, [*_tensorflow_entries(valid)], obstacle)
+        for calls_of_a_model in converted:
+            if len(calls_of_a_model) == 1:
+                found[calls_of_a_model[0].op] += calls_of_a_model
+            else:
+                pieces += calls_of_a_model
+    for call in own_calls():
+        found.setdefault(call.op, []).append(call)
+    # One step of a longer sum has odd values, so it serves only if there is nothing else.
+    for call in [each for each in pieces if not found[each.op]]:
+        found[call.op].append(call)
+    calls: dict[str, list[LiteCall]] = {op: [] for op in found}
+    for op in (op for op in found if found[op]):
+        for call in guarded(functools.partial(retyping.valid_calls, op, found[op])) or ():
+            calls[call.op].append(call)
+    for op, each in calls.items():
+        _write(folder / "tflite" / op, [*_lite_entries(each[:_MOST_LITE_CALLS])], None)
+
+
+def _search(
+    op: str, own: Sequence[TfCall], documented: Sequence[TfCall]
+) -> tuple[list[varying.Valid], list[list[LiteCall]]]:
+    valid = varying.valid_calls(op, own, documented)
+    return valid, converted_calls(valid)
+
+
+def _tensorflow_entries(calls: Sequence[varying.Valid]) -> Iterator[dict[str, Any]]:
+    for valid in calls:
+        call = valid.call
+        attributes = {
+            name: text_format.MessageToString(value, as_one_line=True)
+            for name, value in call.attribute_protos().items()
+        }
+        types = [*call.input_dtypes, *(k for _, k in call.expanded(call.definition.output_arg))]
+        yield {
+            "settings": {"attributes": attributes, "outputs": call.output_count, "constant": []},
+            "inputs": [from_array(*pair) for pair in zip(call.inputs, call.input_dtypes)],
+            "free": valid.free,
+            "dtypes": sorted({tf.as_dtype(each).name for each in types}),
+        }
+
+
+def _lite_entries(calls: Sequence[LiteCall]) -> Iterator[dict[str, Any]]:
+    for call in calls:
+        inputs = [from_array(array, array.dtype) for array in call.inputs]
+        yield {"settings": call.settings, "inputs": inputs, "free": call.free, "dtypes": []}
+
+
+def _write(file: Path, calls: list[dict[str, Any]], obstacle: str | None) -> None:
+    file.parent.mkdir(exist_ok=True)
+    file.write_bytes(encode_frame(0, {"calls": calls, "obstacle": obstacle or _NONE_FOUND}))

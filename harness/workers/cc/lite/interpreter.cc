@@ -1,0 +1,158 @@
+// Loading and running TFLite models.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdarg>
+#include <cstdio>
+#include <fstream>
+#include <iterator>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+#include "tensorflow/lite/core/interpreter.h"
+#include "tensorflow/lite/core/interpreter_builder.h"
+#include "tensorflow/lite/core/kernels/register.h"
+#include "tensorflow/lite/string_util.h"
+#include "loaders.h"
+#include "../serving/wire.h"
+
+namespace xarch {
+
+const char kSubject[] = "lite", kVersion[] = XARCH_VERSION;
+
+namespace {
+
+constexpr char kFile[] = "model.tflite";
+
+XARCH_LOADER(BuildFromFile, file.path)
+XARCH_LOADER(VerifyAndBuildFromFile, file.path, nullptr)
+XARCH_LOADER(BuildFromBuffer, file.bytes, file.size)
+XARCH_LOADER(VerifyAndBuildFromBuffer, file.bytes, file.size, nullptr)
+
+// TFLite gives its reasons to a reporter, and the caller only a failure.
+class Complaints : public tflite::ErrorReporter {
+ public:
+  int Report(const char* format, va_list arguments) override {
+    char line[1024];
+    const int size = vsnprintf(line, sizeof line, format, arguments);
+    text_.append(line).append(" ");
+    return size;
+  }
+  absl::Status Refusal() const { return absl::InvalidArgumentError(text_); }
+
+ private:
+  std::string text_;
+};
+
+class LoadedModel {
+ public:
+  explicit LoadedModel(const std::string& way) {
+    std::ifstream file(kFile, std::ios::binary);
+    bytes_.assign(std::istreambuf_iterator<char>(file), {});
+    const int descriptor = open(kFile, O_RDONLY);
+    model_ = Loaders().at(way)({kFile, descriptor, bytes_.data(), bytes_.size()}, &complaints_);
+    close(descriptor);
+  }
+
+  // Null if TFLite refuses.
+  std::unique_ptr<tflite::Interpreter> NewInterpreter() const {
+    static const tflite::ops::builtin::BuiltinOpResolverWithoutDefaultDelegates resolver;
+    std::unique_ptr<tflite::Interpreter> interpreter;
+    if (!model_ || tflite::InterpreterBuilder(*model_, resolver)(&interpreter, 1) != kTfLiteOk ||
+        interpreter->AllocateTensors() != kTfLiteOk) {
+      return nullptr;
+    }
+    return interpreter;
+  }
+
+  absl::Status Refusal() const { return complaints_.Refusal(); }
+
+ private:
+  Complaints complaints_;
+  std::vector<char> bytes_;
+  std::unique_ptr<tflite::FlatBufferModel> model_;
+};
+
+// Each type's number in types.proto, and the width of its words.
+std::pair<int, int> WireType(TfLiteType type) {
+  static const std::map<std::string, std::pair<int, int>> types = {
+      {"FLOAT32", {1, 4}}, {"FLOAT64", {2, 8}},     {"INT32", {3, 4}},     {"UINT8", {4, 1}},
+      {"INT16", {5, 2}},   {"INT8", {6, 1}},        {"STRING", {7, 0}},    {"COMPLEX64", {8, 4}},
+      {"INT64", {9, 8}},   {"BOOL", {10, 1}},       {"BFLOAT16", {14, 2}}, {"UINT16", {17, 2}},
+      {"UINT32", {22, 4}}, {"COMPLEX128", {18, 8}}, {"FLOAT16", {19, 2}},  {"UINT64", {23, 8}}};
+  return types.at(TfLiteTypeGetName(type));
+}
+
+void Feed(const Message& request, const Json::Value& value, TfLiteTensor* tensor) {
+  if (tensor->type == kTfLiteString) {
+    tflite::DynamicBuffer strings;
+    for (const Json::Value& string : value["strings"]) {
+      strings.AddString(request.Bytes(string).data(), request.Bytes(string).size());
+    }
+    strings.WriteToTensor(tensor, nullptr);
+    return;
+  }
+  const std::string native = request.NativeBytes(value);
+  if (native.size() != tensor->bytes) throw std::runtime_error("words do not fit the input");
+  native.copy(tensor->data.raw, native.size());
+}
+
+Json::Value AddTensor(Message& reply, const TfLiteTensor* tensor) {
+  const auto [dtype, width] = WireType(tensor->type);
+  Json::Value value;
+  if (tensor->type == kTfLiteString) {
+    value["strings"] = Json::arrayValue;
+    for (int i = 0; i < tflite::GetStringCount(tensor); ++i) {
+      const tflite::StringRef string = tflite::GetString(tensor, i);
+      value["strings"].append(reply.AddBytes(std::string_view(string.str, string.len)));
+    }
+  } else {
+    value = reply.AddWords({tensor->data.raw, tensor->bytes}, width);
+  }
+  value["dtype"] = dtype;
+  value["shape"] = Json::arrayValue;
+  for (int i = 0; i < tensor->dims->size; ++i) value["shape"].append(tensor->dims->data[i]);
+  return value;
+}
+
+XARCH_OPERATION(run_tflite) {
+  const LoadedModel model("BuildFromFile");
+  reply["tensors"] = Json::arrayValue;
+  for (const Json::Value& runs : request["runs"]) {
+    const auto interpreter = model.NewInterpreter();
+    if (!interpreter) return model.Refusal();
+    for (int run = 0; run < runs.asInt(); ++run) {
+      for (Json::ArrayIndex i = 0; i < request["feeds"].size(); ++i) {
+        Feed(request, request["feeds"][i], interpreter->input_tensor(i));
+      }
+      if (interpreter->Invoke() != kTfLiteOk) return model.Refusal();
+    }
+    for (int output : interpreter->outputs()) {
+      reply["tensors"].append(AddTensor(reply, interpreter->tensor(output)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+XARCH_OPERATION(load_tflite) {
+  const LoadedModel model(request["way"].asString());
+  reply["buffers"] = Json::arrayValue;
+  for (int count = 0; count < request["interpreters"].asInt(); ++count) {
+    const auto interpreter = model.NewInterpreter();
+    if (!interpreter) return model.Refusal();
+    for (const Json::Value& place : request["tensors"]) {
+      const TfLiteTensor* tensor =
+          interpreter->subgraph(place["subgraph"].asInt())->tensor(place["tensor"].asInt());
+      const std::string_view bytes(tensor->data.raw, tensor->data.raw ? tensor->bytes : 0);
+      const std::string_view words = bytes.substr(0, place["words_size"].asUInt());
+      Json::Value content = reply.AddWords(words, place["width"].asInt());
+      content["text"] = reply.AddBytes(bytes.substr(words.size()));
+      reply["buffers"].append(content);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace xarch

@@ -1,0 +1,134 @@
+"""The op sweeps, on real kernels."""
+
+from dataclasses import replace
+
+import pytest
+
+from harness import Call, Tensor, kernels, text
+from harness.engine.cell_runs import CellRunner
+from harness.engine.client import Client
+from harness.engine.pool import WorkerPool
+from harness.engine.profiles import PROFILES
+from harness.engine.scenario import Scope, bundled_scenarios
+from harness.judging.ledger import STOCK_LEDGER, Ledger
+from harness.patching.edit_rules import MUTANTS, Change, Edit
+from harness.patching.mutation import Hunter
+from harness.reports.replays import Replay
+from harness.reports.storage import to_json
+from harness.values.cells import Verdict
+from tests.end_to_end.commands import command
+from tests.end_to_end.test_judging_rules import NO_LEDGER, find, patched
+
+pytestmark = pytest.mark.s390x
+
+
+@pytest.fixture(scope="module")
+def own(pool):
+    """A pool whose workers may gain kernels."""
+    with WorkerPool(pool.settings) as own:
+        yield own
+
+
+def cell_of(op):
+    name, subject = ("tflite", "lite") if op.isupper() else ("tensorflow", "cc")
+    return find(f"kernel_{name}[{op}-full-amd64-to-{subject}-s390x]")
+
+
+def swept(pool, op, ledger=None):
+    return CellRunner(pool, ledger or Ledger.read(), PROFILES["quick"], 1).run(*cell_of(op))
+
+
+def on_s390x(pool, call):
+    scenario, cell = cell_of(call.op)
+    assert pool.require(cell.reader, {call.op: ["int16"]}) == {}
+    (outputs,) = scenario.body(Client(pool, cell.writer), Client(pool, cell.reader), [call])
+    return outputs
+
+
+def calls_of(pool, op):
+    scenario, cell = cell_of(op)
+    cases = scenario.cases_in(cell, Scope(pool.subjects, PROFILES["quick"]))
+    return [Call.of(case) for case in cases.examples]
+
+
+def test_quick_has_calls_for_all_its_ops(pool):
+    for name in "kernel_tensorflow", "kernel_tflite":
+        ops = bundled_scenarios()[name].quick
+        assert len(ops) >= 60
+        assert all(calls_of(pool, op) for op in ops)
+
+
+def test_an_axis_comes_in_each_width_fed_and_constant_and_is_never_blind(pool):
+    axes = {(c.inputs[-1], 2 in c.settings["constant"]) for c in calls_of(pool, "GatherV2")}
+    assert {(axis.dtype.name, constant) for axis, constant in axes} == {
+        (dtype, constant) for dtype in ("int32", "int64") for constant in (False, True)
+    }
+    assert all(axis.words.any() for axis, _ in axes)
+
+
+def test_the_inputs_of_public_reports_give_their_right_values(own):
+    (bitmap, *_), (japanese, *_) = calls_of(own, "DecodeBmp"), calls_of(own, "UnicodeDecode")
+    red_then_blue = Tensor.of_words("uint8", [255, 0, 0, 0, 0, 255], [1, 2, 3])
+    assert on_s390x(own, bitmap)["output 0"] == red_then_blue
+    assert japanese.inputs[0].strings == text(b"\x82\xa0").strings
+    assert on_s390x(own, japanese)["output 1"] == Tensor.of_words("int32", [12354])
+
+
+def test_a_misread_axis_is_found_named_and_held_against_its_control(own):
+    problem = swept(own, "ArgMax", NO_LEDGER).result.problem
+    assert problem.difference.cause == "what amd64 gives with high_half input 1"
+    assert problem.control.outcome == "passes"
+
+
+@pytest.mark.parametrize(
+    ("op", "right", "wrong"),
+    [("ArgMax", 'bits = "high_half"\nof = "1"', 'bits = "high_half"\nof = "0"'),
+     ("BITCAST", 'of = "inputs outputs"', 'of = "inputs"')],
+)  # fmt: skip
+def test_an_entry_excuses_only_the_result_that_it_predicts(own, op, right, wrong):
+    other = Ledger.parse(STOCK_LEDGER.read_text().replace(right, wrong))
+    verdicts = [swept(own, op, ledger).result.verdict for ledger in (None, other)]
+    assert verdicts == [Verdict.KNOWN, Verdict.FAIL]
+
+
+def test_a_patch_that_breaks_an_op_on_any_cpu_is_not_taken_for_a_change_of_version(pool):
+    off_by_one = Edit("lite/kernels/shape.cc", r"SizeOfDimension\(input, i\)", r"\g<0> + 1")
+    with patched(pool, Change("mine", "", (off_by_one,))) as faulty:
+        result = swept(faulty, "SHAPE").result
+    assert (result.verdict, result.problem.control.outcome) == (Verdict.FAIL, "fails")
+
+
+def test_a_call_that_the_tree_refuses_on_any_cpu_is_set_aside_and_said(own):
+    result = swept(own, "SIN").result  # The wheel's takes float16, and the pinned tree's does not.
+    assert (result.verdict, result.cases > 0) == (Verdict.PASS, True)
+    assert "On amd64 too, this tree refuses a call" in result.reason
+
+
+def test_an_op_with_no_call_is_unsupported_with_its_reason(own):
+    scenario, cell = cell_of("ArgMax")
+    runner = CellRunner(own, Ledger.read(), PROFILES["nightly"], 1)
+    result = runner.run(scenario, replace(cell, op="VarHandleOp")).result
+    assert (result.verdict, result.cases) == (Verdict.UNSUPPORTED, 0)
+    assert "resource" in result.reason
+
+
+def test_a_kernel_that_was_not_built_is_our_error_and_no_refusal(own, pool):
+    (call, *_) = calls_of(own, "ABS")
+    with pytest.raises(Exception, match="could not do its part.*not asked for"):  # noqa: RUF043
+        kernels.in_interpreter(Client(pool, "lite-s390x"), Client(pool, "full-amd64"), [call])
+
+
+@pytest.mark.parametrize("name", ["kernel-roll-shift", "lite-fill-shape"])
+def test_a_fault_that_amd64_forgives_is_caught(pool, name):
+    (caught,) = Hunter(pool).hunt(MUTANTS[name], [1]).caught_by.values()
+    assert caught.id.startswith(MUTANTS[name].try_first)
+
+
+def test_a_failure_replays_and_becomes_a_script(own, tmp_path):
+    outcome, file = swept(own, "ArgMin"), tmp_path / "replay.json"
+    facts = own.settings, own.subjects.wheel.pin(), "pinned", outcome.result.finding
+    file.write_text(to_json(Replay.of(cell_of("ArgMin")[1], outcome.evidence, *facts)))
+    again = command("replay", file, "--runner=qemu")
+    assert (again.returncode, "arg-max-axis" in again.stdout) == (1, True), again.stderr
+    exported = command("replay", file, "--runner=qemu", f"--export={tmp_path / 'bug.py'}")
+    assert exported.returncode == 0, exported.stderr
