@@ -33,8 +33,8 @@ class WorkerPool:
         self._connections: dict[str, Connection] = {}
         self._failures: dict[str, HarnessError] = {}
         self._programs: dict[str, Program] = {}
-        self.planned_ops: Callable[[str], Ops] = lambda _subject: {}
-        """What a run's cells will ask of a subject, so that its kernels are built in one go."""
+        self.planned_ops: Callable[[Endpoint], Ops] = lambda _endpoint: {}
+        """What a run's cells will ask of an endpoint, so that its kernels are built in one go."""
         self._kernels: dict[Endpoint, tuple[Ops, Mapping[str, str]]] = {}
         self._unpatched: WorkerPool | None = None
 
@@ -98,12 +98,10 @@ class WorkerPool:
             op in built and {*ops[op]} <= {*built[op]} for op in ops
         ):
             return unbuilt
-        planned = self.planned_ops(endpoint.subject)
-        # A control is asked only about the few ops that differ.
-        names = {*built, *ops, *(planned if endpoint.is_big_endian else ())}
-        wanted = {
-            op: {d for each in (built, ops, planned) for d in each.get(op, ())} for op in names
-        }
+        sources = built, ops, self.planned_ops(endpoint)
+        # A control is asked only about the ops that differ, but for the same dtypes.
+        dtypes = *sources, self.planned_ops(Endpoint.of(endpoint.subject, S390X))
+        wanted = {op: {d for each in dtypes for d in each.get(op, ())} for s in sources for op in s}
         worker = self.subjects.worker_with(endpoint, wanted)
         self.use_program(endpoint, worker.program)
         self._kernels[endpoint] = wanted, worker.unbuilt

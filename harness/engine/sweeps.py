@@ -84,15 +84,15 @@ def sweep(*, readers: Needs, runtime: str, quick: str) -> Callable[[MakeCalls], 
     )
 
 
-def kernels_for(cells: Sequence[tuple[Scenario, Cell]], scope: Scope) -> Callable[[str], Ops]:
-    """By subject, what these cells need built. An op with no call needs no kernel."""
+def kernels_for(cells: Sequence[tuple[Scenario, Cell]], scope: Scope) -> Callable[[Endpoint], Ops]:
+    """By endpoint, what these cells need built. An op with no call needs no kernel."""
 
     @functools.cache
-    def planned(subject: str) -> Ops:
+    def planned(endpoint: Endpoint) -> Ops:
         return {
             cell.op: scope.profile.dtypes
             for scenario, cell in cells
-            if isinstance(scenario, Sweep) and cell.op and cell.reader.subject == subject
+            if isinstance(scenario, Sweep) and cell.op and cell.reader == endpoint
             if _entry(scope.subjects, scenario.runtime, cell.op)[0]
         }
 

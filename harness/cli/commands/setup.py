@@ -61,4 +61,4 @@ def _build_kernels(pool: WorkerPool, endpoint: Endpoint) -> None:
     """A control gets only the libraries for them. It compiles a kernel when that first differs."""
     scope = Scope(pool.subjects, PROFILES["quick"])
     planned = kernels_for(bundled_cells(stock_endpoints(), scope), scope)
-    pool.subjects.worker_with(endpoint, planned(endpoint.subject) if endpoint.is_big_endian else {})
+    pool.subjects.worker_with(endpoint, planned(endpoint))
