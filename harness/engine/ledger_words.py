@@ -78,7 +78,9 @@ def _unknown_words(
             vocabulary[axis] = {_NO_SUCH_AXIS, *itertools.chain(*values)}
         sweeps = [each for each in readable if isinstance(each, Sweep)]
         vocabulary["op"] = {_NO_SUCH_AXIS, *(op for each in sweeps for op in each.quick)}
-        if sweeps and not {*prediction.filters.get("op", ())} <= {*vocabulary["op"]}:
+        # The night's ops need the tree, so they are looked up only for a word that is not here.
+        words = prediction.filters.get("op", ())
+        if sweeps and not all(fnmatch.filter(vocabulary["op"], word) for word in words):
             vocabulary["op"] = {*vocabulary["op"], *_ops_of_the_night()}
     for key, known in vocabulary.items():
         for word in prediction.filters.get(key, ()):

@@ -13,6 +13,7 @@ from harness.environments import cpp
 from harness.environments.cache import BuildStep, Cache, digest_of, scratch_in
 from harness.environments.commands import DISK_FULL, CommandError
 from harness.environments.cpp.bearing import ops_near
+from harness.environments.cpp.complaints import why_unbuildable
 from harness.environments.cpp.decoders import RUNTIME_PACKAGES
 from harness.environments.cpp.linking import Linker, UnbuildableError
 from harness.environments.cpp.objects import Compiled, ObjectStore, Options
@@ -127,7 +128,7 @@ class Recipe(ABC):
                 linked = _with_last_list(cache, [self.name, self.tree.name], link)
             except UnbuildableError as error:
                 kind = BadInputError if self.tree.is_users_own else SetupError
-                finding = _finding(cache, architecture, sources, options, error)
+                finding = why_unbuildable(cache, architecture, sources, options, error)
                 raise kind(f"TensorFlow {self.tree} {finding}") from error
             _record(folder, roots, linked, {})
 
@@ -210,7 +211,7 @@ class Recipe(ABC):
                     unbuilt.setdefault(op, f"{Path(obstacle.source).name} {obstacle.summary}")
                 is_fatal = not essential.isdisjoint(error.obstacles)
                 if changed and (is_fatal or unbuilt.keys() - self._unbuilt(architecture, ops)):
-                    finding = _finding(cache, architecture, sources, options, error)
+                    finding = why_unbuildable(cache, architecture, sources, options, error)
                     raise BadInputError(f"the patch {finding}") from error
                 if is_fatal:
                     raise
@@ -241,28 +242,3 @@ def _record(
 ) -> None:
     read = sorted({name for made in linked.values() for name in made.files_read})
     (folder / _CONTENTS).write_text(json.dumps(vars(Contents(roots, [*linked], read, unbuilt))))
-
-
-def _finding(
-    cache: Cache,
-    architecture: Architecture,
-    sources: Sources,
-    options: OptionsFor,
-    error: UnbuildableError,
-) -> str:
-    """Completes "this source ...". Code that compiles on one CPU alone is a fault of its own."""
-    obstacles = sorted(
-        set(error.obstacles.values()), key=lambda each: (not each.error, each.source)
-    )
-    first = obstacles[0]
-    lines = [f"does not {'compile' if first.error else 'link'} for {architecture.name}. {first}"]
-    if first.error and architecture != AMD64:
-        control = ObjectStore(cache, AMD64, sources).compile({first.source: options(first.source)})
-        lines.append(
-            "It does not compile for amd64 either."
-            if control[first.source].error
-            else f"It compiles for amd64, so the fault shows on {architecture.name} alone."
-        )
-    if others := sorted({each.source for each in obstacles} - {first.source}):
-        lines.append(f"{len(others)} more cannot be built, such as {', '.join(others[:5])}.")
-    return "\n".join(lines)

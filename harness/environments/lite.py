@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from harness.environments.cache import BuildStep, Cache
 from harness.environments.cpp.flags import CPP, library_options
 from harness.environments.cpp.objects import Header, Options
 from harness.environments.cpp.protos import tree_sources
@@ -21,6 +22,9 @@ _FLAGS = (
 BUILD_FACTS = {"flags": " ".join(_FLAGS)}
 _HEADER = Header("worker/lite/precompiled.h", _FLAGS)
 _RESOLVER = "tensorflow/lite/core/kernels/register.cc"
+# In 2.14 it has two arrays of flags in a form that only GCC takes. Later trees use vectors.
+_LOADER = "tensorflow/lite/core/model_builder.cc"
+_GCC_ARRAY = re.compile(r"\bbool (\w+)\[(.+\(\))\] = \{\};")
 _KERNELS = "tensorflow/lite/kernels/"
 _ADDED = re.compile(
     r'Add(?:Builtin\(\s*BuiltinOperator_(\w+)|Custom\(\s*"(\S+)"),[\s\w:]*?Register_(\w+)'
@@ -40,7 +44,19 @@ class Interpreter(Recipe):
     takes = "about a minute of CPU time at first, and then only what has changed"
 
     def sources(self, overlay: Path | None = None) -> Sources:
-        return tree_sources(self.cache, self.tree, overlay)
+        sources = tree_sources(self.cache, self.tree, overlay)
+        if not _GCC_ARRAY.search(sources.text(_LOADER)):
+            return sources
+        text = _GCC_ARRAY.sub(
+            r"std::vector<bool> \1(\2);", Path(str(sources.path(_LOADER))).read_text()
+        )
+
+        def write(_: Cache, folder: Path) -> None:
+            (folder / _LOADER).parent.mkdir(parents=True)
+            (folder / _LOADER).write_text(text)
+
+        respelt = self.cache.get(BuildStep("lite-respelt", text, write))
+        return tree_sources(self.cache, self.tree, respelt, overlay)
 
     def roots(self, sources: Sources) -> list[str]:
         if not _ADDED.search(sources.text(_RESOLVER)):

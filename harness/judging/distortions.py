@@ -4,10 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
 
-from harness.values.dtypes import as_dtype
+from harness.values.dtypes import BY_ENUM, as_dtype
 from harness.values.encodings import values_listed
 from harness.values.tensor import Tensor
+
+_DTYPE, _TENSOR_CONTENT = 1, 4  # The numbers of a TensorProto's fields.
 
 
 def reversed_in_groups(tensor: Tensor, width: int) -> Tensor:
@@ -82,6 +86,19 @@ def string_offsets_unswapped(buffer: Tensor) -> Tensor:
     return Tensor(buffer.dtype, buffer.shape, swapped[:end] + buffer.data[end:])
 
 
+def proto_contents_unswapped(protos: Tensor) -> Tensor:
+    """In strings that are TensorProtos, the `tensor_content` with which each ends."""
+
+    def swapped(proto: bytes) -> bytes:
+        unknown = UnknownFieldSet(Empty.FromString(proto))
+        fields = {unknown[at].field_number: unknown[at].data for at in range(len(unknown))}
+        content, width = fields.get(_TENSOR_CONTENT, b""), BY_ENUM[fields[_DTYPE]].width
+        words = reversed_in_groups(Tensor.of_words("uint8", content), width)
+        return proto.removesuffix(content) + words.data
+
+    return replace(protos, strings=tuple(map(swapped, protos.strings)))
+
+
 DISTORTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     distortion.__name__: distortion
     for distortion in (
@@ -94,5 +111,6 @@ DISTORTIONS: dict[str, Callable[[Tensor], Tensor]] = {
         high_half,
         plain_integers,
         string_offsets_unswapped,
+        proto_contents_unswapped,
     )
 }

@@ -9,7 +9,7 @@ from harness.workers.python import messages
 class Lite(TreeSubject[Interpreter]):
     name = "lite"
     about = "TFLite's C++ interpreter with its built-in kernels and no delegate"
-    stands_in_for = "the kernels that a run does not need, and the FFT library's headers"
+    stands_in_for = "the kernels that a run does not need, and two libraries' headers"
     recipe_kind = Interpreter
     build_facts = BUILD_FACTS
     operations = (messages.LoadTflite, messages.RunTflite)

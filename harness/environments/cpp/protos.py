@@ -41,9 +41,9 @@ def library_sources(cache: Cache, libraries: Libraries) -> Sources:
     return Sources(places, [f"{LIBRARIES}{folder}/" for folder in libraries.includes])
 
 
-def tree_sources(cache: Cache, tree: Tree, overlay: Path | None = None) -> Sources:
-    """The files in `overlay` hide the tree's own."""
-    folders = [*([overlay] if overlay else []), tree.root(cache)]
+def tree_sources(cache: Cache, tree: Tree, *overlays: Path | None) -> Sources:
+    """The files in `overlays` hide the tree's own."""
+    folders = [*filter(None, overlays), tree.root(cache)]
     return library_sources(cache, tree.libraries).adding(TREE, folders, TREE_INCLUDES)
 
 

@@ -66,6 +66,9 @@ def own_calls() -> list[LiteCall]:
         _call("L2_POOL_2D", _IMAGE, options="Pool2DOptions", **_WINDOW),
         _call("RESHAPE", _MATRIX, options="ReshapeOptions", newShape=[4, 2]),
         _call("SQUEEZE", _MATRIX[:, None], options="SqueezeOptions", squeezeDims=[1]),
+        _call(
+            "BUCKETIZE", _MATRIX * 4, gives=np.int32, options="BucketizeOptions", boundaries=[2, 3]
+        ),
         _call("EXPAND_DIMS", _MATRIX, _IDS[:1]),
         _call("GATHER", _WORDS, _IDS, gives=object, options="GatherOptions"),
         _call("FAKE_QUANT", _MATRIX, options="FakeQuantOptions", min=-1.1, max=6.1, numBits=8),

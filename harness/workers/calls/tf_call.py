@@ -19,6 +19,13 @@ DTYPES = [
     complex128 int8 uint8 uint16 uint32 uint64 quint8 qint8 qint16 quint16 qint32""".split()
 ]
 _NUMBERS = [dtype.as_datatype_enum for dtype in DTYPES]
+_NO_ONE_ANSWER = {
+    **dict.fromkeys(
+        ("Eig", "SelfAdjointEigV2", "Svd"), "rounding decides the signs of its vectors"
+    ),
+    "TensorSummary": "its output names its node; TensorSummaryV2 stands for it",
+    "FakeParam": "its output is never written",
+}
 
 
 @dataclass(frozen=True)
@@ -102,7 +109,9 @@ def allowed_types(attribute: Any) -> list[int]:
 
 
 def obstacle_to(op: str) -> str | None:
-    """Why its definition alone rules out a call."""
+    """Why no call of it is worth looking for."""
+    if op in _NO_ONE_ANSWER:
+        return _NO_ONE_ANSWER[op]
     definition = op_def_registry.get(op)
     arguments = [*definition.input_arg, *definition.output_arg]
     names = {each.name for each in definition.attr}

@@ -17,6 +17,8 @@ _INDEX_TYPES = {
     dtype.as_datatype_enum
     for dtype in (tf.int16, tf.int32, tf.int64, tf.uint16, tf.uint32, tf.uint64)
 }
+# Their definitions let two types differ, which their kernels take to be one.
+_TYPES_GO_TOGETHER = ("SparseAdd",)
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ def valid_calls(op: str, own: Sequence[TfCall], documented: Sequence[TfCall]) ->
     bases = [_less_blind(call) for call in [*own, *guessed, *fullest[:1]] if _is_valid(call)]
     valid = [_with_free(base, False) for base in bases]
     seen = set()
-    for base in bases:
+    for base in bases if op not in _TYPES_GO_TOGETHER else ():
         for change, call, is_data in _variations(base):
             if change not in seen and _is_valid(call):
                 seen.add(change)
@@ -93,5 +95,7 @@ def _with_free(call: TfCall, is_retyped_data: bool) -> Valid:
 
     arguments = call.expanded(call.definition.input_arg)
     candidates = [at for at, (argument, _) in enumerate(arguments) if is_data(argument)]
+    if "Random" in call.op:  # A huge integer rate would show the rounding of floats.
+        candidates = [at for at in candidates if call.inputs[at].dtype.kind not in "iu"]
     free = free_inputs(lambda given: replace(call, inputs=given).outputs(), call.inputs, candidates)
     return Valid(call, free, is_retyped_data)

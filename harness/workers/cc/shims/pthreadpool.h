@@ -1,0 +1,10 @@
+// TFLite 2.14 names XNNPACK's thread pool even without XNNPACK, and never makes one.
+#pragma once
+
+#include <cstddef>
+#include <stdexcept>
+
+using pthreadpool_t = struct pthreadpool*;
+
+inline pthreadpool_t pthreadpool_create(size_t) { throw std::runtime_error("XNNPACK is not built"); }
+inline void pthreadpool_destroy(pthreadpool_t) {}
