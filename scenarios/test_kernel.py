@@ -52,6 +52,11 @@ def kernel_tensorflow(_: Client, client: Client, calls: Sequence[Call]) -> list[
     return kernels.in_session(client, calls)
 
 
-@sweep(readers=[kernels.in_interpreter], runtime="tflite", quick=TFLITE_OPS)
+@sweep(
+    readers=[kernels.in_interpreter],
+    runtime="tflite",
+    quick=TFLITE_OPS,
+    always_fed="bfloat16 string",
+)
 def kernel_tflite(wheel: Client, client: Client, calls: Sequence[Call]) -> list[dict[str, Tensor]]:
     return kernels.in_interpreter(client, wheel, calls)

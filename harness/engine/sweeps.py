@@ -33,6 +33,8 @@ class Sweep(Scenario):
     runtime: str
     """Whose ops they are, as the catalogue names it."""
     quick: tuple[str, ...]
+    always_fed: tuple[str, ...]
+    """Dtypes that a loader gets wrong, which would hide what the kernel does."""
 
     def cells(self, endpoints: Sequence[Endpoint], scope: Scope | None = None) -> Iterator[Cell]:
         for cell in super().cells(endpoints):
@@ -43,21 +45,27 @@ class Sweep(Scenario):
         calls = self._calls(cell, scope)
 
         def variant(call: Call, seed: int, constant: Sequence[bool]) -> Call:
-            # Every loader leaves bfloat16 unswapped, which would hide what the kernel does.
-            chosen = zip(enumerate(call.inputs), constant, strict=False)
-            kept = {at for (at, each), is_one in chosen if is_one and each.dtype.name != "bfloat16"}
-            return call.varied(seed).with_constants(kept)
+            return self._with_constants(call.varied(seed), constant)
 
         most = max(len(call.inputs) for call in calls)
         examples = [calls[0], variant(calls[0], 0, [True] * most)]
         for number, call in enumerate(calls):
             examples.append(variant(call, number, []))
             fixed = [at not in call.free for at in range(len(call.inputs))]
-            if any(fixed) and call.free:
-                examples.append(call.with_constants({at for at, f in enumerate(fixed) if f}))
+            examples += [self._with_constants(call, fixed)] if any(fixed) and call.free else []
         flags = st.lists(st.booleans(), min_size=most, max_size=most)
         drawn = st.builds(variant, st.sampled_from(calls), st.integers(0, 2**32), flags)
         return Cases([call.as_case() for call in examples], drawn.map(Call.as_case))
+
+    def _with_constants(self, call: Call, chosen: Sequence[bool]) -> Call:
+        pairs = enumerate(zip(call.inputs, chosen, strict=False))
+        return call.with_constants(
+            {
+                at
+                for at, (each, is_one) in pairs
+                if is_one and each.dtype.name not in self.always_fed
+            }
+        )
 
     def _calls(self, cell: Cell, scope: Scope) -> list[Call]:
         assert cell.op is not None
@@ -71,7 +79,9 @@ class Sweep(Scenario):
         return kept
 
 
-def sweep(*, readers: Needs, runtime: str, quick: str) -> Callable[[MakeCalls], Sweep]:
+def sweep(
+    *, readers: Needs, runtime: str, quick: str, always_fed: str = ""
+) -> Callable[[MakeCalls], Sweep]:
     """Make a function that makes calls into one test for each op. `quick` names that profile's."""
     return lambda body: Sweep(
         body,
@@ -81,6 +91,7 @@ def sweep(*, readers: Needs, runtime: str, quick: str) -> Callable[[MakeCalls], 
         where=lambda cell: not cell.writer.is_big_endian,
         runtime=runtime,
         quick=tuple(quick.split()),
+        always_fed=tuple(always_fed.split()),
     )
 
 

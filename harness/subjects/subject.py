@@ -21,7 +21,7 @@ from harness.values.architectures import S390X, Architecture
 from harness.values.endpoints import Endpoint
 from harness.workers.python.messages import AnyRequest
 
-_TEST = re.compile(r"_test\b|/test(s|ing|data)?/|test_util")
+_TEST = re.compile(r"_test\b|/test(s|ing|data)?/|(/|_)test_")
 SUBJECTS: dict[str, type["Subject"]] = {}
 
 
