@@ -10,6 +10,7 @@ from harness.engine.client import Client
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import PROFILES
 from harness.engine.scenario import Scope, bundled_scenarios
+from harness.judging.distortions import high_half
 from harness.judging.ledger import STOCK_LEDGER, Ledger
 from harness.patching.edit_rules import MUTANTS, Change, Edit
 from harness.patching.mutation import Hunter
@@ -20,6 +21,7 @@ from tests.end_to_end.commands import command
 from tests.end_to_end.test_judging_rules import NO_LEDGER, find, patched
 
 pytestmark = pytest.mark.s390x
+SWEEPS = ("kernel_tensorflow", "kernel_tflite")
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +54,7 @@ def calls_of(pool, op):
 
 
 def test_quick_has_calls_for_all_its_ops(pool):
-    for name in "kernel_tensorflow", "kernel_tflite":
+    for name in SWEEPS:
         ops = bundled_scenarios()[name].quick
         assert len(ops) >= 60
         assert all(calls_of(pool, op) for op in ops)
@@ -64,6 +66,16 @@ def test_an_axis_comes_in_each_width_fed_and_constant_and_is_never_blind(pool):
         (dtype, constant) for dtype in ("int32", "int64") for constant in (False, True)
     }
     assert all(axis.words.any() for axis, _ in axes)
+
+
+def test_every_axis_of_64_bits_is_somewhere_one_whose_halves_differ(pool):
+    scalars = {}
+    for op in (op for name in SWEEPS for op in bundled_scenarios()[name].quick):
+        for call in calls_of(pool, op):
+            for at, each in enumerate(reversed(call.inputs)):
+                if (each.dtype.name, each.size) == ("int64", 1):
+                    scalars.setdefault((op, at), set()).add(high_half(each) != each)
+    assert [place for place, shows in scalars.items() if True not in shows] == []
 
 
 def test_the_inputs_of_public_reports_give_their_right_values(own):

@@ -14,7 +14,7 @@ import numpy as np
 
 from .converting import quantized, sparsified
 from .lite_call import LiteCall, tensor_type
-from .values import Array, Outputs, are_same, converted, free_inputs, is_worth_running
+from .values import Array, Outputs, are_same, converted, free_inputs, is_blind, is_worth_running
 
 _DATA_TYPES = "float16 float32 float64 complex64 int8 int16 int32 int64 uint8 uint16 uint32 uint64"
 _INDEX_TYPES = (np.int16, np.int32, np.int64)
@@ -23,7 +23,7 @@ _MOST_BASES = 10
 
 def valid_calls(op: str, found: Sequence[LiteCall]) -> list[LiteCall]:
     """Quantizing and sparsifying also give calls of other ops, such as DEQUANTIZE."""
-    bases = _distinct(found)[:_MOST_BASES]
+    bases = _distinct(sorted(found, key=lambda call: sum(map(is_blind, call.inputs))))[:_MOST_BASES]
     if not bases:
         return []
     first = bases[0]

@@ -44,6 +44,11 @@ def converted(array: Array, dtype: Any) -> Array:
     return np.asarray(np.abs(array) if kind == "u" else array).astype(dtype)
 
 
+def is_blind(array: Array) -> bool:
+    """Both halves of 0 and of -1 are alike, so an axis or an index should be neither."""
+    return array.dtype.kind == "i" and array.size > 0 and bool(np.isin(array, (0, -1)).all())
+
+
 def is_worth_running(outputs: Outputs) -> bool:
     return outputs is not None and 0 < sum(each.size for each in outputs) <= 4 * MOST_ELEMENTS
 

@@ -11,12 +11,13 @@ import tensorflow as tf
 
 from .guessing import guessed_call
 from .tf_call import TfCall, allowed_types
-from .values import are_same, free_inputs, is_worth_running
+from .values import are_same, free_inputs, is_blind, is_worth_running
 
 _INDEX_TYPES = {
     dtype.as_datatype_enum
     for dtype in (tf.int16, tf.int32, tf.int64, tf.uint16, tf.uint32, tf.uint64)
 }
+_MOST_OWN = 4
 # Their definitions let two types differ, which their kernels take to be one.
 _TYPES_GO_TOGETHER = ("SparseAdd",)
 
@@ -30,10 +31,12 @@ class Valid:
 
 def valid_calls(op: str, own: Sequence[TfCall], documented: Sequence[TfCall]) -> list[Valid]:
     fullest = sorted(filter(_is_valid, documented[:12]), key=_telling_numbers, reverse=True)
-    guessed = [] if own else filter(None, [guessed_call(op)])
-    bases = [_less_blind(call) for call in [*own, *guessed, *fullest[:1]] if _is_valid(call)]
+    found = [*own[:_MOST_OWN], *filter(None, [guessed_call(op)]), *fullest[:1]]
+    bases = [_less_blind(call) for call in found if _is_valid(call)]
     valid = [_with_free(base, False) for base in bases]
     seen = set()
+    # Each change is made once, so to the call in which a misread index shows best.
+    bases.sort(key=lambda call: sum(map(is_blind, call.inputs)))
     for base in bases if op not in _TYPES_GO_TOGETHER else ():
         for change, call, is_data in _variations(base):
             if change not in seen and _is_valid(call):
@@ -55,9 +58,8 @@ def _telling_numbers(call: TfCall) -> int:
 
 
 def _less_blind(call: TfCall) -> TfCall:
-    """Both halves of 0 and of -1 are alike, so an axis or an index should be neither."""
     for at, array in enumerate(call.inputs):
-        if array.dtype.kind == "i" and array.size and np.isin(array, (0, -1)).all():
+        if is_blind(array):
             inputs = [*call.inputs[:at], np.ones_like(array), *call.inputs[at + 1 :]]
             call = better if _is_valid(better := replace(call, inputs=inputs)) else call
     return call
