@@ -48,7 +48,9 @@ class PlacesInFile:
             if _MENTION.search(line.partition(b"//")[0]) and not _NO_BRANCH.match(line)
         ]
         # A condition may go on for several lines.
-        self.starts = [number for number in mentions if number - 1 not in mentions]
+        self.starts = [
+            n for n in mentions if n - 1 not in mentions or _IF.match(self._lines[n - 1])
+        ]
         self._reason = next((why for glob, why in _reasons() if fnmatch.fnmatch(path, glob)), None)
 
     @functools.cached_property
