@@ -114,6 +114,7 @@ def _more_ops(scope: Scope, subject_name: str) -> Iterator[str]:
     subject = scope.subjects[subject_name]
     if scope.profile.sweeps_every_op:
         yield from subject.ops()
+    yield from (op for op in scope.subjects.settings.ops if op in subject.ops())
     for path in scope.subjects.patched().paths_taken_by(subject_name):
         yield from subject.ops_in(path)
 

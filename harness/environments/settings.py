@@ -18,6 +18,8 @@ class Settings:
     """Whether workers report which of the patches' changed lines they run."""
     places: bool = False
     """Whether they report which branches on byte order they run."""
+    ops: tuple[str, ...] = ()
+    """To sweep besides the profile's."""
     subject: str | None = None
     """The URL of the user's own `full` endpoint."""
     timeout: float = DEFAULT_TIMEOUT

@@ -63,6 +63,7 @@ class State:
                 for name in option.xarch_patch or ()
             ),
             "coverage": option.xarch_coverage,
+            "ops": tuple(option.xarch_op or ()),
             "places": option.xarch_places,
         }
         chosen = {name: value for name, value in given.items() if value is not None}

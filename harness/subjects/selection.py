@@ -74,4 +74,7 @@ class Subjects:
             self.wheel.folder()
         if self.settings.cc:
             self._check_tree()
+        for op in self.settings.ops:
+            if not any(op in subject.ops() for subject in self):
+                raise BadInputError(f"TensorFlow {self.tree()} has no op {op}")
         self.patched().check(self.settings.patches)

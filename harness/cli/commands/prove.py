@@ -13,6 +13,8 @@ import tempfile
 from pathlib import Path
 
 from harness.cli.arguments import add_json_option
+from harness.engine.scenario import bundled_scenarios
+from harness.engine.sweeps import Sweep
 from harness.environments.cache import Cache
 from harness.errors import BadInputError, CouldNotRunError
 from harness.patching.branches import split_branch
@@ -76,9 +78,18 @@ def _runs(arguments: argparse.Namespace, tree: str | None, patches: list[str]) -
     after = run("after", *patches, "--xarch-coverage")
     if after.cells:
         tree = after.runs[0].cc  # The patch may have chosen it.
-        run("before")
+        # So may it have added ops, and they must be judged without it too.
+        quick = {
+            op
+            for each in bundled_scenarios().values()
+            if isinstance(each, Sweep)
+            for op in each.quick
+        }
+        added = {cell.op for cell in after.cells if cell.op} - quick
+        ops = [f"--xarch-op={op}" for op in sorted(added)]
+        run("before", *ops)
         if run("control", *patches, "--xarch-coverage", "--xarch-controls").counts[Verdict.FAIL]:
-            run("control-before", "--xarch-controls")
+            run("control-before", *ops, "--xarch-controls")
     return runs
 
 
