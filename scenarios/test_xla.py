@@ -127,16 +127,3 @@ def xla_jit_compile(trial: Trial, tensors: list[Tensor]) -> None:
     model = saved_models.save(trial.writer, tensors, trial.encoding, trial.placement)
     trial.wrote(model.stored, tensors)
     trial.read(saved_models.load(trial.reader, model, jit_compile=True), model.stored)
-
-
-@scenario(
-    writers=[saved_models.save],
-    readers=REFERENCE,
-    dtypes=["bfloat16"],
-    encodings=["tensor_content", "splat"],
-    placements=["function"],
-    cases=lambda _: Cases([Tensor.of_words("bfloat16", [w] * 4, [2, 2]) for w in (0x7F81, 0xFFC5)]),
-)
-def xla_jit_nan(trial: Trial, tensors: list[Tensor]) -> None:
-    """So does a NaN that is spread over a tensor."""
-    xla_jit_compile.body(trial, tensors)

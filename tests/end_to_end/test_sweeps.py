@@ -32,7 +32,8 @@ def own(pool):
 
 
 def cell_of(op):
-    name, subject = ("tflite", "lite") if op.isupper() else ("tensorflow", "cc")
+    is_lites = op in bundled_scenarios()["kernel_tflite"].quick
+    name, subject = ("tflite", "lite") if is_lites else ("tensorflow", "cc")
     return find(f"kernel_{name}[{op}-full-amd64-to-{subject}-s390x]")
 
 

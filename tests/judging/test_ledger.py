@@ -82,6 +82,7 @@ def test_no_stock_entry_is_dead():
     cells = [
         cell for each in bundled_scenarios().values() for cell in each.cells(stock_endpoints())
     ]
+    cells += [cell.on_controls() for cell in cells]
     versions = ("2.14.1", "2.17.1", "2.19.1", "2.22.0")
     for finding in Ledger.read().findings.values():
         for prediction in finding.predictions:
