@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from ..python.frames import encode_frame
 from . import retyping, varying
 from .converting import converted_calls
 from .guard import guarded
+from .guessing import guessed_call
 from .lite_call import OP_NAMES, LiteCall
 from .lite_examples import own_calls
 from .own_examples import EXAMPLES
@@ -24,12 +25,13 @@ from .tf_call import TfCall, obstacle_to
 
 _NONE_FOUND = "no valid call of it was found"
 _MOST_LITE_CALLS = 40
+Found = tuple[list[varying.Valid], list[list[LiteCall]]]
 
 
 def main(folder: Path) -> None:
     warnings.simplefilter("ignore")
     own = guarded(lambda: recorded(EXAMPLES))
-    documented = guarded(lambda: recorded(docstring_examples()))
+    documented = guarded(lambda: recorded(docstring_examples()), cpu_seconds=600)
     if not own or not documented:
         raise RuntimeError("the examples crash this wheel, or run no op")
     found: dict[str, list[LiteCall]] = {name: [] for name in OP_NAMES.values()}
@@ -37,7 +39,9 @@ def main(folder: Path) -> None:
     for op in sorted(name for name in dir(tf.raw_ops) if name[0].isupper()):
         search = functools.partial(_search, op, own.get(op, []), documented.get(op, []))
         obstacle = obstacle_to(op)
-        valid, converted = (None if obstacle else guarded(search)) or ([], [])
+        valid, converted = (
+            None if obstacle else _found(search, op in own or op in documented)
+        ) or ([], [])
         _write(folder / "tensorflow" / op, [*_tensorflow_entries(valid)], obstacle)
         for calls_of_a_model in converted:
             if len(calls_of_a_model) == 1:
@@ -57,10 +61,14 @@ def main(folder: Path) -> None:
         _write(folder / "tflite" / op, [*_lite_entries(each[:_MOST_LITE_CALLS])], None)
 
 
-def _search(
-    op: str, own: Sequence[TfCall], documented: Sequence[TfCall]
-) -> tuple[list[varying.Valid], list[list[LiteCall]]]:
-    valid = varying.valid_calls(op, own, documented)
+def _found(search: Callable[[bool], Found], has_examples: bool) -> Found | None:
+    """Guesses that crash too often must not cost an op its examples."""
+    found = guarded(lambda: search(True))
+    return guarded(lambda: search(False)) if found is None and has_examples else found
+
+
+def _search(op: str, own: Sequence[TfCall], documented: Sequence[TfCall], may_guess: bool) -> Found:
+    valid = varying.valid_calls(op, own, guessed_call(op) if may_guess else None, documented)
     return valid, converted_calls(valid)
 
 

@@ -22,13 +22,13 @@ _attempts_made = _forking.RawValue("i")
 _fatal: set[int] = set()
 
 
-def guarded(search: Callable[[], T]) -> T | None:
+def guarded(search: Callable[[], T], cpu_seconds: int = 20) -> T | None:
     """After a crash the search starts over, and the attempt that crashed is taken as refused."""
     _fatal.clear()
     while len(_fatal) <= _MOST_CRASHES:
         _attempts_made.value = 0
         receiving, sending = _forking.Pipe(duplex=False)
-        child = _forking.Process(target=_run, args=[search, sending])
+        child = _forking.Process(target=_run, args=[search, cpu_seconds, sending])
         with receiving, sending:
             child.start()
             sending.close()
@@ -39,6 +39,8 @@ def guarded(search: Callable[[], T]) -> T | None:
                 child.join()
                 if child.exitcode == 1:
                     raise RuntimeError("the search for calls has a bug, shown above") from None
+                if child.exitcode == -signal.SIGKILL:
+                    break
             finally:
                 child.kill()
                 child.join()
@@ -48,12 +50,14 @@ def guarded(search: Callable[[], T]) -> T | None:
     return None
 
 
-def _run(search: Callable[[], object], sending: Connection) -> None:
+def _run(search: Callable[[], object], cpu_seconds: int, sending: Connection) -> None:
     # A guess at a size may ask for all the machine's memory.
     data_pages = int(Path("/proc/self/statm").read_text().split()[5])
     limit = data_pages * resource.getpagesize() + _ROOM_TO_GROW
     resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # One attempt may damage the heap so that something else never ends.
+    resource.setrlimit(resource.RLIMIT_CPU, (cpu_seconds, cpu_seconds))
     sending.send(search())
 
 

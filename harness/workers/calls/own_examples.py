@@ -55,6 +55,7 @@ def _proto_fields() -> dict[str, Any]:
 
 
 EXAMPLES: list[Callable[[], object]] = [
+    lambda: tf.fill([2, 3], 1.7),
     lambda: tf.io.decode_bmp(_BMP),
     lambda: tf.io.decode_gif(_GIF),
     lambda: tf.io.decode_png(tf.io.encode_png(_IMAGE)),

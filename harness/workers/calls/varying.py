@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from .guessing import guessed_call
 from .tf_call import TfCall, allowed_types
 from .values import are_same, free_inputs, is_blind, is_worth_running
 
@@ -29,9 +28,11 @@ class Valid:
     is_retyped_data: bool
 
 
-def valid_calls(op: str, own: Sequence[TfCall], documented: Sequence[TfCall]) -> list[Valid]:
+def valid_calls(
+    op: str, own: Sequence[TfCall], guessed: TfCall | None, documented: Sequence[TfCall]
+) -> list[Valid]:
     fullest = sorted(filter(_is_valid, documented[:12]), key=_telling_numbers, reverse=True)
-    found = [*own[:_MOST_OWN], *filter(None, [guessed_call(op)]), *fullest[:1]]
+    found = [*own[:_MOST_OWN], *filter(None, [guessed]), *fullest[:1]]
     bases = [_less_blind(call) for call in found if _is_valid(call)]
     valid = [_with_free(base, False) for base in bases]
     seen = set()
