@@ -30,4 +30,4 @@ def catalogue(pin: str) -> BuildStep:
 
     code = [*sorted(WORKERS.glob("calls/*.py")), *(WORKERS / f"python/{n}.py" for n in _SHARED)]
     inputs = [wheel(pin), _START, [file.read_bytes() for file in code]]
-    return BuildStep("calls", inputs, build, "about 3 minutes, once for each wheel")
+    return BuildStep("calls", inputs, build, "about 5 minutes, once for each wheel")

@@ -59,11 +59,11 @@ class PlacesInFile:
         if self._reason or not self.starts:
             return {}
         statements = outline_of(self.path, self.source).statements
+        # The outline gives an `#if` to its whole function.
+        plain = {n for n in self.starts if n in statements and not _IF.match(self._lines[n - 1])}
         return {
-            self._probe(line): statements[line].witnesses
-            if line in statements
-            else [self._block(line)]
-            for line in self.starts
+            self._probe(n): statements[n].witnesses if n in plain else [self._block(n)]
+            for n in self.starts
         }
 
     def places(self, met_on_s390x: Collection[str]) -> list[Place]:
