@@ -72,7 +72,7 @@ def test_a_file_that_is_not_built_is_listed_and_not_judged(prove):
 def test_a_patch_to_a_kernel_adds_its_op_to_the_run(prove):
     edit = Edit("core/kernels/nth_element_op.cc", r"void Compute\(.*\n", r"\g<0>    VLOG(9);\n")
     status, table = prove(edit, "-k", "NthElement")
-    assert (status, "1 of 1: 1 on cc-s390x" in table) == (0, True), table
+    assert (status, "1 of 1: 1 on cc-amd64, 1 on cc-s390x" in table) == (0, True), table
 
 
 def test_a_vendor_patch_is_applied_in_part_and_never_passes(prove):
