@@ -6,11 +6,11 @@ from harness.engine.batches import JudgedBatch, PreparedCell
 from harness.engine.client import Client, RecentWrites, TensorFlowError
 from harness.engine.pool import WorkerPool
 from harness.engine.scenario import Scenario
-from harness.engine.sweeps import Outputs, Sweep
+from harness.engine.sweeps import Sweep
 from harness.engine.trial import REFUSED, Trial
 from harness.environments.programs import EVER_BUILT
 from harness.errors import CouldNotRunError, UnsupportedError
-from harness.judging.call_distortions import CallDistortion, suspected
+from harness.judging.call_distortions import Answer, CallDistortion, suspected
 from harness.judging.closeness import is_same_result
 from harness.judging.distortions import unswapped
 from harness.judging.judge import Judgement, judge
@@ -22,7 +22,6 @@ from harness.values.cells import Cell, Side
 from harness.values.endpoints import Endpoint
 from harness.values.tensor import Tensor
 
-Answer = Outputs | Anomaly
 Ask = Callable[[Sequence[Call]], list[Answer]]
 _OTHER_VERSION = "The wheel answers some calls otherwise, so they were held to this tree on amd64."
 

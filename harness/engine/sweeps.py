@@ -22,8 +22,7 @@ from harness.values.endpoints import Endpoint
 from harness.values.tensor import Tensor
 from harness.workers.python.frames import read_frame
 
-Outputs = Mapping[str, Tensor]
-MakeCalls = Callable[[Client, Client, Sequence[Call]], Sequence[Outputs]]
+MakeCalls = Callable[[Client, Client, Sequence[Call]], Sequence[Mapping[str, Tensor]]]
 """Given the wheel, for any file that must be written, and the endpoint that is to make them."""
 _CALLS_IN_A_REQUEST = 64
 

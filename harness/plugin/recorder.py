@@ -121,8 +121,9 @@ class Recorder:
         seconds = round(time.monotonic() - self._started, 1)
         run = replace(self._run, complete=not gaps, planned=len(self._planned), seconds=seconds)
         run = replace(run, coverage=tuple(c.coverage(self._probes_met) for c in self._changed_code))
-        on_s390x = [met for name, met in self._probes_met.items() if Endpoint(name).is_big_endian]
-        places = (file.places(set().union(*on_s390x)) for file in self._watched.values())
+        on_s390x = (met for name, met in self._probes_met.items() if Endpoint(name).is_big_endian)
+        reached = set(itertools.chain(*on_s390x))
+        places = (file.places(reached) for file in self._watched.values())
         run = replace(run, places=tuple(itertools.chain(*places)))
         cells = tuple(self._cells.values())
         met = {name for cell in cells for name in (cell.finding, *cell.known_faults)}
