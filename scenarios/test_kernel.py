@@ -1,7 +1,8 @@
 """An op gives the same shapes, dtypes and values on both CPUs.
 
 The night sweeps every op. `quick` has those that hash, decode or parse bytes, those that take an
-integer of more than one width, and some arithmetic.
+integer of more than one width, some arithmetic, and those that most models have, so that `verify`
+finds them compiled.
 """
 
 from collections.abc import Sequence
@@ -24,6 +25,9 @@ TENSORFLOW_OPS = """
     UniqueWithCountsV2 UnravelIndex
 
     AddV2 Bucketize Pack Rank Squeeze StringLength Unpack
+
+    BiasAdd Conv2D DepthwiseConv2dNative MatMul Maximum MaxPool Mul RealDiv Relu Rsqrt Softmax Sqrt
+    StridedSlice Sub
 """
 TFLITE_OPS = """
     ABS ADD ADD_N ARG_MAX ARG_MIN ATAN2 AVERAGE_POOL_2D BATCH_MATMUL BATCH_TO_SPACE_ND BITCAST

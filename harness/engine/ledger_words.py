@@ -19,13 +19,7 @@ from harness.subjects import SUBJECTS
 from harness.subjects.selection import Subjects
 from harness.values.architectures import ARCHITECTURES
 
-_USUAL_CHECKS = (
-    trial.STORED_VALUE,
-    trial.LOADED_VALUE,
-    trial.RESULT,
-    trial.KIND_OF_ANSWER,
-    "output *",
-)
+_USUAL_CHECKS = (trial.STORED_VALUE, trial.LOADED_VALUE, trial.RESULT, trial.KIND_OF_ANSWER)
 _NO_SUCH_AXIS = "-"
 _FOLDERS_DEEP = 4
 
@@ -88,6 +82,7 @@ def _unknown_words(
                 yield key, word, known
     if readable == named:
         checks = {*_USUAL_CHECKS}.union(*(_check_names(each.file) for each in readable))
+        checks |= {"output *"} if sweeps else set()
         what = prediction.what
         if not fnmatch.filter(checks, what) and not any(fnmatch.fnmatch(what, c) for c in checks):
             yield "what", what, checks

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Self
 
@@ -90,6 +90,17 @@ class WorkerPool:
         if self._programs.get(endpoint) != program:
             self.stop(endpoint)
             self._programs[endpoint] = program
+
+    @contextlib.contextmanager
+    def trying(self, endpoint: Endpoint, program: Program) -> Iterator[None]:
+        """The endpoint is this program for a while."""
+        usual = dict(self._programs)
+        self.use_program(endpoint, program)
+        try:
+            yield
+        finally:
+            self.stop(endpoint)
+            self._programs = usual
 
     def require(self, endpoint: Endpoint, ops: Ops) -> Mapping[str, str]:
         """Give the endpoint these kernels too. Returns why, for each that cannot be built."""

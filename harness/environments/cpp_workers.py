@@ -65,7 +65,6 @@ class Recipe(ABC):
 
     name: ClassVar[str]
     takes: ClassVar[str]
-    roots_with_kernels: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, cache: Cache, tree: Tree) -> None:
         self.cache = cache
@@ -193,7 +192,6 @@ class Recipe(ABC):
         essential = {*stock.roots, *filter(is_for_us, added)}
         options, flags = self.options(architecture, sources), self.link_flags(architecture)
         if ops is not None:
-            essential.update(self.roots_with_kernels)
             options = self.kernel_options(architecture, options, ops)
             flags = [*self.kernel_link_flags(architecture), *flags]
         unbuilt = self.ops_lacking(ops or ())

@@ -12,7 +12,7 @@ from harness.environments.cpp.protos import tree_sources
 from harness.environments.cpp.sources import LIBRARIES, Sources, worker_files
 from harness.environments.cpp_workers import OptionsFor, Recipe
 from harness.errors import SetupError
-from harness.values.architectures import Architecture
+from harness.values.architectures import AMD64, Architecture
 
 # Fused multiply-adds, which s390x has and plain amd64 lacks, would move quantized results by one.
 _FLAGS = (
@@ -26,6 +26,10 @@ _RESOLVER = "tensorflow/lite/core/kernels/register.cc"
 _LOADER = "tensorflow/lite/core/model_builder.cc"
 _GCC_ARRAY = re.compile(r"\bbool (\w+)\[(.+\(\))\] = \{\};")
 _KERNELS = "tensorflow/lite/kernels/"
+# Where users' models spend their time under the emulator.
+_BUSY_KERNELS = re.compile(
+    rf"{_KERNELS}(conv|cpu_backend_gemm_eigen|depthwise_conv|fully_connected)\.cc"
+)
 _ADDED = re.compile(
     r'Add(?:Builtin\(\s*BuiltinOperator_(\w+)|Custom\(\s*"(\S+)"),[\s\w:]*?Register_(\w+)'
 )
@@ -80,7 +84,9 @@ class Interpreter(Recipe):
             # gives Eigen another name before including it.
             text, is_beside = sources.text(source), f"{Path(source).parent}/" == _KERNELS
             is_kernel = is_beside and "/internal/" in text and "eigen_support.h" not in text
-            return Options(_FLAGS, _HEADER if is_kernel else None, preludes.get(source, ""))
+            is_busy = architecture != AMD64 and _BUSY_KERNELS.fullmatch(source)
+            flags = (*(each for each in _FLAGS if each != "-O0"), "-O1") if is_busy else _FLAGS
+            return Options(flags, _HEADER if is_kernel else None, preludes.get(source, ""))
 
         return options
 

@@ -16,7 +16,9 @@ _MENTION = re.compile(
     rb"|sys\.byteorder|isnative)\b"
 )
 _HINTS = (b"Endian", b"ENDIAN", b"BYTE_ORDER", b"byteorder", b"isnative")  # Far quicker to find.
-_NO_BRANCH = re.compile(rb"\s*(//|/?\*|constexpr bool |# |#\s*(define|endif|else|undef|include)\b)")
+_NO_BRANCH = re.compile(
+    rb"\s*(//|/?\*|constexpr bool |static_assert|# |#\s*(define|endif|else|undef|include)\b)"
+)
 _IF, _ENDIF = re.compile(rb"\s*#\s*if"), re.compile(rb"\s*#\s*endif")
 
 

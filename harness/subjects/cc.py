@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from harness.environments.cc import Runtime
 from harness.environments.cpp.flags import BUILD_FACTS
-from harness.environments.cpp.protos import tree_sources
 from harness.environments.cpp.roots import has_xla
 from harness.environments.cpp.sources import is_tree_source
 from harness.environments.lite import is_lites
@@ -36,6 +35,11 @@ class Cc(TreeSubject[Runtime]):
         messages.DecodeSliceKeys,
         messages.ParseSliceSpecs,
         messages.CopySlices,
+        messages.StagingFolder,
+        messages.ClearStaged,
+        messages.StageFile,
+        messages.RunStaged,
+        messages.TakeHeld,
         *_XLA_OPERATIONS,
     )
 
@@ -47,6 +51,6 @@ class Cc(TreeSubject[Runtime]):
 
     def why_lacking(self, operation: str) -> str | None:
         is_xlas = any(request.operation == operation for request in _XLA_OPERATIONS)
-        if is_xlas and not has_xla(tree_sources(self.cache, self.tree())):
+        if is_xlas and not has_xla(self.recipe.stock_sources):
             return f"The source of TensorFlow {self.tree()} has no XLA"
         return None

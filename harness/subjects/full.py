@@ -29,7 +29,14 @@ class Full(WheelSubject):
         messages.ReadSnapshot,
         messages.ListCheckpoint,
         messages.DescribeOps,
+        messages.StagingFolder,
+        messages.ClearStaged,
+        messages.StageFile,
+        messages.StageLink,
+        messages.TakeHeld,
+        messages.HoldTfliteWords,
         messages.RunStaged,
+        messages.OpenTflite,
         messages.RunTflite,
     )
 

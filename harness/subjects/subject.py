@@ -36,6 +36,7 @@ class Subject(ABC):
     operations: ClassVar[Collection[type[AnyRequest]]]
     architecture: ClassVar[Architecture] = S390X
     """Where scenarios run it. Its control is on amd64."""
+    made_from: ClassVar[str] = "versions"
     is_slow_to_build: ClassVar[bool] = False
     """Then a run builds it in the background, and leaves its cells until last."""
 
@@ -160,3 +161,7 @@ def endpoint_among(endpoints: Collection[Endpoint], name: str) -> Endpoint:
     if name not in endpoints:
         raise BadInputError(f"there is no endpoint {name}, only {', '.join(endpoints)}")
     return Endpoint(name)
+
+
+def sources_of_subjects() -> dict[str, str]:
+    return {name: subject.made_from for name, subject in SUBJECTS.items()}

@@ -17,6 +17,7 @@ R = TypeVar("R", bound=Recipe)
 
 
 class TreeSubject(Subject, Generic[R]):
+    made_from = "C++ trees"
     is_slow_to_build = True
     recipe_kind: type[R]
     build_facts: ClassVar[Mapping[str, str]]

@@ -22,16 +22,13 @@ PYTHON_OPERATIONS = (
     messages.ReadMetaGraph,
     messages.WriteTflite,
     messages.ReadTflite,
-    messages.StagingFolder,
-    messages.ClearStaged,
-    messages.StageFile,
-    messages.StageLink,
-    messages.TakeHeld,
-    messages.HoldTfliteWords,
+    messages.RunReproducer,
 )
 
 
 class WheelSubject(Subject):
+    made_from = "wheels"
+
     def version(self) -> str:
         return self.wheel.version()
 

@@ -87,6 +87,7 @@ def test_a_nan_is_quieted_only_where_tensorflows_own_loader_does_it(pool):
 
 
 def test_a_message_does_not_give_away_the_home_folder(pool, monkeypatch):
+    monkeypatch.setenv("TF_CROSSARCH_CACHE", str(pool.subjects.cache.root))
     monkeypatch.setenv("HOME", str(pool.subjects.cache.root.parent))
     names_a_file = Edit(
         "python/saved_model/load.py", r"sys.byteorder == .big.", r"\g<0> and int(os.__file__)"

@@ -112,7 +112,7 @@ def test_a_patch_that_breaks_an_op_on_any_cpu_is_not_taken_for_a_change_of_versi
 
 
 def test_a_call_that_the_tree_refuses_on_any_cpu_is_set_aside_and_said(own):
-    result = swept(own, "SIN").result  # The wheel's takes float16, and the pinned tree's does not.
+    result = swept(own, "SIN", NO_LEDGER).result  # The wheel takes float16, unlike the tree.
     assert (result.verdict, result.cases > 0) == (Verdict.PASS, True)
     assert "On amd64 too, this tree refuses a call" in result.reason
 

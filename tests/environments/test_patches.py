@@ -7,7 +7,7 @@ import pytest
 from harness.engine.pool import WorkerPool
 from harness.environments.patches import Patch
 from harness.errors import BadInputError
-from harness.patching.edit_rules import FIXES, MUTANTS, Change, Edit, originals_of
+from harness.patching.edit_rules import ALL_FIXES, FIXES, MUTANTS, Change, Edit, originals_of
 from harness.subjects.patching import apply_patches
 
 pytestmark = pytest.mark.s390x
@@ -149,5 +149,5 @@ def test_a_header_or_a_proto_is_taken_only_if_the_build_reads_it(pool):
 
 def test_every_rule_in_the_catalogues_applies(pool):
     assert len(MUTANTS) >= 30
-    for change in (*MUTANTS.values(), *FIXES.values()):
+    for change in (*MUTANTS.values(), *(fix for fix in FIXES.values() if fix.edits), ALL_FIXES):
         assert all(applied(pool, change.as_patch(originals_of(pool.subjects))).taken_by[0].values())

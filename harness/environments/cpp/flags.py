@@ -29,13 +29,38 @@ _OPTIMISED = re.compile(
 # Where a profile of the main job shows most of the emulator's time.
 _OPTIMISED_IF_EMULATED = re.compile(
     r""".*/(
-        framework/(attr_value_util|function|memory_types|node_def_util|op|op_kernel)
-        | framework/(attr_value|node_def|tensor)\.pb | graph/(algorithm|graph|graph_partition)
-        | graph_constructor | immutable_executor_state | device_name_utils | freed_memory
-        | protobuf/(arenastring|generated_message_tctable_lite|map|map_field|repeated_ptr_field)
-        | coded_stream | internal/(crc|raw_hash_set) | synchronization/mutex | strings/str_cat
+        framework/(
+            attr_value_util | device | device_base | function | graph_to_functiondef
+            | kernel_def_util | memory_types | node_def_builder | node_def_util | op
+            | op_def_builder | op_def_util | op_kernel | op_segment | resource_mgr
+            | tensor_shape | types
+        )
+        | (attr_value|config|function|graph|meta_graph|node_def|tensor|tensor_shape|versions)\.pb
+        | graph/(
+            algorithm | control_flow | edgeset | graph | graph_partition | node_builder
+            | optimizer_cse | subgraph | tensor_id
+        )
+        | common_runtime/(
+            colocation_graph | constant_folding | device_set | direct_session | dynamic_device_mgr
+            | executor | function | function_utils | graph_constructor | graph_execution_state
+            | graph_runner | graph_view | immutable_executor_state | memory_types
+            | optimization_registry | partitioning_utils | placer | process_function_library_runtime
+            | simple_propagator_state | threadpool_device
+        )
+        | device_name_utils | platform/(hash|scanner|threadpool) | freed_memory | red_zone
+        | protobuf/(
+            arena | arenastring | descriptor | generated_message_(reflection|tctable_lite) | map
+            | map_field | message | message_lite | parse_context | port | repeated_ptr_field
+            | text_format | wire_format_lite
+        )
+        | io/(coded_stream|tokenizer) | internal/(crc|hash|raw_hash_set|status_internal)
+        | synchronization/mutex | status/status | strings/(numbers|str_cat) | str_format/\w+
     )\.cc""",
     re.VERBOSE,
+)
+# And where a profile of users' models does.
+_BUSY_KERNELS = re.compile(
+    r".*/(conv_ops_float|cwise_op_mul_1|depthwise_conv_op|matmul_op_real|relu_op)\.cc"
 )
 BUILD_FACTS = {
     "flags": " ".join(_TENSORFLOW),
@@ -80,9 +105,10 @@ class RuntimeOptions:
         header = self._header if on_runtime else _LIBRARY_HEADER
         return Options((*self._flags, _level(source, self.architecture), *own), header)
 
-    def after(self, prelude: str, includes: Sequence[str]) -> Options:
+    def for_kernels(self, source: str, prelude: str, includes: Sequence[str]) -> Options:
         """For a whole file of kernels, from which the prelude picks some."""
-        return Options((*self._flags, "-O0", _NO_ANNOTATIONS, *includes), self._header, prelude)
+        level = "-O1" if self.architecture != AMD64 and _BUSY_KERNELS.fullmatch(source) else "-O0"
+        return Options((*self._flags, level, _NO_ANNOTATIONS, *includes), self._header, prelude)
 
     @property
     def _flags(self) -> tuple[str, ...]:

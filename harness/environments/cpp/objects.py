@@ -7,6 +7,7 @@ each result it holds the list of what the compiler read, and the object.
 
 import contextlib
 import json
+import math
 import os
 import re
 import threading
@@ -26,7 +27,7 @@ from harness.probes import llvm
 from harness.probes.changes import Probes
 from harness.values.architectures import Architecture
 
-_SECONDS_BETWEEN_NEWS = 30
+_SECONDS_BETWEEN_NEWS = 15
 _SECONDS_TO_KEEP_A_HEADER = 3 * 24 * 3600
 _PRECOMPILING = ("-xc++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
 _SYSTEM_INCLUDES = ("jsoncpp", "gemmlowp")
@@ -175,10 +176,14 @@ class ObjectStore:
         made = self._run(source, flags, shelf, known, lambda entry: entry.path)
         self._count += 1
         if time.time() - self._told > _SECONDS_BETWEEN_NEWS:
-            self._told = time.time()
-            counts = self._count, self._count_wanted
-            progress.info("compiled %d of %d known files for %s", *counts, self.architecture.name)
+            self._tell_progress()
         return Compiled(made.path, made.files_read | known, made.error)
+
+    def _tell_progress(self) -> None:
+        self._told, left = time.time(), self._count_wanted - self._count
+        seconds = (self._told - self._began) * left / self._count
+        counts = self._count, self._count_wanted, self.architecture.name, math.ceil(seconds / 60)
+        progress.info("compiled %d of %d known files for %s; about %d min to go", *counts)
 
     def _run(
         self,

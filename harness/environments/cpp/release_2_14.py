@@ -70,10 +70,8 @@ def _fetch_libraries(cache: Cache, folder: Path) -> None:
     (folder / FOLDER).mkdir()
     with scratch_in(folder) as scratch:
         # Debian's Abseil binaries have a string_view of their own, which TensorFlow rejects.
-        for package in "abseil", "re2":
-            untar(download_source(cache, "trixie", package, scratch), folder / FOLDER / package)
-        # TFLite's. Its generated schema holds FlatBuffers to this very release.
-        for package in "flatbuffers", "fp16", "ruy":
+        # The rest are TFLite's, whose generated schema holds FlatBuffers to this very release.
+        for package in "abseil", "re2", "flatbuffers", "fp16", "ruy":
             untar(download_source(cache, "trixie", package, scratch), folder / FOLDER / package)
         _unpack_eigen(scratch, folder / FOLDER / "eigen")
 

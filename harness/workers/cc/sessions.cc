@@ -8,13 +8,9 @@
 #include "tensorflow/cc/saved_model/loader.h"
 #include "tensorflow/core/platform/env.h"
 #include "tensorflow/core/public/session.h"
-#include "tensors.h"
+#include "sessions.h"
 
 namespace xarch {
-namespace {
-
-using absl::Status;
-using tensorflow::Tensor;
 
 std::vector<std::string> Strings(const Json::Value& list) {
   std::vector<std::string> strings;
@@ -22,13 +18,17 @@ std::vector<std::string> Strings(const Json::Value& list) {
   return strings;
 }
 
-// Threads only slow the emulator down. Every other option keeps its default.
 tensorflow::SessionOptions OneThread() {
   tensorflow::SessionOptions options;
   options.config.set_inter_op_parallelism_threads(-1);
   options.config.set_intra_op_parallelism_threads(1);
   return options;
 }
+
+namespace {
+
+using absl::Status;
+using tensorflow::Tensor;
 
 Status Run(tensorflow::Session& session, const Message& request,
            const std::vector<std::string>& fetches, Message& reply) {

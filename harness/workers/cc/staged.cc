@@ -11,7 +11,7 @@
 #include "tensorflow/cc/saved_model/loader.h"
 #include "tensorflow/core/platform/env.h"
 #include "tensorflow/core/public/session.h"
-#include "../tensors.h"
+#include "sessions.h"
 
 namespace xarch {
 namespace {
@@ -30,12 +30,6 @@ const fs::path& StagingFolder() {
     return name;
   }();
   return folder;
-}
-
-std::vector<std::string> Names(const Json::Value& list) {
-  std::vector<std::string> names;
-  for (const Json::Value& item : list) names.push_back(item.asString());
-  return names;
 }
 
 XARCH_OPERATION(staging_folder) {
@@ -60,9 +54,7 @@ XARCH_OPERATION(stage_file) {
 }
 
 Status Open(const std::string& kind, tensorflow::SavedModelBundle& bundle) {
-  tensorflow::SessionOptions options;
-  options.config.set_inter_op_parallelism_threads(-1);
-  options.config.set_intra_op_parallelism_threads(1);
+  const tensorflow::SessionOptions options = OneThread();
   if (kind == "SavedModel") {
     return tensorflow::LoadSavedModel(options, {}, StagingFolder(), {"serve"}, &bundle);
   }
@@ -86,7 +78,7 @@ XARCH_OPERATION(run_staged) {
       feeds.emplace_back(name, GetTensor(request, step["feeds"][name]));
     }
     TF_RETURN_IF_ERROR(
-        bundle.session->Run(feeds, Names(step["fetches"]), Names(step["targets"]), &held));
+        bundle.session->Run(feeds, Strings(step["fetches"]), Strings(step["targets"]), &held));
   }
   reply["held"] = Json::arrayValue;
   for (const Tensor& tensor : held) {
