@@ -2,7 +2,9 @@
 
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+
+import cramjam
 
 from harness.formats.ordered_code import slice_key
 from harness.formats.schema import MalformedError, Proto, Schema
@@ -17,8 +19,15 @@ from harness.values.slices import FULL, Slice, paste, shape_of
 from harness.values.tensor import Tensor
 
 _FOOTER_SIZE = 48
-_TABLE_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
+TABLE_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _BIG_ENDIAN = 1
+_PLAIN, _SNAPPY = b"\0", b"\1"
+
+
+def is_big_endian(schema: Schema, index: bytes) -> bool:
+    """What a V2 checkpoint's header says of its writer."""
+    _, header = next(_entries(index), (b"", b""))
+    return bool(schema.parse("BundleHeaderProto", header).endianness == _BIG_ENDIAN)
 
 
 def bundle_tensors(schema: Schema, files: Mapping[str, bytes], prefix: str) -> dict[str, Tensor]:
@@ -99,16 +108,24 @@ def _file(files: Mapping[str, bytes], name: str) -> bytes:
 
 
 def _table(data: bytes) -> dict[bytes, bytes]:
-    """The entries of an uncompressed LevelDB table."""
-    if not data.endswith(_TABLE_MAGIC):
+    return dict(_entries(data))
+
+
+def _entries(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Those of a LevelDB table."""
+    if not data.endswith(TABLE_MAGIC):
         raise MalformedError("the file does not end as a table does")
 
     def block(handle: io.BytesIO) -> dict[bytes, bytes]:
         start, size = _varint(handle), _varint(handle)
-        content = data[start : start + size]
-        end = size - 4 * (1 + int.from_bytes(content[-4:], "little"))  # Restart points follow.
-        if end < 0 or data[start + size : start + size + 1] != b"\0":
-            raise MalformedError("a block of the table is damaged or compressed")
+        content, form = data[start : start + size], data[start + size : start + size + 1]
+        try:
+            content = bytes(cramjam.snappy.decompress_raw(content)) if form == _SNAPPY else content
+        except cramjam.DecompressionError as error:
+            raise MalformedError(f"a block of the table is damaged: {error}") from error
+        end = len(content) - 4 * (1 + int.from_bytes(content[-4:], "little"))  # Restarts follow.
+        if end < 0 or form not in (_PLAIN, _SNAPPY):
+            raise MalformedError("a block of the table is damaged")
         stream, key, entries = io.BytesIO(content), b"", {}
         while stream.tell() < end:
             shared, fresh, value_size = _varint(stream), _varint(stream), _varint(stream)
@@ -118,8 +135,8 @@ def _table(data: bytes) -> dict[bytes, bytes]:
 
     footer = io.BytesIO(data[-_FOOTER_SIZE:])
     _varint(footer), _varint(footer)  # Where the unused meta index lies.
-    blocks = (block(io.BytesIO(handle)) for handle in block(footer).values())
-    return {key: value for entries in blocks for key, value in entries.items()}
+    for handle in block(footer).values():
+        yield from block(io.BytesIO(handle)).items()
 
 
 def _varint(stream: io.BytesIO) -> int:

@@ -13,6 +13,10 @@ def record_file(records: Iterable[bytes]) -> bytes:
     )
 
 
+def begins_with_a_record(head: bytes) -> bool:
+    return head[:12] == _sealed(head[:8])
+
+
 def records_in(file: bytes) -> list[bytes]:
     records, at = [], 0
     while at < len(file):

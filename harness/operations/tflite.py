@@ -4,13 +4,15 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from harness.engine.client import Client
 from harness.engine.needs import asks
 from harness.errors import UnsupportedError
 from harness.formats.schema import MalformedError
 from harness.formats.tensor_protos import checked_tensor
 from harness.formats.tflite import TENSOR_TYPES, buffer_parts, buffers_in
-from harness.protocol.wire import from_wire, to_wire
+from harness.protocol.wire import to_wire
 from harness.values.dtypes import STRING
 from harness.values.tensor import Tensor
 from harness.workers.python import messages
@@ -46,7 +48,7 @@ def write(writer: Client, tensors: Sequence[Tensor]) -> TfliteFile:
     reply = writer.ask(messages.WriteTflite(_model(tensors), contents))
     content = reply.files.get("model.tflite", b"")
     stored = _like(tensors, buffers_in(content))
-    return TfliteFile(content, stored, _like(tensors, _contents(tensors, reply.after)))
+    return TfliteFile(content, stored, _like(tensors, [*map(little_endian, reply.after)]))
 
 
 @asks(messages.WriteTflite)
@@ -83,7 +85,7 @@ def load(
         for at, tensor in enumerate(tensors)
     ]
     reply = reader.ask(messages.LoadTflite({"model.tflite": file.content}, loader, 2, places))
-    both = _like([*tensors] * 2, _contents([*tensors] * 2, reply.buffers))
+    both = _like([*tensors] * 2, [*map(little_endian, reply.buffers)])
     return both[: len(tensors)], both[len(tensors) :]
 
 
@@ -92,7 +94,7 @@ def read(reader: Client, file: TfliteFile, tensors: Sequence[Tensor]) -> list[Te
     """`tensors` are those that were written. Only their layout is sent."""
     layouts = [_layout(tensor) for tensor in tensors]
     reply = reader.ask(messages.ReadTflite({"model.tflite": file.content}, layouts))
-    return _like(tensors, _contents(tensors, reply.buffers))
+    return _like(tensors, [*map(little_endian, reply.buffers)])
 
 
 def _layout(tensor: Tensor) -> messages.TfliteLayout:
@@ -115,13 +117,13 @@ def _model(tensors: Sequence[Tensor]) -> messages.TfliteObject:
     return model_holding([{"_": "SubGraphT", "tensors": s, "operators": []} for s in subgraphs])
 
 
-def _contents(tensors: Sequence[Tensor], values: Sequence[messages.TfliteContent]) -> list[bytes]:
-    contents = []
-    for tensor, value in zip(tensors, values, strict=False):
-        like, _ = buffer_parts(tensor)
-        wire = messages.WireTensor(width=value["width"], words=value["words"], shape=like.shape)
-        contents.append(from_wire(wire, like.dtype).data + value["text"])
-    return contents
+def little_endian(content: messages.TfliteContent) -> bytes:
+    """A buffer that came over the wire, as a file would hold it."""
+    width = content["width"]
+    return (
+        np.frombuffer(content["words"], f">u{width}").astype(f"<u{width}").tobytes()
+        + content["text"]
+    )
 
 
 def _like(tensors: Sequence[Tensor], buffers: Sequence[bytes]) -> list[Tensor]:

@@ -6,9 +6,7 @@ import pytest
 from harness.cli import main
 from harness.engine.pool import WorkerPool
 from harness.environments.settings import Settings
-from harness.judging.ledger import Ledger
 from harness.models.auditing.audit import audit
-from harness.models.auditing.loaders import Rules
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
 from harness.models.repairing.repair import check_destination, repair
@@ -31,20 +29,15 @@ def schema(pool):
 
 
 @pytest.fixture(scope="session")
-def rules(pool):
-    return Rules(Ledger.read(), pool.version_of)
+def audit_of(pool):
+    return lambda path, order=None: audit(open_model(pool, locate(path), order))
 
 
 @pytest.fixture(scope="session")
-def audit_of(pool, rules):
-    return lambda path: audit(open_model(pool, locate(path)), rules)
-
-
-@pytest.fixture(scope="session")
-def repair_into(schema, rules):
-    def run(path, out, everything=False):
+def repair_into(pool):
+    def run(path, out, everything=False, order=None):
         check_destination(locate(path), out)
-        return repair(schema, rules, locate(path), out, everything)
+        return repair(open_model(pool, locate(path), order), out, everything)
 
     return run
 
@@ -53,8 +46,8 @@ def repair_into(schema, rules):
 def verify_of(pool):
     # A pool of its own, since verify gives cc-s390x more kernels than other tests expect.
     with WorkerPool(Settings(runner="qemu")) as target:
-        yield lambda path, **options: verify(
-            open_model(pool, locate(path)), pool, target, Options(**options)
+        yield lambda path, order=None, **options: verify(
+            open_model(pool, locate(path), order), pool, target, Options(**options)
         )
 
 

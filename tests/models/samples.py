@@ -1,24 +1,22 @@
 """Small model files, made on the host."""
 
 import contextlib
-import os
-
-import pytest
+import subprocess
+import textwrap
 
 from harness.engine.client import Client
+from harness.environments import wheels
 from harness.formats.const_graphs import GRAPH_VERSIONS, const_graph, const_node
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
-from harness.models.verifying.output_checks import NotCheckedError, SignatureRun
+from harness.models.verifying.graph_runs import GraphRun
+from harness.models.verifying.output_checks import NotCheckedError
 from harness.models.verifying.signatures import signatures_in
 from harness.operations import checkpoints
 from harness.protocol.wire import to_wire
 from harness.values.tensor import Tensor
 from harness.workers.python.messages import SaveConstants
 
-slow = pytest.mark.skipif(
-    not os.environ.get("TF_CROSSARCH_SLOW_TESTS"), reason="set TF_CROSSARCH_SLOW_TESTS to run it"
-)
 ONE_TWO = Tensor.of_words("int32", [1, 2])
 KINDS = ("SavedModel", "MetaGraphDef", "GraphDef")
 
@@ -76,6 +74,14 @@ def captured_by_tensorflow(pool, folder, tensor):
     return unpack(Client(pool, "full-amd64").ask(request).files, folder) / "model"
 
 
+def made_by_tensorflow(pool, folder, code):
+    """Runs a script beside the wheel, in the folder."""
+    script = f"import numpy as np, tensorflow as tf\n{textwrap.dedent(code)}"
+    command = [*wheels.python_with(pool.subjects.wheel.site()), script]
+    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return folder
+
+
 def values(result):
     """Without the bystanders that `const_graph` adds."""
     return [tensor for tensor in result.tensors if tensor.name.startswith("value_")]
@@ -87,5 +93,5 @@ def outputs_on_amd64(pool, path):
     model.reference.add_files(model.assets)
     for signature in signatures_in(model.graph):
         with contextlib.suppress(NotCheckedError):
-            outputs[signature.name] = SignatureRun(model, signature, {}, 0).run_on_amd64()
+            outputs[signature.name] = GraphRun(model, signature, {}, 0).run_on_amd64()
     return outputs

@@ -1,5 +1,6 @@
 import hashlib
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -71,7 +72,10 @@ def test_luck_is_told_from_safety_and_the_last_element_counts(schema, tmp_path, 
 def test_the_rules_are_the_ledgers(schema, tmp_path, pool):
     model = open_model(pool, locate(const_model(schema, tmp_path)))
     others = {k: v for k, v in Ledger.read().findings.items() if k != "top-level-const"}
-    assert not any(t.at_risk for t in audit(model, Rules(Ledger(others), pool.version_of)).tensors)
+    assert not any(
+        t.at_risk
+        for t in audit(replace(model, rules=Rules(Ledger(others), pool.version_of))).tensors
+    )
 
 
 @pytest.mark.parametrize("encoding", ["typed", "splat", "short_typed"])
@@ -130,5 +134,5 @@ def test_a_bfloat16_tflite_buffer_is_at_risk(pool, tmp_path, audit_of):
     tensors = [Tensor.telling(dtype) for dtype in ("float32", "bfloat16", "string")]
     path = tmp_path / "m.tflite"
     path.write_bytes(tflite.write(Client(pool, "full-amd64"), tensors).content)
-    found = {t.dtype: (t.at_risk, t.sha256) for t in audit_of(path).tensors}
-    assert found == {t.dtype.name: (t.dtype.name == "bfloat16", sha256(t)) for t in tensors}
+    found = {t.dtype: (t.is_safe_with("BuildFromFile"), t.sha256) for t in audit_of(path).tensors}
+    assert found == {t.dtype.name: (t.dtype.name != "bfloat16", sha256(t)) for t in tensors}

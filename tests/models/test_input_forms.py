@@ -5,6 +5,7 @@ import pytest
 from harness.engine.client import Client
 from harness.errors import BadInputError
 from harness.formats.const_graphs import const_graph
+from harness.formats.records import record_file
 from harness.models.reading import graph_files
 from harness.operations import tflite
 from tests.models import samples
@@ -21,7 +22,9 @@ def test_untidy_text_reads_like_binary(schema, tmp_path, audit_of, kind):
     [file] = (tmp_path / "mon modèle").iterdir()
     untidy = ("# café\n\n".encode() + file.read_bytes()).replace(b"\n", b" # why\r\n")
     file.write_bytes(codecs.BOM_UTF8 + untidy)
-    assert (audit_of(model).kind, audit_of(model).tensors) == (kind, clean.tensors)
+    result = audit_of(model)
+    assert (result.kind, result.tensors) == (kind, clean.tensors)
+    assert result.gaps == ["the graph: TensorFlow refuses text that begins with a byte-order mark"]
 
 
 def test_text_with_an_expanded_any(schema, tmp_path, audit_of):
@@ -54,6 +57,8 @@ def test_any_file_of_a_saved_model_names_it(schema, tmp_path, audit_of):
         ("m.keras", b"PK\x03\x04....", "Keras"),
         ("m.h5", b"\x89HDF\r\n\x1a\n", "Keras"),
         ("m.pb", b"", "empty"),
+        ("data.pb", record_file([b"one", b"two"]), "is a TFRecord file"),
+        ("saved_model.pb", b'meta_graphs { graph_def { node { name: "a" op: "b" } } }', "is text"),
         ("m.pb", b"\x08\x01", "holds no graph"),
         ("saved_model.pb", b"\x08\x01", "not a SavedModel"),
         ("notes.md", b"Dear reader", "not a TensorFlow model"),

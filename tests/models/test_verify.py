@@ -1,5 +1,7 @@
 import json
 import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +10,6 @@ from hypothesis import strategies as st
 
 from harness import strategies
 from harness.engine.client import Client
-from harness.environments import wheels
 from harness.errors import BadInputError
 from harness.formats.const_graphs import add_one_to_outputs, const_graph
 from harness.judging.closeness import compare
@@ -18,21 +19,9 @@ from harness.values.dtypes import DTYPES
 from harness.values.encodings import fit_encoding
 from harness.values.tensor import Tensor
 from tests.models import samples
-from tests.models.samples import KINDS, ONE_TWO, const, const_model, frozen, node, slow
+from tests.models.samples import KINDS, ONE_TWO, const, const_model, frozen, node
 
 INT32, FLOAT32 = 3, 1
-CONVOLUTIONAL = """
-import sys, keras, numpy
-keras.utils.set_random_seed(1)
-layers = keras.layers
-model = keras.Sequential([
-    keras.Input((12, 12, 3)), layers.Normalization(mean=[0.4, 0.5, 0.6], variance=[0.1, 0.2, 0.3]),
-    layers.Conv2D(4, 3, activation="relu"), layers.MaxPool2D(), layers.Flatten(),
-    layers.Dense(3, activation="softmax"),
-])
-model(numpy.ones((1, 12, 12, 3), "float32"))
-model.export(sys.argv[1])
-"""
 
 
 def assert_predicted(audit, verification):
@@ -164,7 +153,7 @@ def test_rounding_is_forgiven_and_nothing_else(reference, other, agree):
     assert (compare(*pair).difference is None) == agree
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.s390x
 def test_public_models_load_as_predicted_and_rightly_after_repair(
     census, tmp_path, audit_of, verify_of, repair_into
@@ -177,7 +166,7 @@ def test_public_models_load_as_predicted_and_rightly_after_repair(
             assert verify_of(out, stored_only=True).answers == {True}, name
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.s390x
 def test_repaired_public_models_give_the_same_outputs_on_amd64(census, pool, tmp_path, repair_into):
     compared = 0
@@ -190,7 +179,7 @@ def test_repaired_public_models_give_the_same_outputs_on_amd64(census, pool, tmp
     assert compared > 0
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.s390x
 @pytest.mark.parametrize("name", ["sm-ibm-simplemm", "sm-serving-half-plus-two-tf2"])
 def test_public_models_run(census, verify_of, name):
@@ -198,13 +187,19 @@ def test_public_models_run(census, verify_of, name):
     assert (result.answers, bool(result.outputs)) == ({True}, True)
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.s390x
-def test_a_keras_convolutional_network_runs_after_repair(pool, tmp_path, verify_of, repair_into):
-    python = wheels.python_with(pool.subjects.wheel.site())
-    subprocess.run([*python, CONVOLUTIONAL, tmp_path / "in"], check=True, capture_output=True)
-    before = verify_of(tmp_path / "in", signatures=["serve"])
-    assert [(o.matches, o.first_differing_node.op) for o in before.outputs] == [(False, "Const")]
-    repair_into(tmp_path / "in", tmp_path / "out")
-    result = verify_of(tmp_path / "out")
-    assert (result.answers, bool(result.outputs)) == ({True}, True)
+@pytest.mark.parametrize("name", ["cnn", "text", "transformer", "mobilenet"])
+def test_every_output_of_a_keras_model_is_checked(tmp_path, verify_of, repair_into, name):
+    script = Path(__file__).parents[2] / "benchmarks/keras_models.py"
+    subprocess.run([sys.executable, script, tmp_path, name], check=True, capture_output=True)
+    if name == "cnn":
+        before = verify_of(tmp_path / name, signatures=["serve"])
+        assert [(o.matches, o.first_differing_node.op) for o in before.outputs] == [
+            (False, "Const")
+        ]
+        assert "normalization" in next(t for t in before.tensors if not t.identical).used_by[0]
+    repair_into(tmp_path / name, tmp_path / "out")
+    for path in tmp_path / "out", *tmp_path.glob("*.tflite"):
+        result = verify_of(path)
+        assert (result.answers, bool(result.outputs)) == ({True}, True), result.outputs

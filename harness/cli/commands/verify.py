@@ -4,24 +4,24 @@ It exits 1 if a tensor or an output differs, and otherwise 3 if one could not be
 """
 
 import argparse
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 from harness.cli.arguments import add_build_options, add_json_option, settings_from
+from harness.cli.model_arguments import add_model_arguments, exit_status
 from harness.engine.pool import WorkerPool
-from harness.errors import BadInputError, CouldNotRunError
+from harness.errors import BadInputError
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
 from harness.models.verifying.inputs import read_inputs
-from harness.models.verifying.text import verify_text
+from harness.models.verifying.text import outputs_text, stored_text
 from harness.models.verifying.verify import Options, verify
 from harness.reports.storage import to_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "model", type=Path, metavar="MODEL", help="its folder, its prefix or one of its files"
-    )
+    add_model_arguments(parser)
     parser.add_argument("--inputs", type=Path, metavar="X.npz", help="arrays by input name")
     parser.add_argument("--seed", type=int, default=0, help="for the inputs that are generated")
     parser.add_argument(
@@ -51,8 +51,14 @@ def execute(arguments: argparse.Namespace) -> int:
         WorkerPool(settings) as pool,
     ):
         pool.check_settings()
-        result = verify(open_model(reference_pool, location), reference_pool, pool, options)
-    print(to_json(result) if arguments.json else verify_text(result))
-    if False in result.answers:
-        return 1
-    return CouldNotRunError.exit_code if None in result.answers else 0
+        model = open_model(reference_pool, location, arguments.writer_order)
+        early = sys.stderr if arguments.json else sys.stdout
+        result = verify(
+            model,
+            reference_pool,
+            pool,
+            options,
+            lambda r: print(stored_text(r), file=early, flush=True),
+        )
+    print(to_json(result) if arguments.json else outputs_text(result))
+    return exit_status(result.answers)

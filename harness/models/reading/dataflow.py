@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from harness.formats.schema import Proto
 from harness.values.dtypes import BY_ENUM
 
+TOP_LEVEL = "graph"
+
 
 def node_of(tensor: str) -> str:
     return tensor.removeprefix("^").partition(":")[0]
@@ -52,14 +54,22 @@ def _functions_named(attributes: Proto) -> Iterator[str]:
             yield from _functions_named(function.attr)
 
 
-def all_nodes(graph: Proto) -> list[Proto]:
-    return [*graph.node, *(n for function in graph.library.function for n in function.node_def)]
+def scopes_of(graph: Proto) -> list[tuple[str, Proto]]:
+    """The top level and each function, by name, with its nodes."""
+    functions = (
+        (function.signature.name, function.node_def) for function in graph.library.function
+    )
+    return [(TOP_LEVEL, graph.node), *functions]
+
+
+def dtypes_of(node: Proto) -> set[str]:
+    numbers = {n for value in node.attr.values() for n in (value.type, *value.list.type)}
+    return {BY_ENUM[number].name for number in numbers & BY_ENUM.keys()}
 
 
 def ops_in(graph: Proto) -> dict[str, set[str]]:
     """Each op, with the dtypes that its nodes name."""
     functions, ops = functions_of(graph), dict[str, set[str]]()
-    for node in (node for node in all_nodes(graph) if node.op not in functions):
-        numbers = {n for value in node.attr.values() for n in (value.type, *value.list.type)}
-        ops.setdefault(node.op, set()).update(BY_ENUM[n].name for n in numbers & BY_ENUM.keys())
+    for node in (n for _, nodes in scopes_of(graph) for n in nodes if n.op not in functions):
+        ops.setdefault(node.op, set()).update(dtypes_of(node))
     return ops

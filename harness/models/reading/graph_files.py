@@ -2,18 +2,21 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.environments.cache import progress
 from harness.errors import BadInputError
 from harness.formats.schema import MalformedError, Proto, Schema
+from harness.models.reading.file_kinds import head_of
 from harness.models.reading.locating import SAVED_MODEL_FILES
 
 PROTOBUF_LIMIT = (1 << 31) - 1
 TEXT_LIMIT = 1 << 30
 TEXT_SUFFIXES = (".pbtxt", ".txt", ".textproto", ".txtpb")
 _SLOW_TEXT = 5 << 20
+_HEAD = 1 << 20
 _KINDS = ("SavedModel", "MetaGraphDef", "GraphDef")
 _OP_NAME = re.compile(r"[^\x00-\x1f]+")
 # A text proto's first field tells its kind.
@@ -25,6 +28,13 @@ class GraphFile:
     kind: str
     proto: Proto
     is_text: bool
+    has_byte_order_mark: bool = False
+
+    @property
+    def format(self) -> str:
+        """Its kind, but TensorFlow 1's SavedModels have a writer and a loader of their own."""
+        is_tf2 = all(each.HasField("object_graph_def") for each in self.meta_graphs)
+        return f"TF1 {self.kind}" if self.kind == "SavedModel" and not is_tf2 else self.kind
 
     @property
     def meta_graphs(self) -> list[Proto]:
@@ -40,12 +50,28 @@ class GraphFile:
 def read_graph_file(schema: Schema, path: Path) -> GraphFile:
     if (size := path.stat().st_size) > PROTOBUF_LIMIT:
         raise BadInputError(f"{path} has {size} bytes, past protobuf's limit of 2 GB")
-    data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    head = head_of(path, _HEAD)
+    first = _FIRST_FIELD.match(head.removeprefix(codecs.BOM_UTF8))
     kinds = _KINDS[:1] if path.name in SAVED_MODEL_FILES else _KINDS
-    if first := _FIRST_FIELD.match(data):
-        for kind in kinds:
-            if first[1].decode() in schema.new(kind).DESCRIPTOR.fields_by_name:
-                return _from_text(schema, path, kind, data)
+    field = first[1].decode() if first else None
+    as_text = next((k for k in kinds if field in schema.new(k).DESCRIPTOR.fields_by_name), None)
+    if size > TEXT_LIMIT and (as_text or path.suffix in TEXT_SUFFIXES):
+        raise BadInputError(f"{path} has {size} bytes, past the limit of 1 GiB for text")
+    data = path.read_bytes()
+    file = (
+        _from_text(schema, path, as_text, data)
+        if as_text
+        else _from_binary(schema, path, kinds, data)
+    )
+    if path.name in SAVED_MODEL_FILES and path.name != SAVED_MODEL_FILES[file.is_text]:
+        raise BadInputError(
+            f"{path} is {'text' if file.is_text else 'binary'}, which TensorFlow reads only under "
+            f"the name {SAVED_MODEL_FILES[file.is_text]}"
+        )
+    return file
+
+
+def _from_binary(schema: Schema, path: Path, kinds: Sequence[str], data: bytes) -> GraphFile:
     cause = "it holds no graph"
     for kind in kinds:
         try:
@@ -60,12 +86,11 @@ def read_graph_file(schema: Schema, path: Path) -> GraphFile:
 
 
 def _from_text(schema: Schema, path: Path, kind: str, data: bytes) -> GraphFile:
-    if len(data) > TEXT_LIMIT:
-        raise BadInputError(f"{path} has {len(data)} bytes, past the limit of 1 GiB for text")
     if len(data) > _SLOW_TEXT:
         progress.info("parsing %.0f MB of text, which is slow", len(data) / 1e6)
     try:
-        file = GraphFile(kind, schema.parse_text(kind, data), True)
+        proto = schema.parse_text(kind, data.removeprefix(codecs.BOM_UTF8))
+        file = GraphFile(kind, proto, True, data.startswith(codecs.BOM_UTF8))
     except MalformedError as error:
         raise BadInputError(f"{path} is a truncated or damaged text {kind}: {error}") from error
     if not _holds_a_graph(file):

@@ -8,24 +8,29 @@ from google.protobuf.message import Message
 from harness.errors import BadInputError
 from harness.formats.schema import MalformedError, Proto, Schema
 from harness.formats.tensor_protos import shape_in
+from harness.models.reading.dataflow import scopes_of
 from harness.models.reading.graph_files import GraphFile
 from harness.models.reading.stored import Stored, dtype_name, pieces_of
 from harness.models.reading.typed_fields import elements_listed, pieces_in
+from harness.models.reading.uses import Use, Uses
 from harness.values.dtypes import BY_ENUM, BY_NAME
 from harness.values.tensor import Tensor
 
-TOP_LEVEL = "graph"
 # A few bytes can stand for any number of equal elements, and each must be hashed.
 EXPANDED_LIMIT = 32 << 30
-OUTSIDE_THE_GRAPH = ("signature_def", "object_graph_def")
+_OUTSIDE_THE_GRAPH = ("signature_def", "object_graph_def")
 
 
 def tensors_in_file(schema: Schema, file: GraphFile) -> list[Stored]:
     tensors = [stored for graph in file.graphs for stored in _in_graph(schema, graph)]
     for meta_graph in file.meta_graphs:
         for field, value in meta_graph.ListFields():
-            for path, proto in _nested(value, "") if field.name in OUTSIDE_THE_GRAPH else ():
-                tensors.append(_stored(schema, proto, field.name, path.lstrip("/"), "attribute"))
+            for path, proto in _nested(value, "") if field.name in _OUTSIDE_THE_GRAPH else ():
+                # Defaults of arguments are no Consts, and matter only if a swap can reach them.
+                if proto.tensor_content:
+                    tensors.append(
+                        _stored(schema, proto, field.name, path.lstrip("/"), "attribute")
+                    )
     if (total := sum(stored.byte_size for stored in tensors)) > EXPANDED_LIMIT:
         largest = max(tensors, key=lambda stored: stored.byte_size)
         raise BadInputError(
@@ -36,14 +41,17 @@ def tensors_in_file(schema: Schema, file: GraphFile) -> list[Stored]:
 
 
 def _in_graph(schema: Schema, graph: Proto) -> Iterator[Stored]:
-    scopes = [(f.signature.name, "function", f.node_def) for f in graph.library.function]
-    for where, placement, nodes in [(TOP_LEVEL, "top_level", graph.node), *scopes]:
+    uses = Uses(graph)
+    for depth, (where, nodes) in enumerate(scopes_of(graph)):
+        placement = "function" if depth else "top_level"
         for node in nodes:
             for key in sorted(node.attr):
                 value = node.attr[key]
                 holds = value.WhichOneof("value")
                 if holds == "tensor" and (node.op, key) == ("Const", "value"):
-                    yield _stored(schema, value.tensor, where, node.name, placement)
+                    is_raw = bool(value.tensor.tensor_content)
+                    used = uses.of(node.name, where) if is_raw else ()
+                    yield _stored(schema, value.tensor, where, node.name, placement, uses=used)
                 elif holds == "tensor":
                     yield _stored(schema, value.tensor, where, node.name, "attribute", key)
                 if holds == "list" and not (value.list.tensor or value.list.func):
@@ -76,6 +84,7 @@ def _stored(
     name: str,
     placement: str,
     attribute: str | None = None,
+    uses: tuple[Use, ...] = (),
 ) -> Stored:
     dtype, shape = BY_ENUM.get(proto.dtype), shape_in(proto.tensor_shape)
     size, has_content = math.prod(shape), bool(proto.tensor_content)
@@ -106,5 +115,6 @@ def _stored(
         encoding="tensor_content" if has_content else typed,
         placement=placement,
         proto=proto,
+        uses=uses,
         unknown=None if dtype else f"no scenario covers the dtype {named}",
     )

@@ -1,27 +1,31 @@
 """From whatever path a user gives to the files that make up the model."""
 
+import codecs
+import itertools
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import BadInputError
+from harness.models.reading.file_kinds import (
+    check_kind,
+    check_not_a_pointer,
+    check_table,
+    head_of,
+    is_table,
+)
 
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+BYTE_ORDER_MARK = "TensorFlow refuses text that begins with a byte-order mark"
 FINGERPRINT = "fingerprint.pb"
 _BESIDE_A_SAVED_MODEL = (FINGERPRINT, "keras_metadata.pb")
 _INSIDE_A_SAVED_MODEL = {"variables", "assets", "assets.extra", "debug"}
 _STATE_FILE = "checkpoint"
 _PART_OF_A_PREFIX = re.compile(r"(\.index|\.meta|(\.data)?-[\d?]{5}-of-\d{5})$")
-_MODEL_SUFFIXES = (".pb", ".pbtxt", ".tflite", ".ckpt", ".keras", ".h5", ".hdf5")
-_TABLE_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
-_KERAS_REMEDY = "Export it as a SavedModel with `model.export(FOLDER)`, and name that folder"
-_NOT_OURS = {
-    b"version https://git-lfs": "is a Git LFS pointer, not the file itself. Run `git lfs pull`",
-    b"\x89HDF\r\n": f"is a Keras HDF5 file. {_KERAS_REMEDY}",
-    b"PK\x03\x04": f"is a zip archive, such as a Keras .keras file. {_KERAS_REMEDY}, or unpack it",
-    b"\x1f\x8b\x08": "is compressed with gzip. Unpack it first",
-}
+_GRAPH_SUFFIXES = (".pb", ".pbtxt", ".tflite", ".keras", ".h5", ".hdf5")
+_MOST_OTHERS_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Location:
     """A SavedModel's."""
     passed_over: tuple[str, ...] = ()
     """Sentences on other versions that lie beside this one."""
+    gaps: tuple[str, ...] = ()
+    """On other models in the folder that was named, and on files that TensorFlow refuses."""
 
     @property
     def path(self) -> Path:
@@ -72,74 +78,128 @@ def _enclosing_saved_model(path: Path) -> Path | None:
     return None
 
 
-def _saved_model(file: Path) -> Location:
-    _check_kind(file)
-    checkpoint = _checkpoint_at(file.parent / "variables" / "variables")
-    return Location(graph=file, checkpoint=checkpoint, folder=file.parent)
+def _saved_model(folder: Path) -> Location:
+    file, *others = (folder / n for n in SAVED_MODEL_FILES if (folder / n).is_file())
+    notes = tuple(f"{other.name}: TensorFlow reads only {file.name}" for other in others)
+    checkpoint = _checkpoint_at(folder / "variables" / "variables")
+    return Location(graph=check_kind(file), checkpoint=checkpoint, folder=folder, passed_over=notes)
 
 
 def _in_folder(folder: Path) -> Location:
     if file := _saved_model_file(folder) or _enclosing_saved_model(folder):
-        return _saved_model(file)
-    entries = sorted(folder.iterdir())
+        return _saved_model(file.parent)
     if (folder / "saved_model.cpb").exists():
         raise BadInputError(f"{folder} is a chunked SavedModel (.cpb), which is not supported")
-    if versions := [p for p in entries if p.is_dir() and p.name.isdecimal()]:
+    versions = [p for p in folder.iterdir() if p.is_dir() and re.fullmatch("[0-9]+", p.name)]
+    if versions and not (folder / _STATE_FILE).is_file():
         *older, newest = sorted(versions, key=lambda version: int(version.name))
         notes = tuple(f"version {p.name}: only the highest, {newest.name}, was read" for p in older)
-        return replace(_in_folder(newest), passed_over=notes)
+        found = _in_folder(newest)
+        return _among_others(
+            replace(found, passed_over=notes + found.passed_over), folder, versions
+        )
     if (folder / "variables").is_dir():
         raise BadInputError(f"{folder} has variables/ but no saved_model.pb or saved_model.pbtxt")
-    models = {
-        _PART_OF_A_PREFIX.sub("", p.name): p
-        for p in entries
-        if p.is_file() and not p.name.startswith(".")
-        if p.suffix in _MODEL_SUFFIXES or _PART_OF_A_PREFIX.search(p.name)
-    }
     if (folder / _STATE_FILE).is_file():
-        latest = _at_file_or_prefix(folder / _STATE_FILE)
-        read = _PART_OF_A_PREFIX.sub("", latest.path.name)
-        notes = tuple(
-            f"{name}: only the latest checkpoint was read" for name in models if name != read
-        )
-        return replace(latest, passed_over=notes)
-    if len(models) > 1:
-        raise BadInputError(f"{folder} holds several models; name one of: {', '.join(models)}")
-    if not models:
+        return _among_others(_at_file_or_prefix(folder / _STATE_FILE), folder, [])
+    models = _models_in(folder)
+    if len(models) == 1:
+        return _among_others(_at_file_or_prefix(*models.values()), folder, [])
+    others = itertools.islice(_models_below(folder, []), _MOST_OTHERS_NAMED)
+    names = ", ".join(str(path.relative_to(folder)) for path in others)
+    if not names:
         raise BadInputError(f"{folder} holds no SavedModel, graph, checkpoint or .tflite file")
-    return _at_file_or_prefix(*models.values())
+    holds = "several models" if models else "models only further down"
+    raise BadInputError(f"{folder} holds {holds}; name one of: {names}")
+
+
+def _models_in(folder: Path) -> dict[Path, Path]:
+    """Each by its file or its prefix, with one of its files."""
+    return {
+        _prefix_of(p): p
+        for p in sorted(folder.iterdir())
+        if p.is_file() and not p.name.startswith(".")
+        if p.suffix in (*_GRAPH_SUFFIXES, ".ckpt") or _PART_OF_A_PREFIX.search(p.name)
+    }
+
+
+def _models_below(top: Path, skipped: list[Path]) -> Iterator[Path]:
+    for place, folders, _ in os.walk(top):
+        folder = Path(place)
+        is_saved_model = _saved_model_file(folder) is not None
+        wanted = (n for n in sorted(folders) if not n.startswith(".") and folder / n not in skipped)
+        folders[:] = [] if is_saved_model else wanted
+        yield from [folder] if is_saved_model else _models_in(folder)
+
+
+def _among_others(found: Location, folder: Path, skipped: list[Path]) -> Location:
+    """Older checkpoints are of the same model. Any other graph leaves the folder unanswered."""
+    others = [path for path in _models_below(folder, skipped) if path != _prefix_of(found.path)]
+    graphs = [path for path in others if path.is_dir() or path.suffix in _GRAPH_SUFFIXES]
+
+    def named(paths: list[Path], why: str) -> tuple[str, ...]:
+        return tuple(f"{path.relative_to(folder)}: {why}" for path in paths[:_MOST_OTHERS_NAMED])
+
+    older = named([p for p in others if p not in graphs], "only the latest checkpoint was read")
+    gaps = named(graphs, "it is another model; name it, or this one, by its own path")
+    return replace(found, passed_over=found.passed_over + older, gaps=found.gaps + gaps)
+
+
+def _prefix_of(path: Path) -> Path:
+    return path.with_name(_PART_OF_A_PREFIX.sub("", path.name))
 
 
 def _at_file_or_prefix(path: Path) -> Location:
     if path.exists() and not path.is_file():
         raise BadInputError(f"{path} is no regular file or folder")
     if path.name in SAVED_MODEL_FILES and path.exists():
-        return _saved_model(path)
-    prefix = path.with_name(_PART_OF_A_PREFIX.sub("", path.name))
-    checkpoint, meta = _checkpoint_at(prefix), prefix.with_name(f"{prefix.name}.meta")
+        return _saved_model(path.parent)
+    is_state = path.name == _STATE_FILE and path.exists() and not is_table(path)
+    if is_state and not _enclosing_saved_model(path):
+        return _latest_checkpoint(path)
+    prefix = _prefix_of(path)
+    checkpoint = _checkpoint_at(prefix)
     if not path.exists() and not (checkpoint and path.suffix not in (".meta", ".pb")):
         raise BadInputError(f"there is no file, folder or checkpoint at {path}")
     if path.suffix != ".tflite" and (file := _enclosing_saved_model(path)):
-        return _saved_model(file)
-    if checkpoint or path == meta:
-        return Location(graph=_check_kind(meta) if meta.is_file() else None, checkpoint=checkpoint)
-    if path.name == _STATE_FILE:
-        return _at_file_or_prefix(_latest_checkpoint(path))
-    is_tflite = _ends(_check_kind(path))[0][4:8] == b"TFL3" or path.suffix == ".tflite"
+        return _saved_model(file.parent)
+    if checkpoint or path.suffix == ".meta":
+        return _at_prefix(prefix)
+    is_tflite = head_of(check_kind(path))[4:8] == b"TFL3" or path.suffix == ".tflite"
     return Location(tflite=path) if is_tflite else Location(graph=path)
 
 
-def _latest_checkpoint(state: Path) -> Path:
+def _at_prefix(prefix: Path) -> Location:
+    meta = prefix.with_name(f"{prefix.name}.meta")
+    return Location(
+        graph=check_kind(meta) if meta.is_file() else None, checkpoint=_checkpoint_at(prefix)
+    )
+
+
+def _latest_checkpoint(state: Path) -> Location:
     from google.protobuf.text_encoding import CUnescape
 
-    text = _check_kind(state).read_text("utf-8-sig", "replace")
-    if not (named := re.search(r'^\s*model_checkpoint_path:\s*"(.+)"', text, re.MULTILINE)):
+    data = check_kind(state).read_bytes()
+    pattern = r"""^[^#\n]*?\bmodel_checkpoint_path\s*:\s*(["'])((?:\\.|(?!\1).)*)\1"""
+    listed = re.findall(pattern, data.decode("utf-8-sig", "replace"), re.MULTILINE)
+    name = os.fsdecode(CUnescape(listed[-1][1])) if listed else ""
+    parts = re.split(r"[/\\]", name)
+    if parts[-1] in ("", ".", "..") or "\0" in name:
         raise BadInputError(f"{state} names no checkpoint")
-    # The path is often that of the machine which wrote it.
-    name = re.split(r"[/\\]", os.fsdecode(CUnescape(named[1])))[-1]
-    if name in ("", ".", "..", _STATE_FILE):
-        raise BadInputError(f"{state} names no checkpoint")
-    return state.with_name(name)
+    places = [Path(os.path.abspath(state.parent / name))]
+    if re.match(r"[/\\]|\w+:", name) or "\\" in name:  # The path of the machine that wrote it.
+        places += [state.parent.joinpath(*parts[at:]) for at in range(len(parts))]
+    if not (prefix := next((p for p in places if _checkpoint_at(p)), None)):
+        raise BadInputError(
+            f"there is no file, folder or checkpoint at {name}, which {state} names"
+        )
+    moved = f"{state.name}: it names {name}, which is not here, so its namesake was read"
+    marked = f"{state.name}: {BYTE_ORDER_MARK}"
+    return replace(
+        _at_prefix(prefix),
+        passed_over=(moved,) * (prefix != places[0]),
+        gaps=(marked,) * data.startswith(codecs.BOM_UTF8),
+    )
 
 
 def _checkpoint_at(prefix: Path) -> Checkpoint | None:
@@ -150,11 +210,11 @@ def _checkpoint_at(prefix: Path) -> Checkpoint | None:
             raise BadInputError(f"the checkpoint's index {index} is missing")
         if not data:
             raise BadInputError(f"a shard is missing: there is no {prefix}.data-00000-of-*")
-        return Checkpoint("v2", prefix, (_check_table(index), *map(_check_not_a_pointer, data)))
+        return Checkpoint("v2", prefix, (check_table(index), *map(check_not_a_pointer, data)))
     if shards := _shards(prefix):
-        return Checkpoint("v1", prefix, tuple(map(_check_table, shards)))
-    if prefix.is_file() and (prefix.suffix == ".ckpt" or _ends(prefix)[1] == _TABLE_MAGIC):
-        return Checkpoint("v1", prefix, (_check_table(prefix),))
+        return Checkpoint("v1", prefix, tuple(map(check_table, shards)))
+    if prefix.is_file() and (prefix.suffix == ".ckpt" or is_table(prefix)):
+        return Checkpoint("v1", prefix, (check_table(prefix),))
     return None
 
 
@@ -169,31 +229,3 @@ def _shards(stem: Path) -> list[Path]:
     if missing := [shard for shards in sets for shard in shards if not shard.exists()]:
         raise BadInputError(f"the shard {missing[0]} is missing")
     return []
-
-
-def _ends(file: Path) -> tuple[bytes, bytes]:
-    with file.open("rb") as stream:
-        head = stream.read(64)
-        stream.seek(max(0, file.stat().st_size - len(_TABLE_MAGIC)))
-        return head, stream.read()
-
-
-def _check_kind(file: Path) -> Path:
-    head = _ends(file)[0]
-    if not head:
-        raise BadInputError(f"{file} is empty")
-    for start, complaint in _NOT_OURS.items():
-        if head.startswith(start):
-            raise BadInputError(f"{file} {complaint}.")
-    return file
-
-
-def _check_not_a_pointer(shard: Path) -> Path:
-    """A shard may be empty, and its tensors may begin with any bytes."""
-    return _check_kind(shard) if _ends(shard)[0].startswith(b"version https://") else shard
-
-
-def _check_table(file: Path) -> Path:
-    if _ends(_check_kind(file))[1] != _TABLE_MAGIC:
-        raise BadInputError(f"{file} is truncated or no checkpoint: it does not end as one does")
-    return file

@@ -1,21 +1,31 @@
 """A model, opened: its graph, its checkpoint and every tensor that they store."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.engine.client import TensorFlowError
 from harness.engine.pool import WorkerPool
 from harness.errors import BadInputError
 from harness.formats.schema import Schema
+from harness.judging.ledger import Ledger
+from harness.models.auditing.loaders import LOADERS, Loader, Rules
+from harness.models.ordering.writer_order import (
+    LITTLE,
+    WriterOrder,
+    in_writer_order,
+    order_of_checkpoint,
+)
 from harness.models.reading.graph_files import GraphFile, read_graph_file
-from harness.models.reading.graph_tensors import OUTSIDE_THE_GRAPH, tensors_in_file
+from harness.models.reading.graph_tensors import tensors_in_file
 from harness.models.reading.locating import Location
-from harness.models.reading.staged import StagedModel
+from harness.models.reading.soundness import gaps_in
+from harness.models.reading.staged import StagedModel, gist
 from harness.models.reading.stored import Stored
-from harness.models.reading.tflite_buffers import Buffer, read_tflite
+from harness.models.reading.tflite_model import TfliteModel, damaged
 from harness.models.reading.variables import Variables
 from harness.subjects.full import REFERENCE_ENDPOINT
-
-_VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
+from harness.workers.python import messages
 
 
 @dataclass(frozen=True)
@@ -24,11 +34,14 @@ class Model:
     schema: Schema
     reference: StagedModel
     """The wheel on amd64, which starts on first need."""
+    rules: Rules
+    order: WriterOrder
+    gaps: Sequence[str]
+    """What belongs to the model and cannot be checked, besides single tensors."""
     graph: GraphFile | None = None
     consts: list[Stored] = field(default_factory=list)
     variables: list[Stored] = field(default_factory=list)
-    buffers: list[Buffer] = field(default_factory=list)
-    tflite_outputs: list[str] = field(default_factory=list)
+    tflite: TfliteModel | None = None
 
     @property
     def kind(self) -> str:
@@ -39,7 +52,13 @@ class Model:
 
     @property
     def tensors(self) -> list[Stored]:
-        return [*self.consts, *self.variables, *(buffer.stored for buffer in self.buffers)]
+        buffers = self.tflite.buffers if self.tflite else ()
+        return [*self.consts, *self.variables, *(buffer.stored for buffer in buffers)]
+
+    def loaders_of(self, stored: Stored) -> Sequence[Loader]:
+        if stored.kind == "variable" and self.location.checkpoint:
+            return LOADERS[self.location.checkpoint.version]
+        return LOADERS[self.graph.format if self.graph else stored.encoding or "tflite"]
 
     @property
     def assets(self) -> dict[str, Path]:
@@ -49,30 +68,48 @@ class Model:
         return {str(file.relative_to(folder)): file for file in files}
 
     @property
-    def unread(self) -> list[str]:
-        """What belongs to the model, or lies beside it, and is not among its tensors."""
-        notes = list(self.location.passed_over)
-        nodes = (node for graph in (self.graph.graphs if self.graph else ()) for node in graph.node)
-        if not self.location.checkpoint and any(node.op in _VARIABLE_OPS for node in nodes):
-            notes.append("variables: the graph has some, but no checkpoint was found with it")
-        if self.assets:
-            notes.append("assets: the ops that read these files decide their byte order")
-        return notes
+    def remarks(self) -> list[str]:
+        """On what lies beside the model, or is no tensor."""
+        assets = ["assets: the ops that read these files decide their byte order"]
+        return [*self.location.passed_over, *(assets if self.assets else ())]
 
 
-def open_model(pool: WorkerPool, location: Location) -> Model:
-    schema, reference = pool.subjects.wheel.schema, StagedModel(pool, REFERENCE_ENDPOINT)
+def open_model(pool: WorkerPool, location: Location, writer_order: str | None = None) -> Model:
     try:
-        if location.tflite:
-            buffers, outputs = read_tflite(pool.subjects.wheel.site(), location.tflite)
-            return Model(location, schema, reference, buffers=buffers, tflite_outputs=outputs)
-        graph = read_graph_file(schema, location.graph) if location.graph else None
+        return _opened(pool, location, writer_order)
     except PermissionError as error:
         raise BadInputError(f"cannot read {error.filename}: {error.strerror}") from error
-    found = tensors_in_file(schema, graph) if graph else []
-    # Defaults of arguments are no Consts, and worth a line only where a swap can reach them.
-    consts = [
-        s for s in found if s.where not in OUTSIDE_THE_GRAPH or s.encoding == "tensor_content"
-    ]
-    variables = Variables(reference, location.checkpoint).tensors if location.checkpoint else []
-    return Model(location, schema, reference, graph, consts, variables)
+
+
+def _opened(pool: WorkerPool, location: Location, writer_order: str | None) -> Model:
+    schema, reference = pool.subjects.wheel.schema, StagedModel(pool, REFERENCE_ENDPOINT)
+    common = location, schema, reference, Rules(Ledger.read(), pool.version_of)
+    if location.tflite:
+        if writer_order not in (None, LITTLE):
+            raise BadInputError(
+                "a .tflite file is little-endian by its format: drop --writer-order"
+            )
+        tflite = TfliteModel(pool.subjects.wheel.site(), location.tflite)
+        gaps = [*location.gaps, *_refusal_of(reference, location.tflite)]
+        return Model(*common, order_of_checkpoint(None), gaps, tflite=tflite)
+    graph = read_graph_file(schema, location.graph) if location.graph else None
+    checkpoint = Variables(reference, location.checkpoint) if location.checkpoint else None
+    variables, is_big = (checkpoint.tensors, checkpoint.is_big) if checkpoint else ([], None)
+    if graph is None:
+        return Model(*common, order_of_checkpoint(is_big), location.gaps, variables=variables)
+    found = tensors_in_file(schema, graph)
+    consts, order = in_writer_order(found, graph.format, is_big, writer_order, common[-1])
+    gaps = [*location.gaps, *gaps_in(graph, [v.name for v in variables] if checkpoint else None)]
+    return Model(*common, order, gaps, graph, consts, variables)
+
+
+def _refusal_of(reference: StagedModel, path: Path) -> list[str]:
+    reference.add_files({"model.tflite": path})
+    reference.folder()
+    try:
+        reference.client.ask(messages.OpenTflite())
+    except TensorFlowError as error:
+        if error.anomaly.kind != "refusal" or "not a valid Flatbuffer" in error.anomaly.text:
+            raise damaged(path, gist(error)) from error
+        return [f"the model: TFLite refuses it on amd64: {gist(error)}"]
+    return []

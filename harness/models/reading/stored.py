@@ -8,12 +8,23 @@ from dataclasses import dataclass
 
 from harness.environments.cache import progress
 from harness.formats.schema import Proto, Schema
+from harness.models.reading.uses import Use
 from harness.values.dtypes import BY_ENUM, BY_NAME, DType
 from harness.values.tensor import Tensor
 
 PIECE_BYTES = 1 << 20
 _STRINGS_IN_A_PIECE = 1 << 14
 _SECONDS_BETWEEN_NEWS = 5
+_MOST_USES_LISTED = 5
+
+
+@dataclass(frozen=True)
+class Misstored:
+    """How a big-endian writer departed from the format."""
+
+    distortion: str
+    finding: str | None
+    why: str
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,6 +44,12 @@ class Stored:
     proto: Proto = None
     unknown: str | None = None
     """Why nothing can be predicted for it."""
+    uses: tuple[Use, ...] = ()
+    """Known only for those that are stored as raw bytes."""
+    misstored: Misstored | None = None
+    """If set, `pieces` has undone it."""
+    refusal: str | None = None
+    """What amd64 says, if it will not read this one from a big-endian checkpoint."""
 
     @property
     def dtype(self) -> DType | None:
@@ -59,11 +76,17 @@ class Listed:
     shape: tuple[int, ...]
     encoding: str | None
     sha256: str | None
+    used_by: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        part = f" ({self.attribute})" if self.attribute else ""
+        return f"{self.name}{part} in {self.where}, {self.dtype}{list(self.shape)}"
 
     @property
     def title(self) -> str:
-        part = f" ({self.attribute})" if self.attribute else ""
-        return f"{self.name}{part} in {self.where}, {self.dtype}{list(self.shape)}"
+        more = " and others" if self.used_by[1:] else ""
+        return f"{self.label}, used by {self.used_by[0]}{more}" if self.used_by else self.label
 
 
 def listed(stored: Stored, digest: str | None) -> Listed:
@@ -76,6 +99,7 @@ def listed(stored: Stored, digest: str | None) -> Listed:
         shape=stored.shape,
         encoding=stored.encoding,
         sha256=None if stored.dtype_name == "string" else digest,
+        used_by=tuple(dict.fromkeys(use.name for use in stored.uses))[:_MOST_USES_LISTED],
     )
 
 

@@ -2,10 +2,13 @@
 
 import functools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from harness.engine.client import TensorFlowError
 from harness.errors import BadInputError
+from harness.formats.checkpoints import is_big_endian
 from harness.formats.op_graphs import OpGraph, text, texts
+from harness.formats.schema import MalformedError
 from harness.models.reading.locating import Checkpoint
 from harness.models.reading.staged import Held, SessionRun, StagedModel, gist
 from harness.models.reading.stored import Stored, batches, dtype_name
@@ -41,9 +44,13 @@ class Variables:
         staged.add_checkpoint(checkpoint)
         try:
             entries = staged.client.ask(messages.ListCheckpoint(staged.prefix(checkpoint)))
-        except TensorFlowError as error:
+            index = checkpoint.files[0].read_bytes() if checkpoint.version == "v2" else None
+            self.is_big = None if index is None else is_big_endian(staged.client.schema, index)
+        except (TensorFlowError, MalformedError) as error:
             raise self._damaged(error) from error
         self.tensors = [self._stored(*entry) for entry in entries.variables]
+        if self.is_big:
+            self._set_aside_refused()
         readable = [stored for stored in self.tensors if stored.pieces]
         self._places = {
             stored.name: (batch, position)
@@ -64,6 +71,20 @@ class Variables:
             unknown=None if is_known else f"no scenario covers the dtype {named}",
         )
 
+    def _set_aside_refused(self) -> None:
+        """TensorFlow swaps only the dtypes that it lists, so one tensor of each tells."""
+        largest_first = sorted(self.tensors, key=lambda stored: -stored.size)
+        for dtype, sample in {s.dtype_name: s for s in largest_first if s.pieces}.items():
+            try:
+                restore(self._kept, self._checkpoint, [sample])
+            except TensorFlowError as error:
+                if "Byte-swapping" not in (said := gist(error)):
+                    raise self._damaged(error) from error
+                self.tensors = [
+                    replace(s, pieces=None, refusal=said) if s.dtype_name == dtype else s
+                    for s in self.tensors
+                ]
+
     def _pieces(self, name: str) -> Iterator[Tensor]:
         batch, position = self._places[name]
         if self._restored[0] is not batch or not self._kept.holds(self._restored[1]):
@@ -73,7 +94,8 @@ class Variables:
                 raise self._damaged(error) from error
         yield from self._kept.pieces(position)
 
-    def _damaged(self, error: TensorFlowError) -> BadInputError:
+    def _damaged(self, error: TensorFlowError | MalformedError) -> BadInputError:
         prefix = self._checkpoint.prefix
-        said = gist(error).replace(self._kept.prefix(self._checkpoint), str(prefix))
+        said = gist(error) if isinstance(error, TensorFlowError) else str(error)
+        said = said.replace(self._kept.prefix(self._checkpoint), str(prefix))
         return BadInputError(f"the checkpoint {prefix} is truncated or damaged: {said}")

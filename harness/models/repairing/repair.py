@@ -3,20 +3,23 @@
 import os
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import BadInputError, CouldNotRunError
-from harness.formats.schema import Schema
-from harness.models.auditing.audit import Audited, audited
-from harness.models.auditing.loaders import LOADERS, Rules
+from harness.models.auditing.loaders import LOADERS
+from harness.models.auditing.op_risks import OpRisk, op_risks
+from harness.models.auditing.tensor_risks import Audited, audited, is_mishandled_anywhere
+from harness.models.ordering.writer_order import WriterOrder
 from harness.models.reading import graph_files
 from harness.models.reading.graph_files import TEXT_SUFFIXES, GraphFile, read_graph_file
 from harness.models.reading.graph_tensors import tensors_in_file
-from harness.models.reading.locating import SAVED_MODEL_FILES, Location
+from harness.models.reading.locating import BYTE_ORDER_MARK, SAVED_MODEL_FILES, Location
+from harness.models.reading.model import Model
 from harness.models.reading.stored import Listed, Stored, with_progress
 from harness.models.reading.typed_fields import move_to_typed_field, typed_size
 from harness.models.repairing.copying import copy_file, copy_folder, publish
+from harness.models.repairing.op_rewrites import rewrite_ops
 from harness.values.dtypes import as_dtype
 
 
@@ -25,10 +28,20 @@ class Repair:
     format: int = 1
     model: str
     output: str
+    writer_order: WriterOrder
     repaired: Sequence[Listed]
-    notes: Sequence[str]
-    still_at_risk: Sequence[Listed] = ()
+    ops_repaired: Sequence[OpRisk]
+    still_at_risk: Sequence[Listed]
     """Variables: a checkpoint has only one form."""
+    ops_still_at_risk: Sequence[OpRisk]
+    gaps: Sequence[str]
+    notes: Sequence[str]
+
+    @property
+    def answers(self) -> set[bool | None]:
+        """For each part of the copy that is not known to be safe, whether it is."""
+        left = (*self.still_at_risk, *self.ops_still_at_risk)
+        return {*(False for _ in left), *(None for _ in self.gaps)}
 
 
 class _BitsLostError(Exception):
@@ -49,11 +62,17 @@ def check_destination(location: Location, out: Path) -> None:
         raise BadInputError(f"{out} lies inside the model, which repair never changes")
 
 
-def repair(schema: Schema, rules: Rules, location: Location, out: Path, everything: bool) -> Repair:
-    """`everything` also takes the Consts that only luck or the usual way of loading keeps safe."""
-    assert location.graph
-    file = read_graph_file(schema, location.graph)
-    before, changed = _rewrite(schema, rules, file, location.graph.stat().st_size, everything)
+def repair(model: Model, out: Path, everything: bool = False) -> Repair:
+    """Changes the model in memory.
+
+    `everything` also takes the Consts that only luck or the usual way of loading keeps safe.
+    """
+    location, file = model.location, model.graph
+    assert file
+    variables = _audit(model, model.variables, "audited")
+    before = _audit(model, model.consts, "audited")
+    moved = _move_consts(model, before, everything)
+    mended = [r for graph in file.graphs for r in rewrite_ops(model.schema, model.rules, graph)]
     as_text = file.is_text
     if not location.folder and out.suffix in (".pb", *TEXT_SUFFIXES):
         as_text = out.suffix != ".pb"
@@ -61,10 +80,8 @@ def repair(schema: Schema, rules: Rules, location: Location, out: Path, everythi
     # Beside the destination, so that the last step is a rename.
     with tempfile.TemporaryDirectory(prefix=".tf-crossarch-", dir=out.parent) as scratch:
         draft, proto = Path(scratch, "draft"), Path(scratch, "proto")
-        _write(schema, file, proto, as_text)
-        del file  # The check reads the copy, and memory should hold one graph at a time.
         try:
-            after = _checked(schema, rules, proto, before)
+            after, ops = _write_and_check(model, file, proto, as_text, before)
         except _BitsLostError as lost:
             if not as_text:
                 raise CouldNotRunError(f"the copy failed its check at {lost}") from lost
@@ -72,15 +89,15 @@ def repair(schema: Schema, rules: Rules, location: Location, out: Path, everythi
                 raise BadInputError(
                     f"text cannot hold the NaN bits of {lost}. Name an output that ends in .pb."
                 ) from lost
-            file, as_text = read_graph_file(schema, location.graph), False
-            _rewrite(schema, rules, file, 0, everything)
-            _write(schema, file, proto, as_text)
-            after = _checked(schema, rules, proto, before)
+            as_text = False
+            after, ops = _write_and_check(model, file, proto, as_text, before)
             notes.append(f"the copy is binary, since text cannot hold the NaN bits of {lost}")
         if location.folder:
             copy_folder(location.folder, draft)
             proto.rename(draft / SAVED_MODEL_FILES[as_text])
             moves = {out: draft}
+            if all((location.folder / name).exists() for name in SAVED_MODEL_FILES):
+                notes.append(f"the copy has no {SAVED_MODEL_FILES[1]}, which would not be repaired")
         else:
             companions = _companions(location, out).items()
             moves = {
@@ -88,39 +105,57 @@ def repair(schema: Schema, rules: Rules, location: Location, out: Path, everythi
             }
             moves[out] = proto
         publish(moves)
-    notes += [f"{t.title} is not checked: {t.not_checked}" for t in after if t.not_checked]
+    gaps = [gap for gap in model.gaps if not gap.endswith(BYTE_ORDER_MARK)]
+    gaps += [
+        f"{t.title} is not checked: {t.not_checked}" for t in (*after, *variables) if t.not_checked
+    ]
     notes += [
         f"{after[at].title}: the file keeps every bit, but for {caution.loader}: {caution.why}"
-        for at in changed
+        for at in moved
         for caution in after[at].cautions[:1]
     ]
-    repaired = [before[at] for at in changed]
-    return Repair(model=str(location.path), output=str(out), repaired=repaired, notes=notes)
+    return Repair(
+        model=str(location.path),
+        output=str(out),
+        writer_order=model.order,
+        repaired=[before[at] for at in moved],
+        ops_repaired=mended,
+        still_at_risk=[tensor for tensor in variables if tensor.at_risk],
+        ops_still_at_risk=[risk for risk in ops if risk.at_risk],
+        gaps=gaps,
+        notes=[*gaps, *notes],
+    )
 
 
-def _audit(rules: Rules, file: GraphFile, tensors: list[Stored], doing: str) -> list[Audited]:
-    return [audited(stored, LOADERS[file.kind], rules) for stored in with_progress(tensors, doing)]
-
-
-def _rewrite(
-    schema: Schema, rules: Rules, file: GraphFile, file_size: int, everything: bool
-) -> tuple[list[Audited], list[int]]:
-    """Gives the audit of the original, and the positions in it of the tensors that were moved."""
-    tensors = tensors_in_file(schema, file)
-    before = _audit(rules, file, tensors, "audited")
-    changed = [
-        at
-        for at, tensor in enumerate(before)
-        if tensor.encoding == "tensor_content"
-        if tensor.at_risk or (everything and (tensor.cautions or tensor.safe_by_luck))
+def _audit(model: Model, tensors: list[Stored], doing: str) -> list[Audited]:
+    return [
+        audited(stored, model.loaders_of(stored), model.rules, model.order.is_big)
+        for stored in with_progress(tensors, doing)
     ]
-    chosen = [tensors[at] for at in changed]
-    if not file.is_text:
+
+
+def _move_consts(model: Model, audits: Sequence[Audited], everything: bool) -> list[int]:
+    """Gives the positions of those that it moved."""
+    assert model.graph and model.location.graph
+
+    def is_wanted(stored: Stored, audit: Audited) -> bool:
+        # After a big-endian writer none may be left whose order a reader would have to guess.
+        if stored.unknown or not (everything or model.order.is_big):
+            return bool(audit.at_risk)
+        return is_mishandled_anywhere(stored, LOADERS["SavedModel"], model.rules)
+
+    pairs = enumerate(zip(model.consts, audits, strict=True))
+    moved = [at for at, (s, a) in pairs if s.encoding == "tensor_content" and is_wanted(s, a)]
+    chosen = [model.consts[at] for at in moved]
+    for stored in chosen:
+        if stored.misstored and stored.pieces:
+            stored.proto.tensor_content = b"".join(piece.data for piece in stored.pieces())
+    if not model.graph.is_text:
         growth = sum(typed_size(s.proto, as_dtype(s.dtype_name)) - s.byte_size for s in chosen)
-        _check_size(file_size + growth)
+        _check_size(model.location.graph.stat().st_size + growth)
     for stored in with_progress(chosen, "rewrote"):
         move_to_typed_field(stored.proto, as_dtype(stored.dtype_name))
-    return before, changed
+    return moved
 
 
 def _check_size(size: int) -> None:
@@ -131,28 +166,35 @@ def _check_size(size: int) -> None:
         )
 
 
-def _write(schema: Schema, file: GraphFile, path: Path, as_text: bool) -> None:
+def _write_and_check(
+    model: Model, file: GraphFile, path: Path, as_text: bool, before: Sequence[Audited]
+) -> tuple[list[Audited], list[OpRisk]]:
+    """Gives the audit of the copy's Consts, and of its ops."""
+    _write(model, file, path, as_text)
+    graph = read_graph_file(model.schema, path)
+    consts = tensors_in_file(model.schema, graph)
+    copy = replace(model, graph=graph, consts=consts, order=WriterOrder("little", "repaired"))
+    after = _audit(copy, consts, "checked")
+    if len(after) != len(before):
+        raise CouldNotRunError(f"the copy has {len(after)} tensors, not {len(before)}")
+    for old, new in zip(before, after, strict=True):
+        if new.at_risk:
+            raise CouldNotRunError(f"{new.title} would still be at risk: {new.risks[0].why}")
+        if (old.label, old.sha256) != (new.label, new.sha256):
+            raise _BitsLostError(old.label)
+    return after, op_risks(copy)
+
+
+def _write(model: Model, file: GraphFile, path: Path, as_text: bool) -> None:
+    proto = file.proto
     content = (
-        schema.to_text(file.proto) if as_text else file.proto.SerializeToString(deterministic=True)
+        model.schema.to_text(proto) if as_text else proto.SerializeToString(deterministic=True)
     )
     _check_size(len(content))
     with path.open("wb") as stream:
         stream.write(content)
         stream.flush()
         os.fsync(stream.fileno())
-
-
-def _checked(schema: Schema, rules: Rules, path: Path, before: list[Audited]) -> list[Audited]:
-    copy = read_graph_file(schema, path)
-    after = _audit(rules, copy, tensors_in_file(schema, copy), "checked")
-    if len(after) != len(before):
-        raise CouldNotRunError(f"the copy has {len(after)} tensors, not {len(before)}")
-    for old, new in zip(before, after, strict=True):
-        if new.at_risk:
-            raise CouldNotRunError(f"{new.title} would still be at risk: {new.risks[0].why}")
-        if (old.title, old.sha256) != (new.title, new.sha256):
-            raise _BitsLostError(old.title)
-    return after
 
 
 def _companions(location: Location, out: Path) -> dict[Path, Path]:

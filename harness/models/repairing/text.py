@@ -1,20 +1,34 @@
 """A repair as text for a terminal."""
 
 from harness.models.repairing.repair import Repair
-from harness.models.text_layout import NAMES_SHOWN, as_text, section
+from harness.models.text_layout import NAMES_SHOWN, as_text, op_line, order_line, section
 from harness.reports.summary import counted
 
 
 def repair_text(repair: Repair) -> str:
     names = [tensor.title for tensor in repair.repaired]
+    mended, left = (
+        [*map(op_line, risks)] for risks in (repair.ops_repaired, repair.ops_still_at_risk)
+    )
+    counts = counted(len(names), "Const") + f" and {counted(len(mended), 'op')}" * bool(mended)
+    if repair.answers:
+        lack = "is still at risk" if False in repair.answers else "was not checked"
+        verdict = f"Wrote {repair.output}: {counts} repaired, but part of it {lack}."
+    else:
+        verdict = f"Wrote and checked {repair.output}: {counts} repaired."
     return as_text(
         [
+            order_line(repair.writer_order),
+            "",
             *section("Moved to typed fields", names, NAMES_SHOWN),
+            *section("Ops rewritten to the same meaning", mended, NAMES_SHOWN),
             *section(
                 "Still at risk (a checkpoint has no other form)",
                 [t.title for t in repair.still_at_risk],
             ),
-            *section("Notes", repair.notes),
-            f"Wrote and checked {repair.output}: {counted(len(names), 'Const')} repaired.",
+            *section("Ops that cannot be rewritten", left, NAMES_SHOWN),
+            *section("Not checked", repair.gaps),
+            *section("Notes", repair.notes[len(repair.gaps) :]),
+            verdict,
         ]
     )

@@ -1,9 +1,8 @@
-"""The values that a signature is run on: the user's, or seeded ones."""
+"""The values that the user gives a signature."""
 
-import math
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.errors import BadInputError
-from harness.formats.schema import Proto, Schema
-from harness.formats.tensor_protos import shape_in, tensor_in
 from harness.models.reading.dataflow import node_of
 from harness.models.verifying.signatures import Input, Signature
 from harness.values.dtypes import BY_ENUM, STRING, DType
 from harness.values.tensor import Tensor
 
 Arrays = Mapping[str, NDArray[Any]]
-_BATCH, _OTHER_FREE_SIZE = 2, 32
-_MOST_GENERATED = 1 << 26
 
 
 class NoInputError(Exception):
@@ -67,14 +62,14 @@ def given_inputs(
     return given
 
 
-def _dtype(wanted: Input) -> DType:
-    if not wanted.tensor or wanted.dtype not in BY_ENUM:
-        raise NoInputError("it is sparse, ragged, a resource or a variant")
+def dtype_of(wanted: Input) -> DType:
+    if wanted.dtype not in BY_ENUM:
+        raise NoInputError("it is a resource, a variant or of an unknown dtype")
     return BY_ENUM[wanted.dtype]
 
 
 def _fitted(array: NDArray[Any], wanted: Input) -> Tensor:
-    dtype, shape = _dtype(wanted), array.shape if wanted.shape is None else wanted.shape
+    dtype, shape = dtype_of(wanted), array.shape if wanted.shape is None else wanted.shape
     sizes = zip(shape, array.shape, strict=False)
     if len(shape) != array.ndim or any(size not in (-1, actual) for size, actual in sizes):
         raise NoInputError(f"its shape is {list(array.shape)}, not {list(shape)}")
@@ -86,10 +81,10 @@ def _fitted(array: NDArray[Any], wanted: Input) -> Tensor:
         return Tensor.of_strings(
             [s.encode() if isinstance(s, str) else s for s in items], array.shape
         )
-    return _numbers(array, dtype)
+    return as_tensor(array, dtype)
 
 
-def _numbers(array: NDArray[Any], dtype: DType) -> Tensor:
+def as_tensor(array: NDArray[Any], dtype: DType) -> Tensor:
     if dtype.name == "bfloat16":
         upper_halves = (array.astype("<f4").view("<u4") >> 16).astype("<u2")
         return Tensor(dtype, array.shape, upper_halves.tobytes())
@@ -104,55 +99,10 @@ def _numbers(array: NDArray[Any], dtype: DType) -> Tensor:
     return Tensor(dtype, array.shape, converted.tobytes())
 
 
-def generated(schema: Schema, graph: Proto, wanted: Input, random: np.random.Generator) -> Tensor:
-    """Positive floats, and integers small enough to be an index, so that most ops accept them."""
-    dtype, free = _dtype(wanted), (_BATCH,) if wanted.shape is None else wanted.shape
-    shape = [n if n >= 0 else _OTHER_FREE_SIZE if axis else _BATCH for axis, n in enumerate(free)]
-    if (size := math.prod(shape)) > _MOST_GENERATED:
-        raise NoInputError(f"{size} elements are too many to generate")
-    if dtype is STRING:
-        return Tensor.of_strings([_text(schema, graph, random) for _ in range(size)], shape)
-    if dtype.kind != "float":
-        top = 256 if dtype.name == "uint8" else 2
-        return _numbers(np.asarray(random.integers(size == 1, top, shape)), dtype)
-    real, imaginary = random.uniform(0.05, 1, (2, *shape))
-    return _numbers(np.asarray(real + 1j * imaginary if dtype.parts > 1 else real), dtype)
+def wanted_in_words(inputs: Mapping[str, Input]) -> str:
+    def described(name: str, wanted: Input) -> str:
+        sizes = ", ".join(str(size) if size >= 0 else "?" for size in wanted.shape or ())
+        shape = " of any shape" if wanted.shape is None else f"[{sizes}]"
+        return f"{name}: {BY_ENUM.get(wanted.dtype, 'a dtype that cannot be given')}{shape}"
 
-
-def _text(schema: Schema, graph: Proto, random: np.random.Generator) -> bytes:
-    """A `tf.Example` with the features that the graph parses, or else a number as a word."""
-    features = list(_dense_features(graph))
-    if not features:
-        is_parsed = any("Example" in node.op for nodes in _scopes(graph) for node in nodes)
-        return b"" if is_parsed else b"%d" % random.integers(10)
-    example = schema.new("Example")
-    for key, dtype, count in features:
-        feature = example.features.feature[key]
-        if dtype is STRING:
-            feature.bytes_list.value[:] = [b"%d" % n for n in random.integers(10, size=count)]
-        elif dtype.kind == "float":
-            feature.float_list.value[:] = (
-                random.uniform(0.05, 1, count).astype("f4").view("u4").tolist()
-            )
-        else:
-            feature.int64_list.value[:] = random.integers(2, size=count).tolist()
-    return bytes(example.SerializeToString(deterministic=True))
-
-
-def _scopes(graph: Proto) -> list[Proto]:
-    return [graph.node, *(function.node_def for function in graph.library.function)]
-
-
-def _dense_features(graph: Proto) -> Iterator[tuple[str, DType, int]]:
-    for nodes in _scopes(graph):
-        consts = {node.name: node for node in nodes if node.op == "Const"}
-        for node in (node for node in nodes if node.op in ("ParseExample", "ParseExampleV2")):
-            types = node.attr["Tdense"].list.type
-            start = 3 if node.op.endswith("V2") else 2 + node.attr["Nsparse"].i
-            sources = node.input[start : start + (1 if node.op.endswith("V2") else len(types))]
-            holders = [consts[name] for name in map(node_of, sources) if name in consts]
-            keys = [key for c in holders for key in tensor_in(c.attr["value"].tensor).strings]
-            for key, dtype, shape in zip(
-                keys, types, node.attr["dense_shapes"].list.shape, strict=False
-            ):
-                yield key.decode(errors="replace"), BY_ENUM[dtype], abs(math.prod(shape_in(shape)))
+    return "; ".join(described(*each) for each in inputs.items())

@@ -1,26 +1,26 @@
-"""Runs each signature on amd64 and on the target, and compares the outputs."""
+"""Runs a signature on amd64 and on the target, compares the outputs, and finds where they part."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
+from typing import ClassVar
 
 from harness.engine.client import TensorFlowError
 from harness.environments.cache import progress
-from harness.formats.op_graphs import text
 from harness.formats.schema import MalformedError, Proto
 from harness.judging.closeness import compare
-from harness.models.reading.dataflow import ops_in
 from harness.models.reading.model import Model
-from harness.models.reading.staged import SessionRun, StagedModel, gist
-from harness.models.verifying import inputs
-from harness.models.verifying.signatures import Signature, excerpt, graph_in, table_initializers
-from harness.models.verifying.tracing import Place, add_taps
+from harness.models.reading.staged import StagedModel, gist
+from harness.models.verifying.generating import Generator, Sizes
+from harness.models.verifying.inputs import NoInputError, wanted_in_words
+from harness.models.verifying.signatures import Signature
+from harness.models.verifying.tracing import Place, Tap
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 
 _LACKS_AN_OP = re.compile(r"No OpKernel|No registered '|Op type not registered")
+_OTHER_VERSION = "the wheel answers otherwise, so it was held to the same tree on amd64"
+Fetch = Callable[[StagedModel, Sequence[Tap]], Iterable[Tensor]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,150 +45,162 @@ def all_outputs(signature: Signature, matches: bool | None, detail: str) -> list
     return [Output(signature=signature.name, name=n, matches=matches, detail=detail) for n in names]
 
 
-class SignatureRun:
+class SignatureRun(ABC):
     """A signature and its inputs. Making one, or running it on amd64, may raise NotCheckedError."""
+
+    sizes: ClassVar[Sequence[Sizes]]
+    """Tried in turn, until amd64 accepts the inputs."""
+    ops: Mapping[str, set[str]]
+    """Each with its dtypes."""
+    custom_ops: Sequence[str] = ()
 
     def __init__(
         self, model: Model, signature: Signature, given: Mapping[str, Tensor], seed: int
     ) -> None:
+        if not signature.outputs:
+            raise NotCheckedError("no output was found to compare")
         self.signature = signature
         self._model = model
-        self._outputs = {name: tensor for name, tensor in signature.outputs.items() if tensor}
-        if not self._outputs:
-            raise NotCheckedError("no dense output was found to compare")
-        schema, graph = model.schema, graph_in(self.excerpt())
-        self.ops = ops_in(graph)
-        described = model.reference.client.ask(messages.DescribeOps(sorted(self.ops))).definitions
-        self._definitions = {d.name: d for d in (schema.parse("OpDef", raw) for raw in described)}
-        self.custom_ops = sorted(self.ops.keys() - self._definitions.keys())
-        self._feeds: dict[str, Tensor] = {}
-        random = np.random.default_rng(seed)
-        for name, wanted in signature.inputs.items():
+        self._given = given
+        self._seed = seed
+        is_whole = len(given) == len(signature.inputs)
+        self._source = "generated" if not given else "given" if is_whole else "mixed"
+        self._reference = model.reference
+        self._inputs: dict[str, Tensor] = {}
+        self._expected: Mapping[str, Tensor] = {}
+
+    @abstractmethod
+    def _results(self, staged: StagedModel) -> Mapping[str, Tensor]: ...
+
+    @abstractmethod
+    def _taps(self, output: str) -> tuple[list[Tap], Fetch]:
+        """The results that an output depends on, each after its own, and how to get some."""
+
+    def _graph(self) -> Proto:
+        return None
+
+    def run_on_amd64(self) -> Mapping[str, Tensor]:
+        refusal = None
+        for inputs in self._attempts():
+            self._inputs = inputs
             try:
-                self._feeds[wanted.tensor] = given.get(name) or inputs.generated(
-                    schema, graph, wanted, random
-                )
-            except inputs.NoInputError as error:
-                raise NotCheckedError(f"the input {name} cannot be made: {error}") from error
-        self._source = (
-            "generated"
-            if not given
-            else "given"
-            if len(given) == len(signature.inputs)
-            else "mixed"
-        )
-        self._expected: dict[str, Tensor] = {}
+                self._expected = self._results(self._reference)
+                return self._expected
+            except TensorFlowError as error:
+                refusal = refusal or error
+            except MalformedError as error:
+                raise NotCheckedError(f"an output cannot be compared: {error}") from error
+        assert refusal
+        wanted = {n: i for n, i in self.signature.inputs.items() if n not in self._given}
+        hint = f" Give --inputs, with {wanted_in_words(wanted)}." if wanted else ""
+        raise NotCheckedError(f"it does not run on amd64 either: {gist(refusal)}{hint}")
 
-    def excerpt(self) -> Proto:
-        """Made anew each time, so that memory holds one copy however many signatures there are."""
-        schema, checkpoint = self._model.schema, self._model.location.checkpoint
-        return excerpt(schema, self.signature, checkpoint is not None)
-
-    def run_on_amd64(self) -> dict[str, Tensor]:
-        try:
-            self._expected = self._results(self._model.reference)
-        except TensorFlowError as error:
-            hint = " Give --inputs." if self._source != "given" and self._feeds else ""
-            raise NotCheckedError(
-                f"it does not run on amd64 either: {gist(error)}{hint}"
-            ) from error
-        except MalformedError as error:
-            raise NotCheckedError(f"an output cannot be compared: {error}") from error
-        return self._expected
+    def _attempts(self) -> Iterator[dict[str, Tensor]]:
+        batches = [Sizes(batch=t.shape[0]) for t in self._given.values() if t.shape]
+        graph, tried = self._graph(), list[object]()
+        for sizes in *batches[:1], *self.sizes:
+            generator, inputs = Generator(self._model.schema, graph, self._seed, sizes), {}
+            for name, wanted in self.signature.inputs.items():
+                try:
+                    inputs[name] = self._given.get(name) or generator.make(wanted)
+                except NoInputError as error:
+                    if tried:
+                        return
+                    raise NotCheckedError(f"the input {name} cannot be made: {error}") from error
+            if (shapes := [tensor.shape for tensor in inputs.values()]) not in tried:
+                tried.append(shapes)
+                yield inputs
 
     def check(
-        self, target: StagedModel, tolerance: float | None, loads_wrongly: bool
+        self,
+        target: StagedModel,
+        tolerance: float | None,
+        is_suspect: bool,
+        control: Callable[[], StagedModel] | None = None,
     ) -> list[Output]:
-        progress.info("running %s on %s", self.signature.name, target.client.endpoint)
+        """`is_suspect`: a fault is known in it. `control` gives the target's own tree on amd64."""
+        progress.info("running %s on %s", self.signature.name or "it", target.client.endpoint)
+        seen: Mapping[str, Tensor] | TensorFlowError
         try:
             seen = self._results(target)
         except TensorFlowError as error:
-            # With every stored tensor right, a refusal may come from the runtime's age.
-            is_wrong = error.anomaly.kind != "refusal" or loads_wrongly
-            matches = False if is_wrong and not _LACKS_AN_OP.search(error.anomaly.text) else None
-            detail = f"{error.anomaly.kind} on {target.client.endpoint}: {gist(error)}"
-            outputs = all_outputs(self.signature, matches, detail)
-        else:
-            outputs = list(self._compared(seen, tolerance))
-        wrong = [output.name for output in outputs if output.matches is False]
-        places = self._first_differences(target, wrong, tolerance) if wrong else {}
-        return [
-            replace(o, inputs=self._source, first_differing_node=places.get(o.name))
-            for o in outputs
-        ]
+            seen = error
+        outputs = self._judged(seen, tolerance, is_suspect)
+        if control and not all(output.matches for output in outputs):
+            self._reference = control()
+            try:
+                self._expected = self._results(self._reference)
+            except TensorFlowError as error:
+                raise NotCheckedError(
+                    f"this tree does not run it on amd64: {gist(error)}"
+                ) from error
+            again = zip(outputs, self._judged(seen, tolerance, is_suspect=True), strict=True)
+            outputs = [
+                old if old.matches else replace(new, detail=new.detail or _OTHER_VERSION)
+                for old, new in again
+            ]
+        return [self._traced(replace(o, inputs=self._source), target, tolerance) for o in outputs]
+
+    def _judged(
+        self,
+        seen: Mapping[str, Tensor] | TensorFlowError,
+        tolerance: float | None,
+        is_suspect: bool,
+    ) -> list[Output]:
+        if not isinstance(seen, TensorFlowError):
+            return list(self._compared(seen, tolerance))
+        # With nothing known against the model, a refusal may come from the runtime's age.
+        is_wrong = seen.anomaly.kind != "refusal" or is_suspect
+        matches = False if is_wrong and not _LACKS_AN_OP.search(seen.anomaly.text) else None
+        detail = f"{seen.anomaly.kind} on {seen.client.endpoint}: {gist(seen)}"
+        return all_outputs(self.signature, matches, detail)
 
     def _compared(self, seen: Mapping[str, Tensor], tolerance: float | None) -> Iterator[Output]:
-        again: dict[str, Tensor] = {}
+        again: Mapping[str, Tensor] = {}
         for name in self.signature.outputs:
             output = Output(signature=self.signature.name, name=name, matches=None)
-            if name not in seen:
-                yield replace(output, detail="it is a sparse or ragged tensor")
-                continue
-            found = compare(self._expected[name], seen[name], tolerance)
+            pair = self._expected[name], seen[name]
+            found = compare(
+                *(pair[::-1] if self._model.order.is_big else pair), tolerance=tolerance
+            )
             output = replace(output, tolerance=found.tolerance, largest_error=found.largest_error)
             if found.difference is None:
                 all_nan = replace(output, detail="it is all NaN on both, which proves nothing")
                 yield all_nan if found.is_all_nan else replace(output, matches=True)
                 continue
-            again = again or self._results(self._model.reference)
+            again = again or self._results(self._reference)
             if compare(self._expected[name], again[name], tolerance).difference:
                 yield replace(output, detail="it is random: two runs on amd64 differ")
             else:
                 yield replace(output, matches=False, detail=found.difference)
 
-    def _first_differences(
-        self, target: StagedModel, names: Sequence[str], tolerance: float | None
-    ) -> dict[str, Place | None]:
-        progress.info("looking for the first node that differs")
-        return {
-            name: self._first_difference(target, self._outputs[name], tolerance)
-            for name in names
-            if name in self._outputs
-        }
-
-    def _first_difference(
-        self, target: StagedModel, tensor: str, tolerance: float | None
-    ) -> Place | None:
-        proto, reference = self.excerpt(), self._model.reference
-        taps = add_taps(graph_in(proto), [tensor], self._definitions)
-        taps = [tap for tap in taps if tap.tensor not in self._feeds]
+    def _traced(self, output: Output, target: StagedModel, tolerance: float | None) -> Output:
+        if output.matches is not False:
+            return output
+        progress.info("looking for the first node that differs in %s", output.name)
+        taps, fetch = self._taps(output.name)
         # A target that fails half-way can still give the nodes before the failure.
-        agreed, end, failed = 0, len(taps), len(taps)
+        agreed, end, failed, failure = 0, len(taps), len(taps), None
         while agreed < end:
+            some = taps[agreed:end]
             try:
-                for staged in target, reference:
-                    self._run(staged, proto, [tap.tensor for tap in taps[agreed:end]])
-            except TensorFlowError:
-                failed = end
+                seen, right = fetch(target, some), fetch(self._reference, some)
+            except TensorFlowError as error:
+                failed, failure = end, error.anomaly.text if error.client is target.client else None
             else:
-                for at, tap in enumerate(taps[agreed:end]):
-                    if compare(reference.whole(at), target.whole(at), tolerance).difference:
-                        return tap.place
+                for tap, wanted, value in zip(some, right, seen, strict=True):
+                    if compare(wanted, value, tolerance).difference:
+                        return replace(output, first_differing_node=tap.place)
                 agreed = end
             end = (agreed + failed) // 2
+        return replace(output, first_differing_node=_failing(taps[agreed:], failure))
+
+
+def _failing(taps: Sequence[Tap], failure: str | None) -> Place | None:
+    """The first of these cannot be had. A function runs whole, so in one only the message tells."""
+    if failure is None:
         return None
-
-    def _results(self, staged: StagedModel) -> dict[str, Tensor]:
-        # The C++ session does not fetch what it was fed.
-        fetches = sorted(set(self._outputs.values()) - self._feeds.keys())
-        if fetches:
-            self._run(staged, self.excerpt(), fetches)
-        values = self._feeds | {tensor: staged.whole(at) for at, tensor in enumerate(fetches)}
-        return {name: values[tensor] for name, tensor in self._outputs.items()}
-
-    def _run(self, staged: StagedModel, proto: Proto, fetches: Sequence[str]) -> None:
-        steps, checkpoint = [], self._model.location.checkpoint
-        meta_graph = self.signature.meta_graph
-        if (
-            checkpoint
-            and checkpoint.version == "v1"
-            and meta_graph
-            and meta_graph.HasField("saver_def")
-        ):
-            # A SavedModel's loaders restore only V2 checkpoints.
-            proto.meta_graphs[0].ClearField("saver_def")
-            feeds = {meta_graph.saver_def.filename_tensor_name: text(staged.prefix(checkpoint))}
-            steps.append(SessionRun(feeds, targets=[meta_graph.saver_def.restore_op_name]))
-        if tables := table_initializers(self.signature):
-            steps.append(SessionRun(targets=tables))
-        staged.run(proto, [*steps, SessionRun(self._feeds, fetches)])
+    named = re.findall(r"\{\{node (\S+)\}\}", failure)
+    places = [tap.place for tap in taps]
+    found = (p for p in places if any(f"/{name}".endswith(f"/{p.name}") for name in named))
+    return next(found, places[0] if places[0].where == places[-1].where else None)

@@ -8,11 +8,15 @@ from harness.formats.const_graphs import TAG
 from harness.formats.schema import Proto, Schema
 from harness.models.reading.dataflow import called, functions_of, needed, node_of
 from harness.models.reading.graph_files import GraphFile
+from harness.models.verifying.composites import Part, declared_parts, flattened_parts, free_shape
+from harness.values.dtypes import BY_NAME
 
 INFERRED = "(inferred)"
 _INIT_SIGNATURE = "__saved_model_init_op"
 _NOT_SIGNATURES = (_INIT_SIGNATURE, "__saved_model_train_op")
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
+_INT64 = BY_NAME["int64"].enum
+_SCALAR_MEANT_UNKNOWN_UNTIL = 21  # A GraphDef version.
 _ASSETS = "saved_model_assets"
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 _CHANGES_STATE = re.compile(
@@ -28,6 +32,8 @@ class Input:
     dtype: int
     shape: tuple[int, ...] | None
     """A size of -1 is free, and so is a rank of None."""
+    part: Part | None = None
+    """Set if it is one of those that make a sparse or ragged tensor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +42,9 @@ class Signature:
     meta_graph: Proto
     """None in a bare GraphDef."""
     graph: Proto
+    """None in a TFLite model."""
     inputs: Mapping[str, Input]
     outputs: Mapping[str, str]
-    """An empty tensor name stands for a sparse or ragged tensor."""
 
 
 def signatures_in(file: GraphFile) -> Iterator[Signature]:
@@ -49,11 +55,12 @@ def signatures_in(file: GraphFile) -> Iterator[Signature]:
         tags = ",".join(meta_graph.meta_info_def.tags) + "/" if is_one_of_many else ""
         names = sorted(name for name in declared if name not in _NOT_SIGNATURES)
         for name in names:
-            inputs = {
-                key: Input(_tensor(info.name), info.dtype, _shape(info.tensor_shape))
-                for key, info in sorted(declared[name].inputs.items())
+            inputs = _inputs(meta_graph, declared[name].inputs)
+            outputs = {
+                key: _tensor(tensor)
+                for whole, info in sorted(declared[name].outputs.items())
+                for key, tensor in _dense_tensors(whole, info)
             }
-            outputs = {k: _tensor(info.name) for k, info in sorted(declared[name].outputs.items())}
             yield Signature(tags + name, meta_graph, graph, inputs, outputs)
         is_tf2 = meta_graph is not None and meta_graph.HasField("object_graph_def")
         if not names and not is_tf2:
@@ -65,8 +72,28 @@ def _tensor(name: str) -> str:
     return name if ":" in name or not name else f"{name}:0"
 
 
-def _shape(shape: Proto) -> tuple[int, ...] | None:
-    return None if shape.unknown_rank else tuple(dim.size for dim in shape.dim)
+def _dense_tensors(name: str, info: Proto) -> list[tuple[str, str]]:
+    if info.name:
+        return [(name, info.name)]
+    return [(f"{name}/{part}", tensor) for part, tensor in declared_parts(info)[1]]
+
+
+def _inputs(meta_graph: Proto, declared: Mapping[str, Proto]) -> dict[str, Input]:
+    parts = dict(flattened_parts(meta_graph, {n: i.name for n, i in declared.items() if i.name}))
+    inputs = {}
+    for name, info in sorted(declared.items()):
+        if info.name:
+            shape = free_shape(info.tensor_shape)
+            inputs[name] = Input(_tensor(info.name), info.dtype, shape, parts.get(name))
+            continue
+        composite, tensors = declared_parts(info)
+        dtypes = [each.dtype for each in info.composite_tensor.components]
+        for (part, tensor), dtype in zip(
+            tensors, dtypes or (_INT64, info.dtype, _INT64), strict=False
+        ):
+            whole = (composite, part) if composite else None
+            inputs[f"{name}/{part}"] = Input(_tensor(tensor), dtype, None, whole)
+    return inputs
 
 
 def _inferred(name: str, meta_graph: Proto, graph: Proto) -> Signature:
@@ -84,17 +111,26 @@ def _inferred(name: str, meta_graph: Proto, graph: Proto) -> Signature:
     used |= {node_of(n.input[1]) for n in graph.node if n.op.startswith("Assign") and n.input[1:]}
     # Every variable has a node that reads it, used or not.
     used |= {node.name for node in kept if re.search(r"/(read|Read/ReadVariableOp)$", node.name)}
-    ends = [n.name for n in kept if n.name not in used and not _NO_RESULT.fullmatch(n.op)]
+    ends = {
+        node.name: _tensor(node.input[0] if node.op == "_Retval" and node.input else node.name)
+        for node in kept
+        if node.name not in used and not _NO_RESULT.fullmatch(node.op)
+    }
     inputs = {
         node.name: Input(
             f"{node.name}:0",
             node.attr["dtype"].type if "dtype" in node.attr else 0,
-            _shape(node.attr["shape"].shape) if "shape" in node.attr else None,
+            _placeholder_shape(node, graph),
         )
         for node in needed(graph.node, ends)
         if node.op in _PLACEHOLDERS
     }
-    return Signature(name, meta_graph, graph, inputs, {end: f"{end}:0" for end in ends})
+    return Signature(name, meta_graph, graph, inputs, ends)
+
+
+def _placeholder_shape(node: Proto, graph: Proto) -> tuple[int, ...] | None:
+    shape = free_shape(node.attr["shape"].shape) if "shape" in node.attr else None
+    return None if shape == () and graph.versions.producer <= _SCALAR_MEANT_UNKNOWN_UNTIL else shape
 
 
 def excerpt(schema: Schema, signature: Signature, has_checkpoint: bool) -> Proto:

@@ -1,7 +1,8 @@
 """Has the target load every stored tensor, and holds the bits against amd64's."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.engine.client import Client, TensorFlowError
 from harness.formats.const_graphs import (
@@ -14,15 +15,18 @@ from harness.formats.const_graphs import (
 from harness.models.reading.model import Model
 from harness.models.reading.staged import StagedModel, gist
 from harness.models.reading.stored import Listed, Stored, batches, digest, listed, with_progress
+from harness.models.reading.tflite_model import Buffer
 from harness.models.reading.variables import BATCH_BYTES, restore
+from harness.models.verifying.tflite_excerpts import without_operators
 from harness.operations.saved_models import MODEL_FILE, addresses
+from harness.operations.tflite import little_endian
 from harness.protocol.wire import tensors_in_reply
-from harness.values.dtypes import LATER_DTYPES
+from harness.subjects.full import REFERENCE
 from harness.values.tensor import Tensor
 from harness.workers.python import messages
 
-# A Const crosses in one frame.
-CONST_LIMIT = 900 << 20
+# A Const, or a TFLite model, crosses in one frame.
+SIZE_LIMIT = 900 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,9 +57,11 @@ def check_consts(model: Model, target: StagedModel, loader: str) -> list[Verifie
         return [Loaded(t.dtype.name, t.shape, digest([t])) for t in tensors]
 
     found: dict[Stored, Verified] = {}
+    # On amd64 itself, the same loader would excuse anything.
+    control = None if target is model.reference else model.reference
     for placement in {stored.placement for stored in model.consts}:
         alike = [stored for stored in model.consts if stored.placement == placement]
-        found |= _check(alike, load, target, model.reference, loader)
+        found |= _check(alike, load, target, control, loader)
     return [found[stored] for stored in model.consts]
 
 
@@ -73,46 +79,79 @@ def check_variables(model: Model, target: StagedModel, loader: str) -> list[Veri
 
 
 def check_buffers(model: Model, target: StagedModel, loader: str) -> list[Verified]:
-    assert model.location.tflite
-    buffers = {buffer.stored: buffer for buffer in model.buffers}
-    for staged in target, model.reference:
-        staged.add_files({"model.tflite": model.location.tflite})
+    """Through the interpreter's loader or, in a whole TensorFlow, through `flatbuffer_utils`."""
+    assert model.tflite and model.location.tflite
+    file, buffers = model.tflite, {buffer.stored: buffer for buffer in model.tflite.buffers}
+    in_python = target.client.endpoint.subject == REFERENCE
+    if len(file.content) > SIZE_LIMIT and not in_python:
+        return [_unchecked(stored, "the file is past the limit of 900 MiB") for stored in buffers]
+    target.add_files({"model.tflite": model.location.tflite})
 
-    def load(staged: StagedModel, batch: Sequence[Stored]) -> list[Loaded]:
-        wanted = [buffers[stored] for stored in batch]
+    def by_python(wanted: Sequence[Buffer]) -> list[str]:
         parts = [(b.number, start, end, kind.width) for b in wanted for start, end, kind in b.parts]
-        staged.hold(messages.HoldTfliteWords(parts))
+        target.hold(messages.HoldTfliteWords(parts))
         positions = iter(range(len(parts)))
-        digests = [
-            digest(p for _ in b.parts for p in staged.pieces(next(positions))) for b in wanted
+        return [digest(p for _ in b.parts for p in target.pieces(next(positions))) for b in wanted]
+
+    def by_interpreter(wanted: Sequence[Buffer]) -> list[str]:
+        places = [
+            messages.TflitePlace(
+                subgraph=b.subgraph, tensor=b.tensor, width=kind.width, words_size=end
+            )
+            for b in wanted
+            for _, end, kind in b.parts[:1]
         ]
+        request = messages.LoadTflite({"model.tflite": without_operators(file)}, loader, 1, places)
+        return [
+            hashlib.sha256(little_endian(c)).hexdigest() for c in target.client.ask(request).buffers
+        ]
+
+    def load(_: StagedModel, batch: Sequence[Stored]) -> list[Loaded]:
+        digests = (by_python if in_python else by_interpreter)([buffers[s] for s in batch])
         return [Loaded(s.dtype_name, s.shape, d) for s, d in zip(batch, digests, strict=True)]
 
-    found = _check(list(buffers), load, target, model.reference, loader)
+    try:
+        load(target, [])
+    except TensorFlowError as error:  # The whole model is refused, so no search would find a part.
+        said, answer = f"{error.anomaly.kind}: {gist(error)}", None if model.gaps else False
+        return [replace(_unchecked(s, said), identical=answer, loader=loader) for s in buffers]
+    found = _check(list(buffers), load, target, None, loader)
     return [found[stored] for stored in buffers]
 
 
+def _unchecked(stored: Stored, why: str | None) -> Verified:
+    head = listed(stored, digest(stored.pieces()) if stored.pieces else None)
+    return Verified(**vars(head), identical=None, detail=why)
+
+
 def _obstacle(stored: Stored) -> str | None:
-    if stored.dtype is None or (stored.dtype in LATER_DTYPES and stored.kind != "buffer"):
+    if stored.dtype is None:
         return f"the dtype {stored.dtype_name} cannot be compared"
-    if stored.kind == "const" and max(stored.byte_size, stored.proto.ByteSize()) > CONST_LIMIT:
+    if stored.pieces is None:
+        return f"refusal on amd64: {stored.refusal}" if stored.refusal else stored.unknown
+    if stored.kind == "const" and max(stored.byte_size, stored.proto.ByteSize()) > SIZE_LIMIT:
         return "it is past the limit of 900 MiB for one Const"
     return None
 
 
 def _check(
-    tensors: Sequence[Stored], load: Load, target: StagedModel, reference: StagedModel, loader: str
+    tensors: Sequence[Stored],
+    load: Load,
+    target: StagedModel,
+    reference: StagedModel | None,
+    loader: str,
 ) -> dict[Stored, Verified]:
     found: dict[Stored, Verified] = {}
     for stored in filter(_obstacle, tensors):
-        head = listed(stored, digest(stored.pieces()) if stored.pieces else None)
-        found[stored] = Verified(**vars(head), identical=None, detail=_obstacle(stored))
+        answer = False if stored.refusal else None
+        found[stored] = replace(_unchecked(stored, _obstacle(stored)), identical=answer)
     readable = [stored for stored in tensors if stored not in found]
     for batch in batches(with_progress(readable, "compared"), BATCH_BYTES):
         right = {s: Loaded(s.dtype_name, s.shape, digest(s.pieces())) for s in batch if s.pieces}
         seen = dict(_outcomes(load, target, batch))
         # What amd64's own loader does with it too, such as quieting a NaN, is no difference.
-        control = dict(_outcomes(load, reference, [s for s in batch if seen[s] != right[s]]))
+        differing = [stored for stored in batch if seen[stored] != right[stored]]
+        control = dict(_outcomes(load, reference, differing)) if reference else {}
         for stored in batch:
             found[stored] = _verdict(
                 stored, right[stored], seen[stored], control.get(stored), loader

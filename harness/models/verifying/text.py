@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from harness.models.text_layout import as_text, section
+from harness.models.text_layout import as_text, order_line, section
 from harness.models.verifying.output_checks import Output
 from harness.models.verifying.verify import Verification
 
@@ -11,46 +11,56 @@ def _output_line(output: Output) -> str:
     line = f"{output.signature}: {output.name}".strip(": ")
     if output.matches:
         within = f"largest error {output.largest_error or 0:.2g}, tolerance {output.tolerance:g}"
-        return f"{line} ({within if output.tolerance else 'exact'}, {output.inputs} inputs)"
+        remark = f"; {output.detail}" if output.detail else ""
+        return f"{line} ({within if output.tolerance else 'exact'}, {output.inputs} inputs){remark}"
     place = output.first_differing_node
     start = f"; first differs at {place.name} ({place.op}) in {place.where}" if place else ""
     return f"{line}: {output.detail}{start}"
 
 
-def verify_text(result: Verification) -> str:
+def stored_text(result: Verification) -> str:
+    """The part that is known before any kernel is compiled."""
+
     def tensors(answer: bool | None) -> list[str]:
         chosen = (tensor for tensor in result.tensors if tensor.identical is answer)
         return [f"{t.title}: {t.detail or f'{t.loader} gives other bits'}" for t in chosen]
 
+    loaders = ", ".join(dict.fromkeys(t.loader for t in result.tensors if t.loader))
+    return as_text(
+        [
+            f"{result.kind} {result.model}",
+            order_line(result.writer_order),
+            "",
+            *section("Tensors that load wrongly", tensors(False)),
+            *section("Tensors not checked", tensors(None)),
+            _tally("Stored tensors", tensors, "identical,wrong,not checked"),
+            *[f"They were loaded by {loaders}."] * bool(loaders),
+            "",
+        ]
+    )
+
+
+def outputs_text(result: Verification) -> str:
     def outputs(answer: bool | None) -> list[str]:
         return [_output_line(output) for output in result.outputs if output.matches is answer]
-
-    def tally(what: str, lines: Callable[[bool | None], list[str]], words: str) -> str:
-        counts = zip((True, False, None), words.split(","), strict=True)
-        return f"{what}: {', '.join(f'{len(lines(answer))} {word}' for answer, word in counts)}."
 
     ran = [
         *result.endpoints.items(),
         *[("reference", facts) for facts in [result.reference] if facts],
     ]
+    ops = [f"the op {op}: {why}" for op, why in result.ops_not_checked.items()]
     return as_text(
         [
-            f"{result.kind} {result.model}",
-            *(f"{n}: TensorFlow {f.tensorflow}, {f.byteorder}-endian, {f.runner}" for n, f in ran),
-            "",
-            *section("Tensors that load wrongly", tensors(False)),
             *section("Outputs that differ", outputs(False)),
             *section("Outputs that match", outputs(True)),
-            *section(
-                "Not checked",
-                [
-                    *tensors(None),
-                    *outputs(None),
-                    *(f"the op {op}: {why}" for op, why in result.ops_not_checked.items()),
-                    *result.not_checked,
-                ],
-            ),
-            tally("Stored tensors", tensors, "identical,wrong,not checked"),
-            tally("Outputs", outputs, "match,differ,not checked"),
+            *section("Not checked", [*outputs(None), *ops, *result.gaps]),
+            *section("Outside this check", result.not_checked[len(result.gaps) :]),
+            *(f"{n}: TensorFlow {f.tensorflow}, {f.byteorder}-endian, {f.runner}" for n, f in ran),
+            _tally("Outputs", outputs, "match,differ,not checked"),
         ]
     )
+
+
+def _tally(what: str, lines: Callable[[bool | None], list[str]], words: str) -> str:
+    counts = zip((True, False, None), words.split(","), strict=True)
+    return f"{what}: {', '.join(f'{len(lines(answer))} {word}' for answer, word in counts)}."

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from harness.formats.schema import Proto
-from harness.models.reading.dataflow import functions_of, needed, node_of
-from harness.models.reading.graph_tensors import TOP_LEVEL
+from harness.models.reading.dataflow import TOP_LEVEL, functions_of, needed, node_of
 from harness.values.dtypes import BY_ENUM
 
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")

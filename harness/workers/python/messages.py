@@ -103,6 +103,13 @@ class Tensors:
 
 
 @dataclass(frozen=True)
+class Ran:
+    status: int
+    output: str
+    files: Files = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class WrittenGraph:
     before: Sequence[WireTensor]
     after: Sequence[WireTensor]
@@ -485,6 +492,11 @@ class RunStaged(Request[HeldTensors]):
 
 
 @dataclass(frozen=True)
+class OpenTflite(Request[Done]):
+    """Verify the staged `model.tflite` and make an interpreter of it, which is not run."""
+
+
+@dataclass(frozen=True)
 class HoldTfliteWords(Request[HeldTensors]):
     """Read the staged `model.tflite`. A part is a buffer, a start, an end and a word's width."""
 
@@ -510,3 +522,11 @@ class DescribeOps(Request[OpDefinitions]):
     """The OpDef of each of these ops that exists."""
 
     ops: Sequence[str]
+
+
+@dataclass(frozen=True)
+class RunReproducer(Request[Ran]):
+    """Run the Python script `name`. A C++ worker serves this only with a reproducer linked in."""
+
+    files: Files
+    name: str

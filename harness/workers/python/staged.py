@@ -27,7 +27,7 @@ from .messages import (
     TakeHeld,
     Tensors,
 )
-from .registry import operation
+from .registry import CLEAN_UPS, operation
 
 _held: list[tuple[Any, Any]] = []
 
@@ -40,6 +40,9 @@ def folder() -> Path:
 def remove_folder() -> None:
     if folder.cache_info().currsize:
         shutil.rmtree(folder(), ignore_errors=True)
+
+
+CLEAN_UPS.append(remove_folder)
 
 
 def hold(arrays: list[Any], types: list[Any]) -> HeldTensors:

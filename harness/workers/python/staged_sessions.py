@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tensorflow as tf
+from tensorflow.lite.python import interpreter as lite
 from tensorflow.python.framework import op_def_registry
 from tensorflow.python.util import _pywrap_checkpoint_reader
 
@@ -10,13 +11,16 @@ from .arrays import to_array
 from .messages import (
     CheckpointEntries,
     DescribeOps,
+    Done,
     HeldTensors,
     ListCheckpoint,
     OpDefinitions,
+    OpenTflite,
     RunStaged,
 )
 from .registry import operation, refusing_with
 from .staged import folder, hold
+from .tflite_runs import KERNELS_ALONE
 
 
 @operation
@@ -32,6 +36,14 @@ def list_checkpoint(request: ListCheckpoint) -> CheckpointEntries:
 def describe_ops(request: DescribeOps) -> OpDefinitions:
     found = map(op_def_registry.get, request.ops)
     return OpDefinitions([definition.SerializeToString() for definition in found if definition])
+
+
+@operation
+def open_tflite(_request: OpenTflite) -> Done:
+    # Only a model that is given as bytes is verified.
+    content = (folder() / "model.tflite").read_bytes()
+    lite.Interpreter(model_content=content, experimental_op_resolver_type=KERNELS_ALONE)
+    return Done()
 
 
 @operation

@@ -1,0 +1,80 @@
+"""Real Keras models with random weights, for the benchmark and the slow tests.
+
+    python benchmarks/keras_models.py NEW_FOLDER NAME...
+
+Each is exported as the SavedModel NAME. Those that take images are also converted, to NAME.tflite
+and NAME-int8.tflite.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from harness.environments.cache import Cache
+from harness.environments.releases import NEWEST
+from harness.environments.wheels import Wheel, python_with
+
+_EXPORT = """
+import pathlib, sys
+import keras, numpy as np, tensorflow as tf
+from keras import layers
+
+def cnn():
+    return keras.Sequential([
+        keras.Input((12, 12, 3)),
+        layers.Normalization(mean=[0.4, 0.5, 0.6], variance=[0.1, 0.2, 0.3]),
+        layers.Conv2D(4, 3), layers.BatchNormalization(), layers.ReLU(), layers.MaxPool2D(),
+        layers.Flatten(), layers.Dense(3, activation="softmax"),
+    ])
+
+def text():
+    return keras.Sequential([
+        keras.Input((1,), dtype="string"),
+        layers.TextVectorization(vocabulary=list("0123456789"), output_sequence_length=6),
+        layers.Embedding(12, 8), layers.LSTM(8), layers.Dense(2, activation="softmax"),
+    ])
+
+def transformer():
+    tokens = keras.Input((8,), dtype="int32")
+    x = layers.Embedding(16, 16)(tokens)
+    x = layers.LayerNormalization()(x + layers.MultiHeadAttention(2, 8)(x, x))
+    x = layers.LayerNormalization()(x + layers.Dense(16)(layers.Dense(32, activation="gelu")(x)))
+    return keras.Model(tokens, layers.Dense(3)(layers.GlobalAveragePooling1D()(x)))
+
+def mobilenet():
+    model = keras.applications.MobileNetV2(weights=None)
+    # Untrained, its activations fade to nothing, and every image would give the same answer.
+    for layer in model.layers:
+        if isinstance(layer, layers.BatchNormalization):
+            layer.momentum = 0.0
+    model(images(model, 4), training=True)
+    return model
+
+def images(model, count):
+    return np.random.uniform(0.05, 1, (count, *model.input_shape[1:])).astype("float32")
+
+for name in sys.argv[2:]:
+    keras.utils.set_random_seed(1)
+    model, path = globals()[name](), f"{sys.argv[1]}/{name}"
+    takes_images = len(model.input_shape) == 4
+    if takes_images:
+        model(images(model, 1))
+    spec = tf.TensorSpec(model.input_shape, model.inputs[0].dtype, name="x")
+    model.export(path, input_signature=[spec])
+    for suffix in ("", "-int8") if takes_images else ():
+        converter = tf.lite.TFLiteConverter.from_saved_model(path, ["serving_default"])
+        if suffix:
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+            converter.representative_dataset = lambda: ([images(model, 1)] for _ in range(4))
+        pathlib.Path(f"{path}{suffix}.tflite").write_bytes(converter.convert())
+"""
+
+
+def export(folder: Path, *names: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    python = python_with(Wheel(Cache(), NEWEST).site())
+    subprocess.run([*python, _EXPORT, folder, *names], check=True, stdout=subprocess.DEVNULL)
+
+
+if __name__ == "__main__":
+    export(Path(sys.argv[1]), *sys.argv[2:])
