@@ -12,6 +12,11 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("own-tests")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not os.environ.get("TF_CROSSARCH_SLOW_TESTS"):
+        pytest.skip("set TF_CROSSARCH_SLOW_TESTS to run it")
+
+
 @pytest.fixture(scope="session")
 def lacking():
     """Call it with the name of a tool that a test needs and this machine lacks."""

@@ -6,7 +6,8 @@ from harness.bundled import PACKAGE
 
 ORDER = """
     bundled errors signals workers values strategies judging formats probes protocol environments
-    subjects runners engine operations api __init__ reports patching models plugin cli __main__
+    subjects runners engine operations api __init__ reports patching explaining
+    models plugin cli __main__
 """.split()
 
 

@@ -26,7 +26,7 @@ from harness.models.reading.model import open_model
 from harness.models.verifying.verify import Options, verify
 from harness.runners.own_subjects import SSH_SETTING, starter_for
 from tests.models import samples
-from tests.models.samples import ONE_TWO, slow
+from tests.models.samples import ONE_TWO
 
 CELLS = "const_public_api and tensor_content and int32 and not qint32 and not uint32 and cc-s390x"
 
@@ -163,13 +163,13 @@ def test_ssh_verifies_and_leaves_nothing_behind(pool, ssh_url, tmp_path):
     assert left == []
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.s390x
 def test_ssh_runs_scenarios(ssh_url, tmp_path):
     assert_runs_scenarios(ssh_url, tmp_path)
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.s390x
 def test_an_older_release_in_another_environment(pool, tmp_path):
     url = f"exec:{shlex.quote(str(python_of(pool, '2.14.1', tmp_path)))}"
@@ -177,7 +177,7 @@ def test_an_older_release_in_another_environment(pool, tmp_path):
     assert_runs_scenarios(url, tmp_path)
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.s390x
 def test_a_local_image(pool, image, tmp_path):
     assert_verifies(pool, image, tmp_path)

@@ -63,6 +63,27 @@ jobs:
           overwrite: true
           retention-days: 7
 
+  slow:
+    name: ${{ matrix.tests }}
+    runs-on: ubuntu-24.04
+    container:
+      image: debian:bookworm
+      options: --init
+    timeout-minutes: 330
+    strategy:
+      fail-fast: false
+      matrix:
+        tests: [tests/end_to_end/test_fixes.py, tests/explaining]
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/install
+      - uses: ./.github/actions/endpoints
+      - env:
+          TESTS: ${{ matrix.tests }}
+        run: tox -e night-slow -- "$TESTS"
+
   publish:
     needs: run
     if: ${{ !cancelled() }}

@@ -68,6 +68,9 @@ def _execute(arguments: argparse.Namespace) -> int:
     except (HarnessError, OSError) as error:
         print(f"tf-crossarch: {printable(str(error))}", file=sys.stderr)
         return getattr(error, "exit_code", CouldNotRunError.exit_code)
+    except MemoryError:
+        print("tf-crossarch: there is not enough memory for this input", file=sys.stderr)
+        return CouldNotRunError.exit_code
     except Exception:
         # Python's own status for this is 1, which would read as a finding.
         logging.exception("tf-crossarch has a bug; please report this")

@@ -18,11 +18,12 @@ class Judgement:
     failed: tuple[Check, ...]
     """Checks that gave neither the right answer nor the predicted wrong one."""
     seen: Mapping[str, Check]
-    """Known faults that showed exactly as predicted, each with a check that shows it."""
+    """Known faults that showed exactly as predicted, each with the first check that shows it."""
     missed: frozenset[str]
     """Known faults that should have shown in this case and did not."""
     limit: str | None
     """The limit that stopped this case before it could be judged."""
+    limit_check: Check | None
     limits_passed: frozenset[str]
     """Limits that should have stopped it, and did not."""
     has_values: bool
@@ -31,7 +32,7 @@ class Judgement:
 
 def judge(case: Case, checks: Sequence[Check], predictions: Sequence[Prediction]) -> Judgement:
     predictions = [prediction for prediction in predictions if prediction.applies_to(case)]
-    failed, limit = [], None
+    failed, limit, limit_check = [], None, None
     seen: dict[str, Check] = {}
     missed: set[str] = set()
     limits_passed: set[str] = set()
@@ -42,7 +43,7 @@ def judge(case: Case, checks: Sequence[Check], predictions: Sequence[Prediction]
             if excuse is None:
                 failed.append(check)
             elif excuse.is_limit:
-                limit = excuse.finding
+                limit, limit_check = excuse.finding, check
             else:
                 seen[excuse.finding] = check
             continue
@@ -51,7 +52,7 @@ def judge(case: Case, checks: Sequence[Check], predictions: Sequence[Prediction]
         if shown is None:
             failed.append(check)
             continue
-        seen.update({prediction.finding: check for prediction in shown})
+        seen = {prediction.finding: check for prediction in shown} | seen
         missed.update(p.finding for p in expected_to_show if p not in shown)
         for prediction in (p for p in own if p.anomaly_kind and _about(p, check)):
             (limits_passed if prediction.is_limit else missed).add(prediction.finding)
@@ -66,6 +67,7 @@ def judge(case: Case, checks: Sequence[Check], predictions: Sequence[Prediction]
         seen,
         frozenset(missed - anomalous),
         limit,
+        limit_check,
         frozenset(limits_passed),
         not was_stopped,
     )

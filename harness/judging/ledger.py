@@ -46,6 +46,7 @@ _FILTERS = (
 _PREDICTIONS = ("bits", *get_args(AnomalyKind))
 _DATES = {"since": datetime.date.min, "until": datetime.date.max}
 _DETAILS = ("what", "when", "corrupts", "call", "of")
+_VERSION_WORDS = {">=": "since {}", "<": "before {}", "==": "of {}"}
 _ABOUT = ("id", "title", "function")
 # A pattern that matches one of these would match any message of that kind.
 _BARE_MESSAGES = [
@@ -136,6 +137,23 @@ class Finding:
     predictions: tuple[Prediction, ...]
     byte_order: bool
     """False if it shows on any CPU."""
+    source: Mapping[str, str]
+    """Files below `tensorflow/`, each with a regular expression that ends on the line at fault."""
+
+    def extent(self, sources: Mapping[str, str]) -> str:
+        """Which versions have it. `sources` says what each subject is made from."""
+        spans = []
+        for each in self.predictions:
+            named = (name for p in each.filters["subject"] for name in fnmatch.filter(sources, p))
+            for kind in map(sources.get, named):
+                days = f", from master of {each.since}" * (each.since != _DATES["since"])
+                days += f", before master of {each.until}" * (each.until != _DATES["until"])
+                versions = (
+                    _VERSION_WORDS.get(one.operator, one.operator + "{}").format(one.version)
+                    for one in sorted(each.versions, key=str, reverse=True)
+                )
+                spans.append(f"{kind} {', '.join(versions)}{days}")
+        return "; ".join(dict.fromkeys(spans))
 
 
 @dataclass(frozen=True)
@@ -170,7 +188,7 @@ class Ledger:
 
 def _finding(entry: Any, is_limit: bool) -> Finding:
     where = f"the entry {entry.get('id', 'with no id')}"
-    _table(entry, where, (*_ABOUT, "seen"), ("byte_order",))
+    _table(entry, where, (*_ABOUT, "seen"), ("byte_order", "source"))
     name, title, function = (_text(entry[key], where) for key in _ABOUT)
     seen = _tables(entry["seen"], f"`seen` in {where}")
     if not isinstance(byte_order := entry.get("byte_order", not is_limit), bool):
@@ -178,7 +196,11 @@ def _finding(entry: Any, is_limit: bool) -> Finding:
     if not seen:
         raise ValueError(f"{where} predicts nothing: its `seen` is empty")
     predictions = tuple(_prediction(each, name, is_limit) for each in seen)
-    return Finding(name, title, function, is_limit, predictions, byte_order)
+    if not isinstance(source := entry.get("source", {}), dict):
+        raise ValueError(f"`source` in {where} must be a table of files and regular expressions")
+    for file, pattern in source.items():
+        _pattern({file: _text(pattern, where)}, file, where)
+    return Finding(name, title, function, is_limit, predictions, byte_order, source)
 
 
 def _prediction(seen: Any, finding: str, is_limit: bool) -> Prediction:

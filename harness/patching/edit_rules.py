@@ -10,7 +10,7 @@ import contextlib
 import difflib
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,12 +55,19 @@ class Change:
     edits: tuple[Edit, ...]
     try_first: str = ""
     """For a mutant: the start of the ids of the cells most likely to catch it."""
+    needs: tuple[str, ...] = ()
+    """The other fixes whose edits are among these."""
+    stored: str = ""
+    why_not: str = ""
 
     def as_patch(self, original: Callable[[str], str]) -> Patch:
         """`original` gives the text of a file, by its path from the root of the tree."""
+        if self.why_not:
+            raise BadInputError(f"{self.name} has no fix. {self.why_not}")
         edited: dict[str, str] = {}
         for edit in self.edits:
-            path = _place_of(edit.file, original)
+            if (path := place_of(edit.file, original)) is None:
+                raise BadInputError(f"this version has no {edit.file}")
             edited[path] = edit.applied_to(edited.get(path) or original(path))
         lines = (
             line
@@ -77,13 +84,13 @@ class Change:
         return Patch(f"{self.name}.diff", diff)
 
 
-def _place_of(file: str, original: Callable[[str], str]) -> str:
+def place_of(file: str, original: Callable[[str], str]) -> str | None:
     moved = (now + file.removeprefix(was) for was, now in _MOVES if file.startswith(was))
     for path in (f"tensorflow/{file}", *moved):
         with contextlib.suppress(FileNotFoundError):
             original(path)
             return path
-    raise BadInputError(f"this version has no {file}")
+    return None
 
 
 def originals_of(subjects: Subjects) -> Callable[[str], str]:
@@ -95,11 +102,22 @@ def _catalogue(name: str) -> Mapping[str, Change]:
     files = document.pop("files")
     changes: dict[str, Change] = {}
     for key, entry in document.items():
-        included = (edit for other in entry.get("includes", ()) for edit in changes[other].edits)
-        own = (Edit(**edit | {"file": files[edit["file"]]}) for edit in entry.get("edits", ()))
-        changes[key] = Change(key, entry["about"], (*included, *own), entry.get("try_first", ""))
-    return changes
+        others = [changes[name] for name in entry.pop("includes", ())]
+        own = (Edit(**edit | {"file": files[edit["file"]]}) for edit in entry.pop("edits", ()))
+        edits = (*_each_once(others), *own)
+        needed = dict.fromkeys(name for other in others for name in (*other.needs, other.name))
+        changes[key] = Change(key, edits=edits, needs=tuple(filter(_is_named, needed)), **entry)
+    return {name: change for name, change in changes.items() if _is_named(name)}
+
+
+def _is_named(name: str) -> bool:
+    return not name.startswith("_")
+
+
+def _each_once(changes: Iterable[Change]) -> tuple[Edit, ...]:
+    return tuple(dict.fromkeys(edit for change in changes for edit in change.edits))
 
 
 MUTANTS = _catalogue("mutants.toml")
 FIXES = _catalogue("fixes.toml")
+ALL_FIXES = Change("all", "Every fix, as one diff", _each_once(FIXES.values()))

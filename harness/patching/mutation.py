@@ -1,6 +1,6 @@
 """Plants one fault and looks for a cell of the `quick` profile that fails because of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from harness.engine.cell_runs import CellRunner
@@ -21,6 +21,8 @@ class Hunt:
     about: str
     caught_by: dict[int, CellResult | None]
     """For each seed, the first cell that failed."""
+    on_controls: list[CellResult]
+    """Those cells again on amd64 alone, with the mutant, if that was asked for."""
 
     @property
     def survived(self) -> bool:
@@ -32,7 +34,7 @@ class Hunter:
         self._stock = stock
         self._ledger = Ledger.read()
 
-    def hunt(self, mutant: Change, seeds: Sequence[int]) -> Hunt:
+    def hunt(self, mutant: Change, seeds: Sequence[int], use_control: bool = False) -> Hunt:
         """A cell's cases depend on the seed alone, so what catches it here does in a whole run."""
         tree = self._stock.subjects.tree().name
         patch = mutant.as_patch(originals_of(self._stock.subjects))
@@ -40,10 +42,15 @@ class Hunter:
             replace(self._stock.settings, patches=(patch,), cc=tree), self._stock.subjects.cache
         ) as pool:
             pool.check_settings()
-            catches = {seed: self._first_catch(mutant, pool, seed) for seed in seeds}
-        return Hunt(mutant.name, mutant.about, catches)
+            hunt = Hunt(mutant.name, mutant.about, {}, [])
+            for seed in seeds:
+                results = self._first_catch(mutant, pool, seed)
+                hunt.caught_by[seed] = next(results, None)
+                hunt.on_controls.extend(results if use_control else ())
+        return hunt
 
-    def _first_catch(self, mutant: Change, pool: WorkerPool, seed: int) -> CellResult | None:
+    def _first_catch(self, mutant: Change, pool: WorkerPool, seed: int) -> Iterator[CellResult]:
+        """The first cell that fails, and then the same on the controls."""
         mutated, stock = (
             CellRunner(each, self._ledger, PROFILES["quick"], seed, use_control=False)
             for each in (pool, self._stock)
@@ -65,5 +72,6 @@ class Hunter:
                 result.verdict is Verdict.FAIL
                 and not stock.run(scenario, cell).result.verdict.is_red
             ):
-                return result
-        return None
+                yield result
+                yield mutated.run(scenario, cell.on_controls()).result
+                return

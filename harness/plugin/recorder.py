@@ -15,6 +15,7 @@ import pytest
 
 from harness.errors import HarnessError, without_home
 from harness.judging.results import CellResult
+from harness.patching.edit_rules import FIXES
 from harness.plugin.background import build_in_another_process
 from harness.plugin.state import state_of
 from harness.probes.changes import ChangedCode
@@ -25,6 +26,7 @@ from harness.reports.folder import REPORT_FILE, claimed
 from harness.reports.model import FindingFacts, OtherTest, PatchFacts, Report, Run
 from harness.reports.run_folder import RunFolder
 from harness.reports.storage import to_json, write_text
+from harness.subjects.subject import sources_of_subjects
 from harness.values.cells import Verdict
 from harness.values.endpoints import Endpoint, EndpointFacts
 from harness.values.validation import adapter
@@ -135,7 +137,13 @@ class Recorder:
             gaps=tuple(gaps),
             endpoints=dict(self._endpoints),
             findings={
-                f.id: FindingFacts(title=f.title, function=f.function, byte_order=f.byte_order)
+                f.id: FindingFacts(
+                    title=f.title,
+                    function=f.function,
+                    byte_order=f.byte_order,
+                    extent=f.extent(sources_of_subjects()),
+                    has_fix=f.id in FIXES and bool(FIXES[f.id].edits),
+                )
                 for f in known
                 if f.id in met
             },

@@ -20,7 +20,7 @@ def explain(result: CellResult, again: str | None = None) -> str:
     if problem := result.problem:
         difference = problem.difference
         lines += [f"What:    wrong {difference.what} for {problem.case}"]
-        lines += textwrap.indent("\n".join(_side_by_side(difference)), " " * 9).splitlines()
+        lines += textwrap.indent("\n".join(side_by_side(difference)), " " * 9).splitlines()
         lines += [f"Who:     the {problem.side}, {problem.endpoint}"]
         lines += [f"Why:     {difference.cause}"]
         if problem.control:
@@ -46,7 +46,7 @@ def control_in_words(control: Control, endpoint: str) -> str:
     return _CONTROL.get(control.outcome, f"Not run: {control.reason}")
 
 
-def _side_by_side(difference: Difference) -> list[str]:
+def side_by_side(difference: Difference) -> list[str]:
     if not difference.rows:
         return [f"expected {difference.expected}", f"observed {difference.observed}"]
     table = [("element", "expected", "", "observed", "")]

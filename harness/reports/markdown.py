@@ -52,9 +52,18 @@ def _one_line(raw: str) -> str:
     return " ".join(printable(raw).split())
 
 
-def _code(raw: str) -> str:
-    fence = "`" * (max(map(len, re.findall("`+", raw)), default=0) + 1)
-    return f"{fence} {_one_line(raw)} {fence}"
+def code(raw: str) -> str:
+    fence, space = _fence_for(raw, 1), " " * ("`" in raw)
+    return f"{fence}{space}{_one_line(raw)}{space}{fence}"
+
+
+def block(raw: str, language: str = "") -> str:
+    fence = _fence_for(raw, 3)
+    return f"{fence}{language}\n{printable(raw).rstrip()}\n{fence}"
+
+
+def _fence_for(raw: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", raw))])
 
 
 def _list(lines: Sequence[str]) -> str:
@@ -72,7 +81,7 @@ def _causes(causes: Sequence[summary.Cause]) -> str:
             expected, observed = problem.difference.expected, problem.difference.observed
             lines.append(f"  - Expected {text(expected)}, observed {text(observed)}")
         if again := replay_command(cause.example):
-            lines.append(f"  - {_code(again)}")
+            lines.append(f"  - {code(again)}")
         return "\n".join(lines)
 
     return _shortened([item(cause) for cause in causes], _CAUSES_SHOWN)

@@ -81,6 +81,10 @@ class FindingFacts:
     function: str
     byte_order: bool = True
     """False for a fault that shows on any CPU."""
+    extent: str = ""
+    """Which trees and wheels have it."""
+    has_fix: bool | None = None
+    """Whether `tf-crossarch patch` has one. Reports from before it was asked have None."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.patching.edit_rules import FIXES, MUTANTS, Change, Edit, originals_of
+from harness.patching.edit_rules import MUTANTS, Change, Edit, originals_of
 from tests.end_to_end.commands import command
 
 pytestmark = pytest.mark.s390x
@@ -15,6 +15,14 @@ SWAP = "tensorflow/core/util/tensor_bundle/byte_swap_tensor.cc"
 COMPLEX = "const_saved_model[complex128-tensor_content-function-full-amd64-to-cc-s390x]"
 CC_ALONE = "checkpoint_tensors[int32-v2-cc-s390x-to-cc-s390x]"
 NO_CC = "const_saved_model[int32-tensor_content-function-full-amd64-to-py-s390x]"
+A_LINE_FOR_EACH_DTYPE = Change(
+    "overrun",
+    "A fix of complex-const-overrun",
+    tuple(
+        Edit(SWAP.removeprefix("tensorflow/"), r"\w+ \*= 2", r"if (num_of_elem != -1) \g<0>", case)
+        for case in ("case DT_COMPLEX64", "case DT_COMPLEX128")
+    ),
+)
 
 
 @pytest.fixture
@@ -32,7 +40,7 @@ def prove(pool, tmp_path, monkeypatch):
 
 
 def test_a_fix_is_proved_as_far_as_its_lines_ran(prove):
-    status, printed = prove(FIXES["complex-const-overrun"], "-k", COMPLEX, "--json")
+    status, printed = prove(A_LINE_FOR_EACH_DTYPE, "-k", COMPLEX, "--json")
     assert status == 0, printed
     proof = json.loads(printed)
     (file,) = proof["coverage"]
@@ -100,7 +108,7 @@ def test_a_branch_is_judged_with_its_uncommitted_and_new_files(pool, tmp_path):
     on_the_day = ["env", "GIT_COMMITTER_DATE=2026-05-18T12:00:00Z"]
     for step in "init -q -b master", "add .", "commit -qm base", "switch -qc mine":
         subprocess.run([*on_the_day, *git, *step.split()], check=True)
-    fix = FIXES["complex-const-overrun"].as_patch(originals_of(pool.subjects)).text
+    fix = A_LINE_FOR_EACH_DTYPE.as_patch(originals_of(pool.subjects)).text
     fix = fix.replace("num_of_elem != -1", "IsGiven(num_of_elem)")
     subprocess.run([*git, "apply"], input=fix, text=True, check=True)
     subprocess.run([*on_the_day, *git, "commit", "-qam", "fix"], check=True)

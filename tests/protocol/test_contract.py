@@ -195,7 +195,7 @@ def _(at):
 @contract(messages.RunStaged, messages.HoldTfliteWords, messages.TakeHeld)
 def _(at):
     staged = StagedModel(at.pool, at.client.endpoint)
-    if at.request is messages.HoldTfliteWords or messages.RunStaged not in at.served:
+    if at.request is messages.HoldTfliteWords:
         (at.folder / "model").write_bytes(tflite.write(at.reference, VALUES).content)
         staged.add_files({"model.tflite": at.folder / "model"})
         staged.hold(messages.HoldTfliteWords([(1, 0, len(VALUE.data), 4)]))
@@ -205,6 +205,21 @@ def _(at):
         proto = at.client.schema.new("GraphDef", **graph.fields)
         staged.run(proto, [SessionRun(graph.feeds, [fetch])])
     assert staged.whole(0).data == VALUE.data
+
+
+@contract(messages.OpenTflite)
+def _(at):
+    staged, content = (
+        StagedModel(at.pool, at.client.endpoint),
+        tflite.write(at.client, VALUES).content,
+    )
+    staged.add_files({"model.tflite": at.folder / "opened"})
+    (at.folder / "opened").write_bytes(content)
+    staged.folder()
+    assert at.client.ask(messages.OpenTflite()) == messages.Done()
+    (at.folder / "opened").write_bytes(content[:-8])
+    with pytest.raises(TensorFlowError, match="not a valid Flatbuffer"):
+        at.client.ask(messages.OpenTflite())
 
 
 @contract(messages.ListCheckpoint)
@@ -223,6 +238,14 @@ def _(at):
     assert at.client.schema.parse("OpDef", definition).name == "Const"
 
 
+@contract(messages.RunReproducer)
+def _(at):
+    script = b"import tensorflow as tf\nprint(tf.int32.name)\nraise SystemExit(True)"
+    assert at.client.ask(messages.RunReproducer({"r.py": script}, "r.py")) == messages.Ran(
+        1, "int32\n"
+    )
+
+
 @pytest.mark.s390x
 @pytest.mark.parametrize("endpoint", stock_endpoints())
 class TestEveryWorker:
@@ -230,22 +253,15 @@ class TestEveryWorker:
         declared = {request.operation for request in SUBJECTS[endpoint.subject].operations}
         assert pool.connection(endpoint).hello.operations == declared
 
-    def test_keeps_the_contract_even_with_a_models_kernels(self, pool, endpoint, tmp_path):
+    def test_keeps_the_contract(self, pool, endpoint, tmp_path):
         with WorkerPool(pool.settings) as own:
-            worker = own.subjects.worker_with(endpoint, {})
-            own.use_program(endpoint, worker.program)
-            served = [REQUESTS[name] for name in sorted(own.connection(endpoint).hello.operations)]
             clients = {
                 "client": Client(own, endpoint),
                 "reference": Client(pool, REFERENCE_ENDPOINT),
             }
-            for request in served:
-                CONTRACT[request](
-                    SimpleNamespace(
-                        request=request, served=served, pool=own, folder=tmp_path, **clients
-                    )
-                )
-        assert set(served) >= set(SUBJECTS[endpoint.subject].operations)
+            for request in SUBJECTS[endpoint.subject].operations:
+                at = SimpleNamespace(request=request, pool=own, folder=tmp_path, **clients)
+                CONTRACT[request](at)
 
     def test_calls_our_own_mistake_no_refusal_and_serves_on(self, pool, endpoint):
         connection = pool.connection(endpoint)

@@ -18,7 +18,6 @@ from harness.reports.folder import read_report
 from harness.reports.nights import Night
 from harness.reports.schema import report_schema
 from harness.reports.storage import to_json
-from tests.models.samples import slow
 
 RELEASES = [path.parent for path in Path(__file__).parent.glob("*/names.txt")]
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
@@ -59,7 +58,9 @@ def test_a_ledger_opens_whole(release):
 
 
 @pytest.mark.s390x
-@pytest.mark.parametrize("tree", [["--cc=pinned"], pytest.param([], marks=slow)], ids=str)
+@pytest.mark.parametrize(
+    "tree", [["--cc=pinned"], pytest.param([], marks=pytest.mark.slow)], ids=str
+)
 def test_a_replay_file_shows_its_fault(release, tmp_path, capsys, tree):
     file = shutil.copy(release / "replay.json", tmp_path)
     assert main(["replay", file, "--runner=qemu", *tree]) == 1

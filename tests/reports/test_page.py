@@ -87,6 +87,15 @@ def test_the_keyboard_reaches_a_case_its_wrong_bytes_and_its_command(opened):
     assert "bfloat16" in page.evaluate("document.activeElement.ariaLabel")
 
 
+def test_a_known_fault_says_where_it_is_and_how_to_report_it(opened):
+    facts = replace(NEW.findings["a-fault"], extent="wheels since 2.14", has_fix=True)
+    row = opened(replace(NEW, findings={"a-fault": facts})).locator("#faults td").all_inner_texts()
+    assert [text.strip() for text in row] == [
+        *("a-fault", "wheels since 2.14", "int32[1] [0x01aabb02]", "yes"),
+        "tf-crossarch explain a-fault -o a-fault",
+    ]
+
+
 def test_text_stays_text(opened):
     page = opened(hostile_report(), report(cell()))
     page.locator(".grid button.fail").click()

@@ -32,7 +32,7 @@ def test_text_stays_text_in_xml():
 def test_text_stays_text_in_markdown():
     made = hostile_report()
     text = markdown.render(made, compare(report(cell()), made))
-    live = re.sub(r"\\.", "", re.sub(r"(?m)^  - (`+) .* \1$", "", text))
+    live = re.sub(r"\\.", "", re.sub(r"(?m)^  - (?:(`+) .* \1|`[^`\n]*`)$", "", text))
     assert "&lt;script&gt;" in live
     assert not re.search(r"[<\[`$\x00\x1b]|^# d|\*\*b", live, re.MULTILINE)
     assert len({row.count("|") for row in live.splitlines() if row.startswith("|")}) == 1

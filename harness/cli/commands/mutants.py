@@ -22,6 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, action="append", help="repeatable; default: a fresh one"
     )
+    parser.add_argument(
+        "--control", action="store_true", help="say whether each shows on amd64 too"
+    )
     add_version_option(parser)
     add_runner_option(parser)
     add_json_option(parser)
@@ -38,7 +41,7 @@ def execute(arguments: argparse.Namespace) -> int:
     with WorkerPool(settings_from(arguments)) as stock:
         hunter = Hunter(stock)
         for name in names:
-            hunts.append(hunter.hunt(MUTANTS[name], seeds))
+            hunts.append(hunter.hunt(MUTANTS[name], seeds, arguments.control))
             if not arguments.json:
                 print(_described(hunts[-1]), flush=True)
     caught = sum(not hunt.survived for hunt in hunts)
@@ -57,4 +60,5 @@ def _described(hunt: Hunt) -> str:
         for seed, cell in hunt.caught_by.items()
     )
     head = f"{'SURVIVED' if hunt.survived else 'caught'} {hunt.mutant}: {hunt.about}"
-    return "\n".join([head, *dict.fromkeys(catches)])
+    controls = (f"    on amd64 that cell is: {cell.verdict}" for cell in hunt.on_controls)
+    return "\n".join([head, *dict.fromkeys([*catches, *controls])])

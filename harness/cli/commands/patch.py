@@ -4,7 +4,7 @@ import argparse
 
 from harness.cli.arguments import add_version_option, settings_from
 from harness.errors import BadInputError
-from harness.patching.edit_rules import FIXES, MUTANTS, originals_of
+from harness.patching.edit_rules import ALL_FIXES, FIXES, MUTANTS, originals_of
 from harness.reports.explanation import columns
 from harness.subjects.selection import Subjects
 
@@ -15,11 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    changes = {**FIXES, **MUTANTS}
+    changes = {ALL_FIXES.name: ALL_FIXES, **FIXES, **MUTANTS}
     if arguments.name is None:
         rows = [
-            ("fix" if name in FIXES else "mutant", name, each.about)
+            ("mutant" if name in MUTANTS else "fix", name, each.about)
             for name, each in changes.items()
+            if each.edits
         ]
         print("\n".join(columns(rows)))
     elif arguments.name in changes:

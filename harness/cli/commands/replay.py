@@ -6,20 +6,14 @@ It runs on the build that the file records, patches included, unless options say
 import argparse
 from pathlib import Path
 
-from harness.cli.arguments import add_build_options, add_json_option, settings_from
-from harness.engine.batches import PreparedCell
+from harness.cli.arguments import add_build_options, add_json_option
+from harness.cli.replay_arguments import add_ledger_options, ledger_from, opened, sighting_of
 from harness.engine.cell_runs import CellRunner
-from harness.engine.ledger_words import read_ledger
-from harness.engine.pool import WorkerPool
 from harness.engine.profiles import PROFILES
-from harness.engine.scenario import Scenario, bundled_scenarios, scenarios_in
-from harness.engine.sweep_batches import prepare
-from harness.environments.settings import Settings
 from harness.errors import BadInputError, CouldNotRunError
-from harness.judging.ledger import STOCK_LEDGER
+from harness.explaining.reproducers import standalone_script
+from harness.explaining.sightings import Sighting
 from harness.reports.explanation import explain
-from harness.reports.replays import Replay
-from harness.reports.scripts import standalone_script
 from harness.reports.storage import to_json, write_text
 from harness.reports.terminal import printable
 from harness.values.cells import Verdict
@@ -28,16 +22,8 @@ from harness.values.cells import Verdict
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE")
     add_build_options(parser)
-    parser.add_argument(
-        "--no-patch", "--stock", action="store_true", help="drop the recorded patches"
-    )
+    add_ledger_options(parser)
     parser.add_argument("--control", action="store_true", help="run a failure again on amd64 too")
-    parser.add_argument(
-        "--ledger", "--xarch-ledger", type=Path, default=STOCK_LEDGER, metavar="FILE"
-    )
-    parser.add_argument(
-        "--scenarios", type=Path, metavar="FILE", help="a file with your own scenario"
-    )
     parser.add_argument(
         "--export",
         "--script",
@@ -49,25 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    replay = Replay.read(arguments.file)
-    scenario = _scenario(replay.cell.scenario, arguments.scenarios)
-    if replay.subject and not arguments.subject and not replay.subject.startswith("docker://"):
-        # The file may come from a stranger, and such a subject is a command line.
-        raise BadInputError(
-            f"{arguments.file} was recorded on the subject {replay.subject!r}. To run that "
-            "command or reach that host, name it yourself with --subject."
-        )
-    patches = () if arguments.no_patch else replay.patches
-    recorded = Settings(
-        tf_version=replay.tf_version, cc=replay.cc, patches=patches, subject=replay.subject
-    )
     if arguments.export and arguments.export.suffix != ".py":
         raise BadInputError(f"the script's name must end in .py, unlike {arguments.export}")
-    with WorkerPool(settings_from(arguments, recorded)) as pool:
-        pool.check_settings()
-        ledger = read_ledger(arguments.ledger, [arguments.scenarios or Path()])
+    with opened(arguments.file, arguments) as (pool, scenario, replay):
+        ledger = ledger_from(arguments)
         if arguments.export:
-            return _export(prepare(pool, ledger, scenario, replay.cell), replay, arguments)
+            return _export(sighting_of(pool, ledger, scenario, replay), arguments)
         runner = CellRunner(pool, ledger, PROFILES["quick"], 0, arguments.control)
         outcome = runner.replay(scenario, replay.cell, replay.decoded_cases())
     if outcome.fatal:
@@ -88,19 +61,8 @@ def execute(arguments: argparse.Namespace) -> int:
     return int(shows) if ran else CouldNotRunError.exit_code
 
 
-def _export(prepared: PreparedCell, replay: Replay, arguments: argparse.Namespace) -> int:
-    write_text(arguments.export, standalone_script(prepared, replay))
+def _export(sighting: Sighting, arguments: argparse.Namespace) -> int:
+    write_text(arguments.export, standalone_script(sighting))
     document = {"format": 1, "script": str(arguments.export)}
     print(to_json(document) if arguments.json else printable(f"Wrote {arguments.export}"))
     return 0
-
-
-def _scenario(name: str, own_file: Path | None) -> Scenario:
-    if own_file and not (own_file.is_file() and own_file.suffix == ".py"):
-        raise BadInputError(f"{own_file} is no Python file")
-    scenarios = scenarios_in(own_file) if own_file else bundled_scenarios()
-    if name not in scenarios:
-        raise BadInputError(
-            f"there is no scenario {name}. If it is yours, name its file with --scenarios."
-        )
-    return scenarios[name]

@@ -12,6 +12,7 @@ from harness.reports import summary
 from harness.reports.comparison import Comparison, colour_beside
 from harness.reports.model import Report
 from harness.reports.page.cell_data import CellData
+from harness.reports.page.faults import fault_rows
 from harness.reports.page.plots import plots
 from harness.reports.terminal import printable
 from harness.reports.trend import Point
@@ -34,6 +35,7 @@ def render(
             colour=colour_beside(report, comparison),
             totals=summary.totals(report),
             sections=summary.sections(report),
+            faults=fault_rows(report),
             build_notes=summary.changes_to_the_build(report),
             reach=summary.reach(report),
             data=CellData(report, comparison),

@@ -15,7 +15,7 @@ from .blame import reply_to
 from .frames import Message, encode_frame, read_frame
 from .patched_modules import use_patched_modules
 from .probes import MET_IN_FUNCTIONS, take_probes_met
-from .registry import OPERATIONS
+from .registry import CLEAN_UPS, OPERATIONS
 from .stand_ins import RAISED, StandInError
 
 
@@ -34,7 +34,6 @@ def main(settings: Message) -> None:
     version = _SUBJECTS[settings["subject"]]()
     gc.freeze()
     gc.enable()
-    from .staged import remove_folder
 
     try:
         with contextlib.suppress(EOFError, BrokenPipeError):
@@ -45,7 +44,8 @@ def main(settings: Message) -> None:
                 reply, ran = _answer(request), take_probes_met()
                 send(number, {**reply, "ran": ran} if ran else reply)
     finally:
-        remove_folder()  # On a user's own host, no runner clears up after us.
+        for clean_up in CLEAN_UPS:
+            clean_up()
     os._exit(0)  # TensorFlow's own teardown takes seconds under emulation.
 
 
@@ -56,6 +56,7 @@ def _import_full() -> str:
         full_runtime,
         graph_files,
         proto_files,
+        reproducers,
         saving,
         staged_sessions,
         tflite,
@@ -69,7 +70,7 @@ def _import_py() -> str:
     from .native_modules import standing_in_for_native_modules
 
     with standing_in_for_native_modules() as version:
-        from . import graph_files, py_runtime, saving, staged, tflite  # noqa: F401
+        from . import graph_files, py_runtime, reproducers, saving, tflite  # noqa: F401
     return version
 
 

@@ -1,0 +1,1 @@
+"""From a fault to what its bug report needs: the smallest input, reproducers and the fix."""

@@ -1,0 +1,116 @@
+"""Gathers what a bug report says of one sighting, and writes its folder."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from harness.engine.investigation import Evidence, run_control
+from harness.errors import BadInputError
+from harness.explaining.reproducers import (
+    Reproducer,
+    reproducers,
+    templates,
+    title_of,
+    writing_step,
+)
+from harness.explaining.sightings import Sighting
+from harness.explaining.steps import faulty_step
+from harness.explaining.trials import Tried, run_on, tried
+from harness.judging.diagnosis import diagnose
+from harness.judging.results import Control
+from harness.patching.edit_rules import FIXES, Change, originals_of, place_of
+from harness.reports.explanation import side_by_side
+from harness.reports.replays import Replay
+from harness.reports.storage import to_json
+from harness.subjects.full import REFERENCE_ENDPOINT
+from harness.subjects.selection import Subjects
+from harness.subjects.subject import sources_of_subjects
+
+REPORT, FIX, REPLAY = "README.md", "fix.diff", "replay.json"
+
+
+@dataclass(frozen=True)
+class BugReport:
+    sighting: Sighting
+    control: Control
+    writer: Reproducer | None
+    tries: Sequence[Tried]
+
+    @classmethod
+    def of(cls, sighting: Sighting) -> "BugReport":
+        control = run_control(sighting.prepared, Evidence(sighting.cases, sighting.check))
+        is_anywhere = control.outcome == "fails" or _is_about_any_cpu(sighting)
+        is_only_there = (
+            control.outcome == "passes" and not is_anywhere and sighting.endpoint.is_big_endian
+        )
+
+        def is_faithful(each: Tried) -> bool:
+            ending = each.at_fault or (each.on_amd64 if is_anywhere else None)
+            shows = ending is None or ending.has_failed
+            return shows and not (is_only_there and each.on_amd64.has_failed)
+
+        step, writer = faulty_step(sighting), writing_step(sighting)
+        # The scenario's own file has more in it than a reader should need.
+        written = run_on(sighting, writer, REFERENCE_ENDPOINT).files if writer else None
+        for files in [written, None] if written else [None]:
+            made = reproducers(sighting, step, files) if step else []
+            tries = [each for each in (tried(sighting, one) for one in made) if is_faithful(each)]
+            if tries and (len(tries) == len(made) or not files):
+                return cls(sighting, control, writer if files else None, tries)
+        return cls(sighting, control, None, [])
+
+    def files(self) -> dict[str, bytes]:
+        sighting, prepared = self.sighting, self.sighting.prepared
+        pool, name = prepared.pool, sighting.finding.id if sighting.finding else None
+        versions = pool.subjects.wheel.pin(), pool.subjects.tree().name
+        replay = Replay.of(prepared.cell, sighting.cases, pool.settings, *versions, name)
+        programs = [*filter(None, [self.writer]), *(each.reproducer for each in self.tries)]
+        texts = {REPLAY: to_json(replay), **{each.name: each.text for each in programs}}
+        fix, diff = FIXES.get(name or ""), ""
+        if fix and fix.edits:
+            try:
+                diff = texts[FIX] = fix.as_patch(originals_of(pool.subjects)).text
+            except BadInputError:
+                fix = None  # Our rules are for the current trees.
+        texts[REPORT] = self._markdown(fix, diff)
+        inputs = {path: data for each in programs for path, data in each.files.items()}
+        return inputs | {path: text.encode() for path, text in texts.items()}
+
+    def _markdown(self, fix: Change | None, diff: str) -> str:
+        sighting, prepared = self.sighting, self.sighting.prepared
+        difference = diagnose(sighting.check)
+        template = templates().get_template("report.md.jinja")
+        return template.render(
+            report=self,
+            title=title_of(sighting),
+            finding=sighting.finding,
+            sources=sources_of_subjects(),
+            cell=prepared.cell,
+            side=sighting.check.side,
+            endpoint=sighting.endpoint,
+            subjects=prepared.pool.subjects,
+            facts=prepared.pool.facts,
+            inputs="\n".join(map(prepared.describe, sighting.cases)),
+            difference=difference,
+            compared="\n".join(side_by_side(difference)),
+            places=[*_places(sighting, prepared.pool.subjects)],
+            fix=fix,
+            diff=diff,
+        )
+
+
+def _is_about_any_cpu(sighting: Sighting) -> bool:
+    return sighting.finding is not None and not sighting.finding.byte_order
+
+
+def _places(sighting: Sighting, subjects: Subjects) -> Iterator[str]:
+    """Each as `file:line` in this run's source. A new failure has only its patch's files."""
+    if sighting.finding is None:
+        yield from subjects.patched().paths_taken_by(sighting.endpoint.subject)
+        return
+    original = originals_of(subjects)
+    for file, pattern in sighting.finding.source.items():
+        path = place_of(file, original)
+        if path and (found := re.search(pattern, original(path), re.MULTILINE)):
+            line = original(path).count("\n", 0, found.end()) + 1
+            yield f"{path}:{line}"

@@ -1,0 +1,177 @@
+"""Writes a faulty step as programs that need only TensorFlow. Each request has a template."""
+
+import functools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from harness.engine.client import Client
+from harness.engine.trial import REFUSED
+from harness.errors import BadInputError
+from harness.explaining import literals
+from harness.explaining.op_calls import GRAPH_FILE, closed_graph, raw_op_calls
+from harness.explaining.sightings import Sighting, is_python
+from harness.explaining.steps import Step, faulty_step, is_the_same_on, step_of_case
+from harness.formats.literals import element_type
+from harness.formats.tensor_protos import tensor_fields
+from harness.formats.tflite import TENSOR_TYPES, buffer_parts
+from harness.judging.diagnosis import diagnose
+from harness.protocol.wire import from_wire
+from harness.reports import markdown
+from harness.subjects.full import REFERENCE_ENDPOINT
+from harness.subjects.py import Py
+from harness.values.cells import Side
+from harness.values.endpoints import Endpoint
+from harness.values.tensor import Tensor
+from harness.workers.python.messages import Files
+
+PYTHON, CPP, WRITER = "reproducer.py", "reproducer.cc", "write.py"
+_TEMPLATES = Path(__file__).with_name("templates")
+_SAME_TEMPLATE = {
+    **dict.fromkeys(["save_constants", "save_variables"], "save_model"),
+    **dict.fromkeys(["write_literals", "read_literals", "compile_xla_consts"], "xla"),
+}
+# Python reaches these through the same C++.
+_SHARED_WITH_PYTHON = ("run_graph", "read_records", "write_records", "write_snapshot")
+_WRITING_STEPS = ("save_model", "save_with_builder", "write_graph", "write_tflite")
+# `tf.constant` gives these typed fields, and only `tf.constant` makes a top-level Const.
+_NEVER_CONTENT = ("bool", "complex64", "complex128", "quint16", "uint16", "string")
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    name: str
+    text: str
+    files: Files
+    """What it reads."""
+
+
+def reproducers(sighting: Sighting, step: Step, files: Files | None = None) -> list[Reproducer]:
+    """They read `files`, or else those that the scenario's writer gave."""
+    names = [PYTHON] * _is_within_pythons_reach(sighting, step)
+    names += [CPP] * (not is_python(sighting.endpoint) and step.expected != REFUSED)
+    return [each for name in names if (each := _rendered(sighting, step, name, files))]
+
+
+def writing_step(sighting: Sighting) -> Reproducer | None:
+    """What writes, on amd64, the file that the reader gets wrong."""
+    cell, requests = sighting.prepared.cell, sighting.requests(Side.WRITER)
+    if sighting.check.side is Side.WRITER or cell.writer != REFERENCE_ENDPOINT or requests[1:]:
+        return None
+    step = step_of_case(sighting, requests[0]) if requests else None
+    if step is None or _template_for(step) not in _WRITING_STEPS:
+        return None
+    return _rendered(sighting, step, WRITER, {})
+
+
+def standalone_script(sighting: Sighting) -> str:
+    """One Python file, which carries what it reads."""
+    step = faulty_step(sighting)
+    reached = step and _is_within_pythons_reach(sighting, step)
+    if not (step and reached and (script := _rendered(sighting, step, PYTHON, is_alone=True))):
+        why = "no short program on TensorFlow's API shows this fault"
+        if not is_python(sighting.endpoint):
+            why = "no Python API reaches this fault in TensorFlow's C++"
+        raise BadInputError(
+            f"there is no standalone script for {sighting.prepared.cell.id}: {why}. "
+            "Give the file to `tf-crossarch explain`, which writes C++ too."
+        )
+    return script.text
+
+
+def title_of(sighting: Sighting) -> str:
+    if sighting.finding:
+        return sighting.finding.title
+    cell, difference = sighting.prepared.cell, diagnose(sighting.check)
+    return f"{cell.op or cell.scenario} gives a wrong {difference.what}: {difference.cause}"
+
+
+def _is_within_pythons_reach(sighting: Sighting, step: Step) -> bool:
+    if is_python(sighting.endpoint) or step.operation in _SHARED_WITH_PYTHON:
+        return True
+    if step.operation == "run_tflite":  # Python makes only one interpreter of a model.
+        return isinstance(sighting.check.observed, Tensor) and "second" not in sighting.check.what
+    # Python has a SavedModel loader of its own.
+    python = Endpoint.of(Py.name, sighting.endpoint.architecture)
+    return step.operation == "load_saved_model" and is_the_same_on(python, sighting, step)
+
+
+def _template_for(step: Step) -> str:
+    return _SAME_TEMPLATE.get(step.operation, step.operation)
+
+
+def _rendered(
+    sighting: Sighting, step: Step, name: str, files: Files | None = None, is_alone: bool = False
+) -> Reproducer | None:
+    template = f"{_template_for(step)}{Path(name).suffix}.jinja"
+    if not (_TEMPLATES / template).is_file():
+        return None
+    pool, cell = sighting.prepared.pool, sighting.prepared.cell
+    wheel, request, expected = Client(pool, REFERENCE_ENDPOINT), step.requests[-1], step.expected
+    given = dict(step.requests[0].get("files", {}) if files is None else files)
+    facts: dict[str, object] = {"check": sighting.check.what}
+    if isinstance(expected, Tensor):
+        is_content = expected.size > 1 and expected.dtype.name not in _NEVER_CONTENT
+        is_plain = cell.encoding == ("tensor_content" if is_content else "typed")
+        facts["is_plain"] = is_plain = is_plain or step.operation == "save_constants"
+        if step.operation == "save_model" and cell.placement == "top_level" and not is_plain:
+            return None
+        if step.operation in ("read_tflite", "write_tflite", "load_tflite"):
+            facts |= {"case": expected, "tensor_type": TENSOR_TYPES[expected.dtype.name]}
+            expected, facts["text"] = buffer_parts(expected)
+        elif cell.encoding:
+            proto = wheel.schema.new("TensorProto", **tensor_fields(expected, cell.encoding))
+            facts["proto"] = proto.SerializeToString()
+    if step.operation == "run_graph":
+        calls = [raw_op_calls(wheel, each) for each in step.requests if name == PYTHON]
+        facts["calls"] = [call for some in calls for call in some]
+        if len(step.requests) > 1 and not facts["calls"]:
+            return None
+        if facts["calls"]:
+            del given[GRAPH_FILE]
+        elif cell.scenario != "const_frozen_graph":
+            given["graph.pbtxt"] = wheel.schema.to_text(closed_graph(wheel.schema, request))
+            del given[GRAPH_FILE]
+    text = (
+        templates()
+        .get_template(template)
+        .render(
+            facts,
+            title=title_of(sighting),
+            cpu=sighting.endpoint.architecture.name,
+            version=pool.version_of(sighting.endpoint),
+            cell=cell,
+            request=request,
+            operation=step.operation,
+            output=step.output,
+            expected=expected,
+            has_value=isinstance(expected, Tensor),
+            files=given,
+            is_alone=is_alone,
+            only_writes=name == WRITER,
+        )
+    )
+    return Reproducer(name, text, given)
+
+
+@functools.cache
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    spellings = "array comment cpp_string cpp_type cpp_values dtype_of octets packed".split()
+    environment.filters |= {name: getattr(literals, name) for name in spellings}
+    environment.filters |= {"quoted": ascii, "from_wire": from_wire, "element_type": element_type}
+    environment.filters |= {"text": markdown.text, "code": markdown.code, "block": markdown.block}
+    environment.tests["using"] = _is_using
+    environment.globals["REFUSED"] = REFUSED
+    return environment
+
+
+def _is_using(code: str, name: str) -> bool:
+    return bool(re.search(rf"(?<![\w.]){name}[.(]", code))

@@ -1,0 +1,143 @@
+"""Runs cells until a fault shows, in the smallest case that shows it."""
+
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from harness.engine.batches import PreparedCell
+from harness.engine.generation import draw_cases
+from harness.engine.pool import WorkerPool
+from harness.engine.profiles import PROFILES
+from harness.engine.scenario import Scenario, Scope, bundled_cells
+from harness.engine.sweep_batches import prepare
+from harness.environments.cpp.trees import RELEASE_2_14
+from harness.environments.settings import Settings
+from harness.errors import BadInputError, UnsupportedError
+from harness.judging.ledger import Finding, Ledger
+from harness.judging.observations import Check
+from harness.judging.shrinking import complexity, shrink
+from harness.subjects import SUBJECTS
+from harness.subjects.full import REFERENCE_ENDPOINT
+from harness.subjects.wheel_subject import WheelSubject
+from harness.values.cases import Case
+from harness.values.cells import Cell, Side
+from harness.values.dtypes import STRING, as_dtype
+from harness.values.endpoints import Endpoint
+from harness.values.tensor import Tensor
+from harness.workers.python.frames import Message
+
+_OLDER_WHEELS = ("2.21", RELEASE_2_14)
+_FAMILIAR_DTYPES = ("int32", "float32", "complex64")
+_CELLS_TRIED_FOR_A_DTYPE = 3
+
+
+@dataclass(frozen=True)
+class Sighting:
+    prepared: PreparedCell
+    cases: Sequence[Case]
+    check: Check
+    finding: Finding | None
+    """None for a failure that the ledger does not know."""
+    all_requests: Sequence[tuple[Side, Message]]
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return self.prepared.cell.endpoint(self.check.side)
+
+    def requests(self, side: Side) -> list[Message]:
+        return [request for asked, request in self.all_requests if asked is side]
+
+
+def is_python(endpoint: Endpoint) -> bool:
+    return issubclass(SUBJECTS[endpoint.subject], WheelSubject)
+
+
+def sighting_in(prepared: PreparedCell, cases: Sequence[Case], name: str | None) -> Sighting | None:
+    """A failure of these cases, or else the ledger's entry of that name."""
+    prepared.is_diagnosing = True
+    judged = prepared.run(cases)
+    if check := judged.failure():
+        return Sighting(prepared, cases, check, None, judged.requests)
+    for judgement in judged.judgements:
+        check = judgement.limit_check if name and judgement.limit == name else None
+        if check := check or judgement.seen.get(name or ""):
+            finding = prepared.ledger.findings[name or ""]
+            return Sighting(prepared, cases, check, finding, judged.requests)
+    return None
+
+
+def versions_to_try(given: Settings) -> Iterator[Settings]:
+    """Those asked for. If none was, older ones follow, for a fault that upstream has mended."""
+    yield given
+    if (given.tf_version, given.cc) == (Settings.tf_version, Settings.cc):
+        yield replace(given, cc=RELEASE_2_14)
+        yield from (replace(given, tf_version=version) for version in _OLDER_WHEELS)
+
+
+def cells_with(pool: WorkerPool, finding: Finding) -> list[tuple[Scenario, Cell]]:
+    """Those for which the ledger predicts it, the easiest to understand first."""
+
+    def strangeness(pair: tuple[Scenario, Cell]) -> tuple[bool, ...]:
+        cell = pair[1]
+        return (
+            REFERENCE_ENDPOINT not in (cell.writer, cell.reader),
+            *(cell.dtype != name for name in _FAMILIAR_DTYPES),
+            cell.scenario != "const_public_api",
+            cell.placement != "top_level",
+            not (finding.byte_order or is_python(cell.reader)),
+        )
+
+    cells = sorted(bundled_cells(pool.endpoints(), _scope(pool)), key=strangeness)
+    pairs = itertools.product(finding.predictions, cells)
+    covered = (pair for prediction, pair in pairs if prediction.covers(pair[1], pool.version_of))
+    return [*{cell: (scenario, cell) for scenario, cell in covered}.values()]
+
+
+def smallest_sighting(pool: WorkerPool, ledger: Ledger, finding: Finding) -> Sighting:
+    tried = Counter[str | None]()
+    for scenario, cell in cells_with(pool, finding):
+        tried[cell.dtype] += 1
+        if tried[cell.dtype] > _CELLS_TRIED_FOR_A_DTYPE:
+            continue
+        try:
+            if sighting := _smallest_in(prepare(pool, ledger, scenario, cell), finding):
+                return sighting
+        except UnsupportedError:
+            continue
+    raise BadInputError(f"{finding.id} does not show in this TensorFlow")
+
+
+def _smallest_in(prepared: PreparedCell, finding: Finding) -> Sighting | None:
+    @functools.cache
+    def seen(case: Case) -> Sighting | None:
+        sighting = sighting_in(prepared, [case], finding.id)
+        return sighting if sighting and sighting.finding == finding else None
+
+    def is_predicted(case: Case) -> bool:
+        own = (each for each in prepared.predictions if each.finding == finding.id)
+        return any(p.applies_to(case) and p.applies_to_call(prepared.describe(case)) for p in own)
+
+    cell, scope = prepared.cell, _scope(prepared.pool)
+    cases = prepared.scenario.cases_in(cell, scope)
+    drawn = sorted(draw_cases(cases, scope.profile, cell.topic), key=complexity)
+    if cell.dtype and isinstance(drawn[0], Tensor):
+        plain = cases.fit(_one_and_two(cell.dtype))
+        if is_predicted(plain) and seen(plain):
+            return seen(plain)
+    for case in filter(seen, filter(is_predicted, drawn)):
+        return seen(shrink(case, prepared.fit_for(case), lambda smaller: bool(seen(smaller))))
+    return None
+
+
+def _one_and_two(name: str) -> Tensor:
+    """Values that a reader knows at sight. As a complex number they are one element."""
+    if (dtype := as_dtype(name)) is STRING:
+        return Tensor.of_strings([b"one", b"two"])
+    two = 1 << (dtype.bits - 2) if dtype.kind == "float" else 2
+    return Tensor.of_words(dtype, [dtype.exponent_mask - two if dtype.kind == "float" else 1, two])
+
+
+def _scope(pool: WorkerPool) -> Scope:
+    return Scope(pool.subjects, PROFILES["quick"])

@@ -1,0 +1,46 @@
+"""Our fixes mend their faults, and break nothing. The night runs these."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from harness.engine.cell_runs import CellRunner
+from harness.engine.pool import WorkerPool
+from harness.engine.profiles import PROFILES
+from harness.explaining.sightings import cells_with
+from harness.judging.ledger import Ledger
+from harness.patching.edit_rules import FIXES, originals_of
+from harness.values.cells import Verdict
+from tests.end_to_end.commands import command
+
+pytestmark = [pytest.mark.s390x, pytest.mark.slow]
+LEDGER = Ledger.read()
+MENDED = [name for name, fix in FIXES.items() if fix.edits]
+
+
+def is_in_the_wheels_native_code(finding, cell_id):
+    """No patch reaches that."""
+    return finding == "float8-checkpoint-refused" and cell_id.endswith("full-amd64]")
+
+
+@pytest.mark.parametrize("tree", ["pinned", "newest"])
+def test_all_of_them_together(tree, tmp_path):
+    (tmp_path / "all.diff").write_text(command("patch", "all", "--cc=pinned").stdout)
+    options = f"--patch={tmp_path / 'all.diff'}", f"--cc={tree}", f"--xarch-report={tmp_path}"
+    ran = command("prove", *options, "--xarch-runner=qemu", "-n", "auto")
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    after = json.loads((tmp_path / "after/report.json").read_text())["cells"]
+    left = {(name, cell["id"]) for cell in after for name in cell["known_faults"] if name in MENDED}
+    assert not [pair for pair in left if not is_in_the_wheels_native_code(*pair)]
+
+
+@pytest.mark.parametrize("name", MENDED)
+def test_one_alone(pool, name):
+    patch = FIXES[name].as_patch(originals_of(pool.subjects))
+    with WorkerPool(replace(pool.settings, patches=(patch,), cc="pinned")) as patched:
+        runner = CellRunner(patched, LEDGER, PROFILES["quick"], 1, use_control=False)
+        for scenario, cell in cells_with(pool, LEDGER.findings[name]):
+            result = runner.run(scenario, cell).result
+            assert result.verdict not in (Verdict.FAIL, Verdict.ERROR), result
+            assert name not in result.known_faults or is_in_the_wheels_native_code(name, cell.id)
