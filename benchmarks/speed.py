@@ -25,6 +25,7 @@ import request_times
 
 from harness.environments import wheels
 from harness.environments.settings import Settings
+from harness.patching.edit_rules import Change, Edit, originals_of
 from harness.reports.folder import read_report
 from harness.reports.markdown import table
 from harness.reports.model import Report
@@ -33,7 +34,12 @@ from harness.subjects.selection import Subjects
 HERE = Path(__file__).absolute().parent
 COMMAND = [sys.executable, "-m", "harness"]
 ONE_CELL = "const_saved_model[int32-tensor_content-function-full-amd64-to-{}]"
-REPLAYS_TIMED = 7
+ONE_FILE_PATCHES = {
+    "a kernel": ("core/kernels/roll_op.cc", r"void Compute\(.*\n"),
+    "TFLite's interpreter": ("lite/core/subgraph.cc", r"Subgraph::Invoke\(\) \{\n"),
+    "the C++ runtime": ("tsl/util/byte_swap_array.cc", r" ByteSwapArray\([^{]*\{\n"),
+}
+"""Each file, and the head of a function in it, which gets a statement that does nothing."""
 REPEATS = 3
 OPERATIONS_SHOWN = 6
 Row = tuple[str, str, str]
@@ -61,9 +67,9 @@ def ratio(first: float, second: float, unit: str = "s") -> str:
     return f"{shown(first / second)} ({shown(first)} against {shown(second)} {unit})"
 
 
-def quietly(*command: str | Path, status: int = 0) -> str:
+def quietly(*command: str | Path) -> str:
     ended = subprocess.run(command, capture_output=True, text=True, check=False)
-    if ended.returncode != status:
+    if ended.returncode:
         output = (ended.stdout + ended.stderr)[-2000:]
         sys.exit(f"{command} ended with {ended.returncode}:\n{output}")
     return ended.stdout
@@ -101,19 +107,32 @@ class Benchmark:
 
     def emulation(self) -> Iterator[Row]:
         measured = ratio(self._baseline.seconds, self._run("--xarch-controls").seconds)
-        yield "Time on s390x, against the amd64 controls", "at most 3", measured
+        yield "Time on s390x, against the amd64 controls", "at most 2", measured
         yield "Tensors judged", "at least 20,000", f"{self._baseline.report.tensors_judged:,}"
 
-    def afresh(self) -> Iterator[Row]:
-        run = self._baseline
-        replays = [run.folder / cell.replay for cell in run.report.cells if cell.replay]
-        spread = replays[:: -(-len(replays) // REPLAYS_TIMED)]
-        replay = [*COMMAND, "replay", "--runner=qemu"]
-        total = sum(
-            seconds_of(functools.partial(quietly, *replay, file, status=1)) for file in spread
+    def prove(self) -> Iterator[Row]:
+        """A contributor's second try: the stock result is kept, and the patch is new."""
+        whole = self._run("-n", "2").seconds
+        for kind, (path, before) in ONE_FILE_PATCHES.items():
+            for attempt in "12":
+                edit = Edit(path, before, rf"\g<0>(void){time.time_ns()};\n")
+                patch = Change(kind, "", (edit,)).as_patch(originals_of(Subjects(Settings())))
+                (file := self._scratch / f"{attempt}.diff").write_text(patch.text)
+                options = f"--patch={file}", "--hypothesis-seed=1", "--xarch-runner=qemu", "-n", "2"
+                command = *COMMAND, "prove", *options, "-k", self._selection
+                seconds = seconds_of(functools.partial(quietly, *command))
+            yield (
+                f"`prove` of a patch to {kind}, against a run",
+                "at most 0.5",
+                ratio(seconds, whole),
+            )
+
+    def help(self) -> Iterator[Row]:
+        ours, bare = (
+            min(seconds_of(functools.partial(quietly, *command)) for _ in range(20))
+            for command in ([*COMMAND, "--help"], [sys.executable, "-c", ""])
         )
-        measured = ratio(run.report.tensors_judged / run.seconds, len(spread) / total, "a second")
-        yield "Rate, against one replay for each", "at least 1,000", measured
+        yield "`--help`, against starting Python", "at most 5", ratio(ours, bare)
 
     def docker(self) -> Iterator[Row]:
         """Side by side: from one run to the next, a shared machine drifts by more than the goal."""
@@ -170,7 +189,8 @@ class Benchmark:
             "the host": self._baseline.seconds - sum(self._waits.values()),
         }
         for part, seconds in parts.items():
-            yield f"Share of the time: {part}", "", f"{seconds / self._baseline.seconds:.0%}"
+            goal = "at most 12%" * (part == "the host")
+            yield f"Share of the time: {part}", goal, f"{seconds / self._baseline.seconds:.0%}"
 
 
 def main(arguments: Sequence[str]) -> None:

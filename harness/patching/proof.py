@@ -133,6 +133,8 @@ def prove(runs: Mapping[str, Report], selection: str) -> Proof:
         unjudged=[],
     )
     unjudged = _gaps(runs) if after.cells else []
+    if "before" in runs and (new := {cell.id for cell in after.cells} - earlier["after"].keys()):
+        unjudged.append(f"{counted(len(new), 'cell')} did not run without the patch: {min(new)}.")
     if changed := [new.id for _, old, new in anyway if old.symptom != new.symptom]:
         unjudged.append(
             f"{counted(len(changed), 'cell')} failed without the patch, and in another way with "
@@ -203,7 +205,9 @@ def _mended(earlier: Mapping[str, CellResult], after: Report) -> list[Mended]:
         # A fault that gave way to a failure is not mended.
         ended = (c for c in now if c.verdict is Verdict.FIXED or _shows_in_fewer_cases(c))
         gone = {cell.id: cell for cell in ended if name not in cell.known_faults}
-        left = [cell for cell in now if cell.id not in gone]
+        # Those that the patch cannot reach were not run again, and still have it.
+        latest = {each: earlier[each] for each in showed} | {cell.id: cell for cell in now}
+        left = [cell for cell in latest.values() if cell.id not in gone]
         fewer = [cell.id for cell in left if _shows_in_fewer_cases(cell) and cell.finding == name]
         if gone or fewer:
             counts = len(showed), len(showed) - len(gone)

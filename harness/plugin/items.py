@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 from harness.engine.cell_runs import Outcome
+from harness.engine.reach import reach_of_patches
 from harness.engine.scenario import Scenario
 from harness.engine.sweeps import kernels_for
 from harness.environments.cache import digest_of
@@ -98,6 +99,8 @@ def items_for(collector: pytest.Collector, scenario: Scenario) -> list[pytest.It
 
 
 def shard_and_order(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if config.option.xarch_reached:
+        items[:] = _reached(config, items)
     if config.option.xarch_controls:
         items[:] = _on_controls(items)
     cells = [item.cell for item in items if isinstance(item, CellItem)]
@@ -123,6 +126,17 @@ def shard_and_order(config: pytest.Config, items: list[pytest.Item]) -> None:
     items[:] = sorted((item for item in items if item not in others), key=urgency)
     if chosen := [(item.scenario, item.cell) for item in items if isinstance(item, CellItem)]:
         state_of(config).pool.planned_ops = kernels_for(chosen, state_of(config).scope)
+
+
+def _reached(config: pytest.Config, items: list[pytest.Item]) -> list[pytest.Item]:
+    """If the patches reach none, all run, and the report shows that no changed line did."""
+    reaches = reach_of_patches(state_of(config).pool.subjects)
+    cells = [item for item in items if isinstance(item, CellItem)]
+    others = {item for item in cells if not reaches(item.scenario, item.cell)}
+    if len(others) == len(cells):
+        return items
+    config.hook.pytest_deselected(items=list(others))
+    return [item for item in items if item not in others]
 
 
 def _on_controls(items: list[pytest.Item]) -> list[pytest.Item]:

@@ -21,6 +21,7 @@ def add_options(parser: pytest.Parser) -> None:
     option("--xarch-patch", metavar="FILE", action="append", help="a diff to apply; repeatable")
     option("--xarch-patch-partly", action="store_true", help=PARTLY_HELP)
     option("--xarch-coverage", action="store_true", help="report which changed lines ran")
+    option("--xarch-reached", action="store_true", help="only the cells that the patches can reach")
     option("--xarch-op", metavar="OP", action="append", help="sweep this op too; repeatable")
     option("--xarch-places", action="store_true", help="report which byte-order branches ran")
     option("--xarch-subject", metavar="URL", help="your own `full` endpoint")

@@ -132,6 +132,10 @@ class Subject(ABC):
         """Those whose kernels a change to this file bears on."""
         return ()
 
+    def is_built_on_demand(self, path: str) -> bool:
+        """Whether only the kernels that a sweep or a model asks for can hold this file's code."""
+        return False
+
     def costly_dtypes(self, op: str) -> Collection[str]:
         """Those that each add to the time that the op's kernel takes to build."""
         return ()

@@ -72,6 +72,10 @@ class TreeSubject(Subject, Generic[R]):
             self._ops_by_path[path] = [] if is_core else self.recipe.ops_in(path)
         return self._ops_by_path[path]
 
+    def is_built_on_demand(self, path: str) -> bool:
+        is_kernels = "/kernels/" in path and (self.source() / path).exists()
+        return is_kernels and not self._stock_contents.depends_on(path)
+
     def ops_lacking(self, ops: Collection[str]) -> dict[str, str]:
         return self.recipe.ops_lacking(ops)
 

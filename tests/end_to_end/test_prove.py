@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness.patching.edit_rules import MUTANTS, Change, Edit, originals_of
+from harness.reports.folder import read_report
 from tests.end_to_end.commands import command
 
 pytestmark = pytest.mark.s390x
@@ -50,6 +51,20 @@ def test_a_fix_is_proved_as_far_as_its_lines_ran(prove):
     assert [(m["finding"], m["cells_after"]) for m in proof["mended"]] == [
         ("complex-const-overrun", 0)
     ]
+
+
+def test_a_second_proof_runs_only_what_the_patch_reaches(pool, tmp_path):
+    edit = Edit("core/kernels/roll_op.cc", r"void Compute\(.*\n", r"\g<0>    VLOG(9);\n")
+    patch = Change("mine", "", (edit,)).as_patch(originals_of(pool.subjects))
+    (tmp_path / "my.diff").write_text(patch.text)
+    options = f"--patch={tmp_path}/my.diff", "--xarch-runner=qemu", "--hypothesis-seed=1"
+    for folder in tmp_path / "first", tmp_path / "second":
+        cells = f"Roll- or {CC_ALONE} or {NO_CC}"
+        ran = command("prove", *options, "-k", cells, f"--xarch-report={folder}")
+        assert ran.returncode == 0, ran.stdout + ran.stderr
+    first, second = (read_report(tmp_path / name / "before") for name in ("first", "second"))
+    assert first == second and len(second.cells) == 3
+    assert [cell.op for cell in read_report(folder / "after").cells] == ["Roll"]
 
 
 def test_a_mutant_breaks_something(prove):

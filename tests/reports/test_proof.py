@@ -78,3 +78,15 @@ def test_partly_fixed_says_what_is_mended_and_what_remains():
     assert (proof.exit_status, fault.state) == (0, "partly fixed")
     assert (fault.mended.ids, fault.in_fewer_cases) == ([before[0].id], [before[2].id])
     assert "| 1 cell: const_saved_model; int16; full-amd64 to py-s390x | 2 cells" in table
+
+
+def test_a_fault_remains_in_the_cells_that_the_patch_cannot_reach():
+    before = [cell(dtype, **KNOWN) for dtype in ("int16", "int32")]
+    proof, table = proved(before, patched(cell("int16", "fixed")))
+    (fault,) = proof.mended
+    assert (fault.state, fault.remaining.ids) == ("partly fixed", [before[1].id])
+    assert "run only without it: 1 more" in table
+
+
+def test_a_cell_that_ran_only_with_the_patch_is_not_judged():
+    assert proved([cell("int16")], patched(cell("int16"), cell("int32")))[0].exit_status == 3

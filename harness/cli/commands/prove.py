@@ -6,17 +6,17 @@ its changed lines ran.
 """
 
 import argparse
-import random
+import datetime
 import shlex
-import sys
 import tempfile
 from pathlib import Path
 
 from harness.cli.arguments import add_json_option
 from harness.engine.scenario import bundled_scenarios
 from harness.engine.sweeps import Sweep
-from harness.environments.cache import Cache
+from harness.environments.cache import Cache, progress
 from harness.errors import BadInputError, CouldNotRunError
+from harness.patching.baselines import Baseline
 from harness.patching.branches import split_branch
 from harness.patching.proof import changes_code, prove
 from harness.patching.proof_table import as_markdown
@@ -35,7 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--base", metavar="REV", help="judge what the checkout has changed since it left REV"
     )
-    parser.add_argument("--hypothesis-seed", default=str(random.SystemRandom().randrange(2**32)))
+    today = f"{datetime.date.today():%Y%m%d}"
+    parser.add_argument("--hypothesis-seed", default=today, help="default: today's date")
     parser.add_argument("--xarch-report", metavar="DIR", type=Path, help="keep the reports here")
     add_json_option(parser)
 
@@ -48,23 +49,26 @@ def execute(arguments: argparse.Namespace) -> int:
         if arguments.base:
             checkout, diff = Path(tree or ".").expanduser().resolve(), Path(scratch, "branch.diff")
             tree, patches = split_branch(Cache(), checkout, arguments.base, diff), [diff, *patches]
-        runs = _runs(arguments, tree, [f"--xarch-patch={name}" for name in patches])
+        folder = arguments.xarch_report or Path(scratch)
+        runs = _runs(arguments, tree, [f"--xarch-patch={name}" for name in patches], folder)
     proof = prove(runs, shlex.join(arguments.pytest_arguments))
     print(to_json(proof) if arguments.json else as_markdown(proof))
     return proof.exit_status
 
 
-def _runs(arguments: argparse.Namespace, tree: str | None, patches: list[str]) -> dict[str, Report]:
+def _runs(
+    arguments: argparse.Namespace, tree: str | None, patches: list[str], folder: Path
+) -> dict[str, Report]:
     runs: dict[str, Report] = {}
 
     def run(name: str, *options: str) -> Report:
-        print(f"tf-crossarch: the run called {name}", file=sys.stderr)
-        kept = [f"--xarch-report={arguments.xarch_report / name}"] if arguments.xarch_report else []
+        progress.info("the run called %s", name)
+        kept = f"--xarch-report={folder / name}"
         # A mended fault is red to pytest; the table says all that matters about those cells.
         quiet = ["-q", "--tb=no", "-rN", "--xarch-no-control"]
         same = [f"--hypothesis-seed={arguments.hypothesis_seed}", f"--xarch-cc={tree or ''}"]
         session = run_session(
-            [*quiet, *arguments.pytest_arguments, *same, *kept, *options], to_stderr=True
+            [*quiet, *arguments.pytest_arguments, *same, kept, *options], to_stderr=True
         )
         is_out_of_reach = session.report and _is_out_of_reach(session.report)
         if session.status == BadInputError.exit_code and not is_out_of_reach:
@@ -74,23 +78,28 @@ def _runs(arguments: argparse.Namespace, tree: str | None, patches: list[str]) -
         runs[name] = session.report
         return session.report
 
+    patched = [*patches, "--xarch-coverage", "--xarch-reached"]
     # First, so that a patch which does not apply is refused soon.
-    after = run("after", *patches, "--xarch-coverage")
+    after = run("after", *patched)
     if after.cells:
         tree = after.runs[0].cc  # The patch may have chosen it.
-        # So may it have added ops, and they must be judged without it too.
-        quick = {
-            op
-            for each in bundled_scenarios().values()
-            if isinstance(each, Sweep)
-            for op in each.quick
-        }
-        added = {cell.op for cell in after.cells if cell.op} - quick
-        ops = [f"--xarch-op={op}" for op in sorted(added)]
-        run("before", *ops)
-        if run("control", *patches, "--xarch-coverage", "--xarch-controls").counts[Verdict.FAIL]:
+        ops = [f"--xarch-op={op}" for op in _ops_added(after)]
+        baseline = Baseline(after, [*arguments.pytest_arguments, *ops], folder / "before")
+        if before := baseline.restore():
+            progress.info("the run called before is the one of %s", before.runs[0].started)
+            runs["before"] = before
+        else:
+            baseline.keep(run("before", *ops))
+        if run("control", *patched, "--xarch-controls").counts[Verdict.FAIL]:
             run("control-before", *ops, "--xarch-controls")
     return runs
+
+
+def _ops_added(after: Report) -> list[str]:
+    """By the patch. They must be judged without it too."""
+    sweeps = (each for each in bundled_scenarios().values() if isinstance(each, Sweep))
+    quick = {op for sweep in sweeps for op in sweep.quick}
+    return sorted({cell.op for cell in after.cells if cell.op} - quick)
 
 
 def _is_out_of_reach(report: Report) -> bool:
