@@ -6,9 +6,7 @@ returns the exit status. Its docstring is its help.
 
 import argparse
 import importlib
-import logging
 import os
-import pkgutil
 import sys
 from collections.abc import Sequence
 
@@ -33,17 +31,22 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         epilog="Exit status: 0 all is well, 1 findings, 2 bad usage or input, 3 could not run.",
     )
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    names = [name for _, name, _ in pkgutil.iter_modules(commands.__path__)]
-    for name in argv[:1] if argv and argv[0] in names else names:  # Each costs an import.
-        module = importlib.import_module(f"{commands.__name__}.{name}")
-        about = module.__doc__ or ""
-        command = subparsers.add_parser(
-            name, help=about.splitlines()[0], description=about, allow_abbrev=False
-        )
-        command.set_defaults(module=module)
-        module.add_arguments(command)
+    (folder,) = commands.__path__
+    for file in sorted(os.listdir(folder)):
+        name = file.removesuffix(".py")
+        if name.startswith("_") or name == file:
+            continue
+        # Importing a command takes a second, so only the chosen one is.
+        with open(f"{folder}/{file}", encoding="utf-8") as source:
+            summary = source.readline().strip('"\n')
+        command = subparsers.add_parser(name, help=summary, allow_abbrev=False)
+        if name in argv[:1]:
+            module = importlib.import_module(f"{commands.__name__}.{name}")
+            command.description = module.__doc__
+            command.set_defaults(module=module)
+            module.add_arguments(command)
     arguments, others = parser.parse_known_args(argv)
-    if others and not getattr(arguments.module, "TAKES_PYTEST_ARGUMENTS", False):
+    if others and not getattr(vars(arguments).get("module"), "TAKES_PYTEST_ARGUMENTS", False):
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     arguments.pytest_arguments = others
     return arguments
@@ -51,6 +54,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def _execute(arguments: argparse.Namespace) -> int:
     # Here, because a Ctrl-C during an import at the top would give a traceback.
+    import logging
+
     from harness.environments.cache import progress
     from harness.reports.terminal import printable
 

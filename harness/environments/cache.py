@@ -5,6 +5,7 @@ inventory. Anything else is built again, so an interruption or damage mends itse
 """
 
 import contextlib
+import fcntl
 import functools
 import hashlib
 import json
@@ -18,10 +19,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import filelock
 import platformdirs
 
+from harness.environments.host import checked_host
 from harness.errors import HarnessError, SetupError
 
 progress = logging.getLogger("harness.progress")
@@ -45,6 +48,8 @@ class BuildStep:
     """All that decides the result: JSON values, bytes and other steps."""
     build: "Callable[[Cache, Path], None]"
     takes: str = "a few seconds"
+    gigabytes: float = 0
+    """The room that it needs while it is built, if that is worth asking for first."""
 
     @functools.cached_property
     def folder_name(self) -> str:
@@ -56,11 +61,39 @@ class Cache:
         chosen = root or os.environ.get("TF_CROSSARCH_CACHE")
         self.root = Path(chosen or platformdirs.user_cache_dir("tf-crossarch")).absolute()
         self._checked: set[str] = set()
+        self._use: BinaryIO | None = None
+
+    def __del__(self) -> None:
+        if self._use:
+            self._use.close()
 
     def has(self, step: BuildStep) -> bool:
-        if step.folder_name not in self._checked and is_intact(self.root / step.folder_name):
-            self._checked.add(step.folder_name)
+        if step.folder_name not in self._checked:
+            with contextlib.suppress(OSError):  # It may be read-only, and then nothing prunes it.
+                self._claim(fcntl.LOCK_SH)
+            if is_intact(self.root / step.folder_name):
+                self._checked.add(step.folder_name)
+                note_use(self.root / step.folder_name / INVENTORY)
         return step.folder_name in self._checked
+
+    @contextlib.contextmanager
+    def alone(self) -> Iterator[None]:
+        """While no run uses the cache. One that starts meanwhile waits."""
+        try:
+            self._claim(fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SetupError(f"a run is using {self.root}: try again when it has ended") from None
+        try:
+            yield
+        finally:
+            self._checked.clear()
+            self._claim(fcntl.LOCK_UN)
+
+    def _claim(self, how: int) -> None:
+        if self._use is None:
+            (self.root / "locks").mkdir(parents=True, exist_ok=True)
+            self._use = (self.root / "locks/in-use").open("ab")
+        fcntl.flock(self._use, how)
 
     def get(self, step: BuildStep) -> Path:
         """The step's folder, built first if need be."""
@@ -100,10 +133,16 @@ class Cache:
             ) from error
 
     def _build(self, step: BuildStep, folder: Path) -> None:
-        progress.info("setting up %s (%s)", step.name, step.takes)
-        started = time.monotonic()
+        checked_host()
         if folder.exists():
             shutil.rmtree(folder)
+        if (free := shutil.disk_usage(self.root).free / 1e9) < step.gigabytes:
+            raise SetupError(
+                f"{step.name} needs {step.gigabytes:g} GB, and {self.root} has {free:.1f} GB free. "
+                "Run `tf-crossarch cache prune`, or set TF_CROSSARCH_CACHE to a larger disk."
+            )
+        progress.info("setting up %s (%s)", step.name, step.takes)
+        started = time.monotonic()
         folder.mkdir()
         try:
             step.build(self, folder)
@@ -130,6 +169,12 @@ def scratch_in(folder: Path) -> Iterator[Path]:
     """Temporary space inside a step's folder, so that a killed run leaves nothing elsewhere."""
     with tempfile.TemporaryDirectory(prefix=".scratch-", dir=folder) as scratch:
         yield Path(scratch)
+
+
+def note_use(path: Path) -> None:
+    """Its time tells `cache prune` when it was last needed."""
+    with contextlib.suppress(OSError):
+        os.utime(path)
 
 
 def checksum(path: Path | str) -> int:

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from harness.environments.host import IN_OUR_IMAGE, checked_host
 from harness.errors import SetupError
 
 _LINES_SHOWN = 25
@@ -38,10 +39,11 @@ def run(
     stdin: bytes = b"",
 ) -> str:
     """Return the command's standard output. `doing` completes "could not ..."."""
+    checked_host()
     if shutil.which(command[0]) is None:
         raise SetupError(
-            f"could not {doing}: `{command[0]}` is not installed. Set-up needs Python, git and "
-            "apt on amd64 Linux; on another host, run it in a Debian container."
+            f"could not {doing}: `{command[0]}` is not installed. Set-up needs git, xz and "
+            f"apt. On a host without apt, {IN_OUR_IMAGE}."
         )
     result = subprocess.run(
         [*dying_with_us(), *command],

@@ -26,7 +26,7 @@ from harness.environments.cpp.sources import (
     worker_files,
 )
 from harness.environments.cpp.trees import Tree
-from harness.environments.debian import debian_root
+from harness.environments.debian.packages import debian_root
 from harness.environments.programs import Ops, Program, on_own_loader
 from harness.environments.toolchain import TOOLS, sysroot
 from harness.errors import BadInputError, SetupError
@@ -138,7 +138,7 @@ class Recipe(ABC):
             *map(Path.read_bytes, sorted(rules)),
         ]
         inputs = [self.tree.identity, TOOLS, sysroot(architecture), own]
-        return BuildStep(f"{self.name}-{architecture.name}", inputs, build, self.takes)
+        return BuildStep(f"{self.name}-{architecture.name}", inputs, build, self.takes, gigabytes=1)
 
     def derived(
         self,
@@ -166,7 +166,7 @@ class Recipe(ABC):
         name = f"{self.name}-{architecture.name}{'-patched' * bool(changed)}{'-ops' * bool(ops)}"
         takes = "up to a minute for each kernel that is new here" if ops else "a few seconds"
         inputs = [self.stock(architecture), dict(changed), probes, wanted]
-        return BuildStep(name, inputs, build, takes)
+        return BuildStep(name, inputs, build, takes, gigabytes=0.5)
 
     def program(self, architecture: Architecture, worker: BuildStep) -> Program:
         packages = f"libc6 libgcc-s1 libjsoncpp25 libnsync-cpp1 libstdc++6 {RUNTIME_PACKAGES}"

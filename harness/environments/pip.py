@@ -5,28 +5,35 @@ import sys
 import time
 from pathlib import Path
 
+from packaging.version import Version
+
+from harness.environments import pythons
 from harness.environments.cache import Cache, progress
 from harness.environments.commands import CommandError, run
 
 _ONE_DAY = 24 * 60 * 60
 
 
-def pip(*arguments: str | Path, doing: str, scratch: Path | None = None) -> str:
+def pip(
+    *arguments: str | Path, doing: str, scratch: Path | None = None, python: str = sys.executable
+) -> str:
     """pip unpacks in `scratch`, if given: the usual place may be too small, and is never swept."""
+    options = ["--disable-pip-version-check", "--no-input"]
+    options += [f"--python={python}"] if python != sys.executable else []
     return run(
-        [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-input", *arguments],
+        [sys.executable, "-m", "pip", *options, *arguments],
         # The user's settings say where packages come from, but not how much pip tells us.
         env={"PIP_QUIET": "0", "PIP_VERBOSE": "0"} | ({"TMPDIR": str(scratch)} if scratch else {}),
         doing=doing,
         remedy="Check the network and pip's settings, and that the package exists for Python "
-        f"{sys.version_info.major}.{sys.version_info.minor}.",
+        f"{' or '.join(pythons.VERSIONS)}.",
     )
 
 
-def download(requirement: str, *options: str, into: Path) -> None:
+def download(requirement: str, *options: str, into: Path, python: str = sys.executable) -> None:
     """One package, without its dependencies."""
     arguments = ("download", "--no-deps", *options, "-d", str(into), requirement)
-    pip(*arguments, doing=f"fetch {requirement}", scratch=into)
+    pip(*arguments, doing=f"fetch {requirement}", scratch=into, python=python)
 
 
 def versions_of(cache: Cache, package: str) -> list[str]:
@@ -38,13 +45,29 @@ def versions_of(cache: Cache, package: str) -> list[str]:
         if known and time.time() - remembered.stat().st_mtime < _ONE_DAY:
             return known
         try:
-            listing = pip("index", "versions", "--pre", package, doing=f"list {package}'s releases")
-            if not (listed := re.search("Available versions: (.+)", listing)):
-                raise CommandError(f"pip listed no release of {package}: {listing}", listing)
-            known = listed[1].split(", ")
+            known = _listed(package)
         except CommandError:
             if not known:
                 raise
             progress.info("cannot list %s's releases; the newest known is %s", package, known[0])
         remembered.write_text("\n".join(known))
         return known
+
+
+def _listed(package: str) -> list[str]:
+    """For any Python that we can run it on, the newest first."""
+    found: set[str] = set()
+    doing = f"list {package}'s releases"
+    failure = CommandError(f"could not {doing}: pip gave none", "")
+    for python in pythons.VERSIONS:
+        try:
+            listing = pip(
+                "index", "versions", "--pre", f"--python-version={python}", package, doing=doing
+            )
+        except CommandError as error:
+            failure = error
+        else:
+            found.update(*(line.split(", ") for line in re.findall("versions: (.+)", listing)))
+    if not found:
+        raise failure
+    return sorted(found, key=Version, reverse=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.commands import run
-from harness.environments.debian import unpack_packages
+from harness.environments.debian.packages import unpack_packages
 from harness.environments.programs import READ_WORKER, Program, on_own_loader, python_worker_text
 from harness.environments.py_native import VERSIONS, NativePackages
 from harness.environments.releases import version_of

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from harness.environments.cache import Cache
 from harness.environments.commands import run, untar, unzip
-from harness.environments.debian import unpack_packages
+from harness.environments.debian.packages import unpack_packages
 from harness.environments.pip import download
+from harness.environments.pythons import python_for
 from harness.environments.toolchain import compiler
 from harness.environments.wheels import needs_of
 from harness.values.architectures import Architecture
@@ -43,7 +44,7 @@ class NativePackages:
         if _DEBIAN_PROTOBUF in need.specifier:
             return False
         if _COMPILED_PROTOBUF in need.specifier and _SOUND_PROTOBUF_WHEEL not in need.specifier:
-            source = self._source_of("protobuf", _COMPILED_PROTOBUF)
+            source = self._source_of("protobuf", _COMPILED_PROTOBUF, wheel_site)
             shutil.copytree(source / "google", site / "google")
             includes, output = [source, source / "utf8_range"], site / "google/_upb/_message.so"
             self._compile(source.rglob("*.c"), ["-xc", "-O1"], includes, output)
@@ -60,7 +61,7 @@ class NativePackages:
         if version not in needs_of(wheel_site)["ml-dtypes"].specifier:
             (installed,) = metadata.distributions(name="ml_dtypes", path=[str(wheel_site)])
             version = installed.version
-        source, package = self._source_of("ml_dtypes", version), site / "ml_dtypes"
+        source, package = self._source_of("ml_dtypes", version, wheel_site), site / "ml_dtypes"
         package.mkdir()
         for module in (source / "ml_dtypes").glob("*.py"):
             shutil.copyfile(module, package / module.name)
@@ -71,8 +72,10 @@ class NativePackages:
         files = source.glob("ml_dtypes/_src/*.cc")
         self._compile(files, ["-std=c++17"], includes, package / f"{extension}.so")
 
-    def _source_of(self, package: str, version: str) -> Path:
-        download(f"{package}=={version}", f"--no-binary={package}", into=self.scratch)
+    def _source_of(self, package: str, version: str, wheel_site: Path) -> Path:
+        # pip runs the package's set-up, which may be as old as the wheel.
+        wanted, python = f"{package}=={version}", python_for(wheel_site)
+        download(wanted, f"--no-binary={package}", into=self.scratch, python=python)
         untar(next(self.scratch.glob(f"{package}-*.tar.gz")), self.scratch / package)
         return self.scratch / package
 

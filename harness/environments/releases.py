@@ -2,13 +2,12 @@
 
 import os
 import re
-import sys
 from pathlib import Path
 
-from packaging.tags import sys_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
+from harness.environments import pythons
 from harness.environments.cache import Cache
 from harness.environments.pip import versions_of
 from harness.errors import BadInputError
@@ -31,9 +30,7 @@ def pin_for(cache: Cache, wanted: str) -> str:
     releases = [v for v in versions_of(cache, _RELEASES) if not Version(v).is_prerelease]
     matching = [v for v in releases if wanted == NEWEST or v.startswith(f"{wanted}.")]
     if not matching:
-        raise BadInputError(
-            f"there is no {_RELEASES} {wanted} for this Python; there are: {', '.join(releases)}"
-        )
+        raise BadInputError(f"there is no {_RELEASES} {wanted}; there are: {', '.join(releases)}")
     return max(matching, key=Version)
 
 
@@ -70,9 +67,9 @@ def _checked_file(file: Path) -> str:
         raise BadInputError(f"{error}. Give the wheel the name that it was built with.") from error
     if not package.startswith(("tensorflow", "tf-nightly")):
         raise BadInputError(f"{file} is a wheel of {package}, not of TensorFlow")
-    if tags.isdisjoint(sys_tags()):
+    if tags.isdisjoint(pythons.runnable_tags()):
         raise BadInputError(
-            f"{file.name} is not for this machine's Python {sys.version_info.major}."
-            f"{sys.version_info.minor}. To test a wheel where it is installed, use --xarch-subject."
+            f"{file.name} is not for Python {' or '.join(pythons.VERSIONS)} on this machine. "
+            "To test a wheel where it is installed, use --xarch-subject."
         )
     return str(file)

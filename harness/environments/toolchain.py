@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.environments.cache import BuildStep, Cache, scratch_in
 from harness.environments.commands import run
-from harness.environments.debian import debian_root, unpack_packages
+from harness.environments.debian.packages import debian_root, unpack_packages
 from harness.values.architectures import AMD64, Architecture
 
 _TOOL_PACKAGES = """

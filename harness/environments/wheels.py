@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import re
+import shutil
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -12,8 +13,9 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.bundled import PACKAGE
-from harness.environments.cache import BuildStep, Cache, scratch_in
-from harness.environments.commands import run, unzip
+from harness.environments import pythons
+from harness.environments.cache import BuildStep, Cache, progress, scratch_in
+from harness.environments.commands import DISK_FULL, CommandError, run, unzip
 from harness.environments.pip import download, pip
 from harness.environments.releases import is_file, package_of, pin_for, version_of
 from harness.errors import BadInputError
@@ -52,10 +54,21 @@ def wheel(pin: str) -> BuildStep:
     """The wheel and its dependencies in `site/`, with what the host needs to know of it."""
     version = version_of(pin)
 
-    def build(_cache: Cache, folder: Path) -> None:
+    def build(cache: Cache, folder: Path) -> None:
         site = folder / "site"
-        with scratch_in(folder) as scratch:
-            _install(pin, site, scratch)
+        try:
+            _install(pin, site)
+        except CommandError as error:
+            if pythons.OWN == pythons.DEBIANS or DISK_FULL in error.output:
+                raise
+            progress.info(
+                "TensorFlow %s does not install on Python %s; trying Debian's %s",
+                version,
+                *pythons.VERSIONS,
+            )
+            shutil.rmtree(site, ignore_errors=True)
+            pythons.add_debians_python(cache, site)
+            _install(pin, site)
         # This import also writes the byte code that lets workers start quickly.
         run(
             [
@@ -72,7 +85,7 @@ def wheel(pin: str) -> BuildStep:
         with open(pin, "rb") as file:
             identity = hashlib.file_digest(file, "sha256").hexdigest()
     inputs = [identity, sys.implementation.cache_tag, _DESCRIBE.read_bytes(), "fitted"]
-    return BuildStep(f"wheel-{version}", inputs, build, "about a minute")
+    return BuildStep(f"wheel-{version}", inputs, build, "about a minute", gigabytes=2)
 
 
 def is_on_numpy_2(version: str) -> bool:
@@ -83,8 +96,10 @@ def needs_of(site: Path) -> dict[str, Requirement]:
     """What the wheel in `site` requires, held to versions that fit it: it leaves some uncapped."""
     (wheel,) = (d for d in metadata.distributions(path=[str(site)]) if _has_tensorflow(d))
     needs: dict[str, Requirement] = {}
+    python = dict.fromkeys(["python_version", "python_full_version"], pythons.version_for(site))
     for need in map(Requirement, wheel.requires or ()):
-        if need.name not in _NEVER_IMPORTED and (not need.marker or need.marker.evaluate()):
+        if need.name not in _NEVER_IMPORTED and (not need.marker or need.marker.evaluate(python)):
+            need.marker = None
             needs.setdefault(canonicalize_name(need.name), need).specifier &= need.specifier
     if "numpy" in needs and not is_on_numpy_2(wheel.version):
         needs["numpy"].specifier &= "<2"
@@ -100,21 +115,32 @@ def _has_tensorflow(distribution: metadata.Distribution) -> bool:
     return "\ntensorflow/__init__.py," in f"\n{distribution.read_text('RECORD')}"
 
 
-def _install(pin: str, site: Path, scratch: Path) -> None:
+def _install(pin: str, site: Path) -> None:
     """Without the C++ headers and the dependencies that no TensorFlow module imports."""
     requirement = pin if is_file(pin) else f"{package_of(pin)}=={pin}"
-    download(requirement, "--only-binary=:all:", into=scratch)
-    (file,) = scratch.glob("*.whl")
-    unzip(file, site, lambda name: not name.startswith("tensorflow/include/"))
-    if not (site / "tensorflow/__init__.py").exists():
-        raise BadInputError(f"{file.name} holds no tensorflow package")
-    wanted = map(str, needs_of(site).values())
-    options = ("--no-compile", "--only-binary=:all:", "--no-warn-conflicts", "--no-user")
-    doing = f"install what {requirement} needs"
-    pip("install", *options, "--target", site, *wanted, doing=doing, scratch=scratch)
+    python = pythons.python_for(site)
+    with scratch_in(site.parent) as scratch:
+        download(requirement, "--only-binary=:all:", into=scratch, python=python)
+        (file,) = scratch.glob("*.whl")
+        unzip(file, site, lambda name: not name.startswith("tensorflow/include/"))
+        if not (site / "tensorflow/__init__.py").exists():
+            raise BadInputError(f"{file.name} holds no tensorflow package")
+        wanted = map(str, needs_of(site).values())
+        options = ("--no-compile", "--only-binary=:all:", "--no-warn-conflicts", "--no-user")
+        doing = f"install what {requirement} needs"
+        pip(
+            "install",
+            *options,
+            "--target",
+            site,
+            *wanted,
+            doing=doing,
+            scratch=scratch,
+            python=python,
+        )
 
 
 def python_with(site: Path) -> list[str]:
-    """Runs the program text that follows on this Python, seeing no packages but `site`'s."""
+    """Runs the program text that follows on the wheel's Python, seeing no packages but `site`'s."""
     prelude = f"import site, sys; site.addsitedir({str(site)!r}); exec(sys.argv.pop(1))"
-    return [sys.executable, "-I", "-S", "-c", prelude]
+    return [pythons.python_for(site), "-I", "-S", "-c", prelude]

@@ -1,8 +1,10 @@
 """Chooses where each worker runs."""
 
+import os
 from typing import Protocol
 
-from harness.environments.cache import Cache
+from harness.environments.cache import Cache, progress
+from harness.environments.host import checked_host
 from harness.environments.programs import Program
 from harness.environments.toolchain import QEMU
 from harness.errors import SetupError
@@ -21,16 +23,19 @@ class Runner(Protocol):
 
 def choose_runner(cache: Cache, wanted: str, architecture: Architecture) -> Runner:
     """`wanted` is the value of --xarch-runner."""
+    checked_host()
     if architecture == AMD64:
         return NativeRunner()
     if wanted != QemuRunner.name:
         from harness.runners.containers import DockerRunner, connect
 
+        engine = None
         try:
             engine = connect()
-        except SetupError:
+            return DockerRunner(cache, engine)
+        except SetupError as error:
             if wanted == DockerRunner.name:
                 raise
-        else:
-            return DockerRunner(cache, cache.get(QEMU), engine)
+            if engine or os.environ.get("DOCKER_HOST"):  # To have no engine is no news.
+                progress.info("using the qemu runner: %s", error)
     return QemuRunner(cache.get(QEMU))

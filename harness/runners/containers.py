@@ -19,15 +19,18 @@ from docker.utils.socket import STDOUT
 
 from harness.environments.cache import Cache, progress
 from harness.environments.programs import Program
+from harness.environments.toolchain import QEMU
 from harness.errors import SetupError
 from harness.protocol.channel import LogTail
 from harness.runners.images import Image
+from harness.values.architectures import AMD64, S390X
 
 OWNER_LABEL = "tf-crossarch.owner"
 _ENGINE_ERRORS = (docker.errors.DockerException, requests.RequestException, OSError)
 _SECONDS_TO_END = 15
 _SECONDS_FOR_A_CALL = 300
 _SIGNAL_BASE = 128
+_QEMU_SAYS = b"qemu-s390x"
 _CHUNK_HEADER = struct.Struct(">BxxxI")
 
 
@@ -169,12 +172,21 @@ class ContainerChannel:
 class DockerRunner:
     name = "docker"
 
-    def __init__(self, cache: Cache, qemu: Path, api: Any) -> None:
-        self._cache = cache
-        self._qemu = qemu
-        self._api = api
+    def __init__(self, cache: Cache, api: Any) -> None:
+        """Raises SetupError unless the engine can start our images."""
         with engine_errors("list containers"):
+            cpu = api.version()["Arch"]
             remove_orphans(api)
+        if cpu != AMD64.name:
+            raise SetupError(
+                f"the Docker engine runs on {cpu}, and the QEMU in our images needs amd64"
+            )
+        self._cache = cache
+        self._qemu = cache.get(QEMU)
+        self._api = api
+        with contextlib.closing(self.start(Program("qemu", S390X, ("--version",)))) as container:
+            if container.read(len(_QEMU_SAYS)) != _QEMU_SAYS:
+                raise SetupError(f"the Docker engine cannot run our image: {container.ending()[1]}")
 
     def start(self, program: Program) -> ContainerChannel:
         image = self._image(program)

@@ -1,15 +1,20 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import time
+from dataclasses import replace
 
 import pytest
 
 from harness.bundled import PACKAGE
 from harness.environments.cache import INVENTORY, BuildStep, Cache
 from harness.environments.commands import run
+from harness.environments.pruning import prune, sizes
 from harness.environments.transfer import export_cache, import_cache
 from harness.errors import BadInputError, SetupError
+from tests.end_to_end.commands import COMMAND, command
 from tests.processes import INTERRUPTIBLE, eventually, processes_with
 
 # Builds one step. It notes each start, and finishes once the file `go` exists.
@@ -142,3 +147,48 @@ def test_a_damaged_archive_imports_nothing(tmp_path, damage):
     with pytest.raises(BadInputError):
         import_cache(Cache(tmp_path / "there"), archive)
     assert [path.name for path in (tmp_path / "there").iterdir()] == ["locks"]
+
+
+def test_prune_removes_what_is_old_or_quick_to_make_and_nothing_of_the_users(tmp_path):
+    old, used_again = (Cache(tmp_path).get(writing(text, [])) for text in ("old", "used again"))
+    patched = Cache(tmp_path).get(replace(writing("x", []), name="cc-s390x-patched-ops"))
+    objects = tmp_path / f"objects-s390x-{'0' * 16}"
+    stale, fresh = objects / f"a-{'1' * 16}", objects / f"b-{'1' * 16}"
+    users = [tmp_path / f"holiday-{'2' * 16}", tmp_path / "downloads/film", tmp_path / "failures"]
+    for folder in stale, fresh, *users:
+        folder.mkdir(parents=True)
+    for path in old / INVENTORY, used_again / INVENTORY, stale, *users:
+        os.utime(path, (0, time.time() - 31 * 24 * 3600))
+    assert Cache(tmp_path).has(writing("used again", []))
+    before = sizes(Cache(tmp_path)).total()
+    removed = prune(Cache(tmp_path))
+    assert {tmp_path / name for name in removed} == {old, patched, stale}
+    assert sizes(Cache(tmp_path)).total() == before - sum(removed.values()) < before
+    assert all(folder.exists() for folder in (used_again, fresh, *users))
+    assert command("cache", "prune", "--days=0", TF_CROSSARCH_CACHE=str(tmp_path)).returncode == 0
+    assert not sizes(Cache(tmp_path)) and all(folder.exists() for folder in users)
+
+
+def test_nothing_is_pruned_from_under_a_run(tmp_path):
+    in_use = Cache(tmp_path)
+    folder = in_use.get(writing("good", []))
+    with pytest.raises(SetupError, match="a run is using"):
+        prune(Cache(tmp_path), days=0)
+    assert folder.exists()
+
+
+def test_a_step_that_would_not_fit_is_not_begun(tmp_path):
+    builds, room = [], shutil.disk_usage(tmp_path).total / 1e9
+    with pytest.raises(SetupError, match=r"thing needs .* GB free.*cache prune"):
+        Cache(tmp_path).get(replace(writing("good", builds), gigabytes=room))
+    assert not builds
+
+
+@pytest.mark.parametrize("words", ["doctor", "setup", "run", "source cc", "patch all"])
+def test_another_cpu_is_named_and_the_network_is_not_blamed(tmp_path, words):
+    env = os.environ | {"TF_CROSSARCH_CACHE": str(tmp_path)}
+    as_i686 = ["setarch", "i686", *COMMAND, *words.split()]
+    ran = subprocess.run(as_i686, env=env, capture_output=True, text=True, check=False)
+    said = ran.stdout + ran.stderr
+    assert ran.returncode == 3, said
+    assert "Linux on i686" in said and "network" not in said and "Traceback" not in said

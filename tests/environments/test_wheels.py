@@ -4,8 +4,10 @@ import zipfile
 
 import pytest
 
-from harness.environments import wheels
+from harness.environments import pythons, wheels
 from harness.environments.cache import Cache
+from harness.environments.commands import run
+from harness.environments.pip import pip
 from harness.environments.releases import package_of
 from harness.errors import BadInputError, SetupError
 
@@ -51,7 +53,7 @@ def test_each_way_to_name_a_wheel(index, wanted, package, version):
 @pytest.mark.parametrize(
     ("wanted", "message"),
     [
-        ("2.20", "there is no tensorflow-cpu 2.20 for this Python; there are: 2.19.1, 2.19.0"),
+        ("2.20", "there is no tensorflow-cpu 2.20; there are: 2.19.1, 2.19.0"),
         ("2", "no TensorFlow version"),
         ("absent.whl", "there is no wheel at"),
         ("mine.whl", "the name that it was built with"),
@@ -106,4 +108,16 @@ def test_a_bad_download_is_refused_and_leaves_nothing(tmp_path, monkeypatch, dam
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
     with pytest.raises(SetupError, match=message):
         Cache(tmp_path / "cache").get(wheels.wheel("2.99.0"))
-    assert [path.name for path in (tmp_path / "cache").iterdir()] == ["locks"]
+    assert not list((tmp_path / "cache").glob("wheel-*"))
+
+
+def test_debians_python_runs_a_site_and_pip_from_its_own_files(tmp_path):
+    site = tmp_path / "a wheel/site"
+    site.mkdir(parents=True)
+    (site / "mine.py").write_text("import bz2, ctypes, lzma, sqlite3, ssl, uuid, zlib")
+    pythons.add_debians_python(Cache(), site)
+    python = pythons.python_for(site)
+    says = "import mine, os; print(os.path.realpath(mine.ssl.__file__))"
+    assert run([*wheels.python_with(site), says], doing="import").startswith(str(site.parent))
+    assert "(python 3.11)" in pip("--version", doing="ask", python=python)
+    assert python in pip("debug", doing="ask", python=python)

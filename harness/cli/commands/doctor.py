@@ -3,14 +3,16 @@
 import argparse
 import platform
 import shutil
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from harness.cli.arguments import add_json_option, add_version_option, settings_from
-from harness.environments import debian
 from harness.environments.cache import BuildStep, Cache
+from harness.environments.debian.archives import first_archive
+from harness.environments.debian.keys import keyrings
+from harness.environments.host import checked_host
+from harness.environments.pruning import sizes
 from harness.environments.toolchain import QEMU
 from harness.errors import CouldNotRunError, SetupError
 from harness.reports.explanation import columns
@@ -20,6 +22,7 @@ from harness.subjects.subject import stock_endpoints, with_controls
 from harness.subjects.wheel_subject import WheelSubject
 
 _GIB_NEEDED = 6
+_TOOLS = ("git", "apt-get", "dpkg-deb", "tar", "xz")
 
 
 @dataclass(frozen=True)
@@ -36,20 +39,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    subjects = Subjects(settings_from(arguments))
-    items = [
-        _check("host", _host),
-        *(
-            _check(tool, partial(_tool, tool))
-            for tool in ("git", "apt-get", "dpkg-deb", "tar", "xz")
-        ),
-        _check("Debian mirror", lambda: debian.mirror().rpartition("@")[2]),
-        _check("Debian keys", lambda: str(debian.keyring())),
-        _check("cache", lambda: _room(subjects)),
-        _check("Docker engine", _engine, lacking="absent"),
-        wheel := _check("TensorFlow wheel", subjects.wheel.version),
-    ]
-    items.append(tree := _check("C++ tree", lambda: subjects.tree().name))
+    items = [_check("host", lambda: f"{checked_host()}, Python {platform.python_version()}")]
+    if items[0].state == "ok":
+        items += _items(Subjects(settings_from(arguments)))
+    if arguments.json:
+        print(to_json({"format": 1, "items": items}))
+    else:
+        print("\n".join(columns([(item.state, item.name, item.detail) for item in items])))
+    return CouldNotRunError.exit_code if any(item.state == "problem" for item in items) else 0
+
+
+def _items(subjects: Subjects) -> list[Item]:
+    cache = subjects.cache
+    wheel = _check("TensorFlow wheel", subjects.wheel.version)
+    tree = _check("C++ tree", lambda: subjects.tree().name)
     steps = {"QEMU": QEMU}
     if tree.state == "ok" and isinstance(place := subjects.tree().place, BuildStep):
         steps["C++ source"] = place
@@ -58,12 +61,19 @@ def execute(arguments: argparse.Namespace) -> int:
         has_version = (wheel if isinstance(subject, WheelSubject) else tree).state == "ok"
         if has_version and (step := subject.build_step(endpoint.architecture)):
             steps[endpoint] = step
-    items += [_built(subjects.cache, name, step) for name, step in steps.items()]
-    if arguments.json:
-        print(to_json({"format": 1, "items": items}))
-    else:
-        print("\n".join(columns([(item.state, item.name, item.detail) for item in items])))
-    return CouldNotRunError.exit_code if any(item.state == "problem" for item in items) else 0
+    is_built = all(cache.has(steps[name]) for name in stock_endpoints() if name in steps)
+    without_debian = "absent" if is_built and tree.state == "ok" else "problem"
+    return [
+        *(_check(tool, partial(_tool, tool)) for tool in _TOOLS),
+        _check("Debian mirror", lambda: _archive(cache), without_debian),
+        _check("Debian keys", lambda: ", ".join(map(str, keyrings(cache))), without_debian),
+        _check("cache", lambda: _room(subjects)),
+        _check("cache size", lambda: _sizes(cache)),
+        _check("Docker engine", _engine, lacking="absent"),
+        wheel,
+        tree,
+        *(_built(cache, name, step) for name, step in steps.items()),
+    ]
 
 
 def _check(name: str, look: Callable[[], str], lacking: str = "problem") -> Item:
@@ -73,11 +83,15 @@ def _check(name: str, look: Callable[[], str], lacking: str = "problem") -> Item
         return Item(name, lacking, " ".join(str(error).split()))
 
 
-def _host() -> str:
-    host = f"{sys.platform} on {platform.machine()}"
-    if host != "linux on x86_64":
-        raise SetupError(f"{host}: run tf-crossarch in an amd64 Debian container")
-    return f"{host}, Python {platform.python_version()}"
+def _archive(cache: Cache) -> str:
+    archive = first_archive(cache, "bookworm")
+    return f"none, so the snapshot at {archive}" if archive.is_snapshot else str(archive)
+
+
+def _sizes(cache: Cache) -> str:
+    found = sizes(cache)
+    parts = (f"; {kind} {size / 1e9:.1f}" for kind, size in found.most_common() if size >= 5e7)
+    return f"{found.total() / 1e9:.1f} GB{''.join(parts)}"
 
 
 def _tool(name: str) -> str:
@@ -92,7 +106,8 @@ def _room(subjects: Subjects) -> str:
         free = shutil.disk_usage(cache.root).free / 2**30
     if free < (_GIB_NEEDED if subjects.still_to_compile() else 1):
         raise SetupError(
-            f"{cache.root} has {free:.1f} GiB free: make room, or set TF_CROSSARCH_CACHE"
+            f"{cache.root} has {free:.1f} GiB free: run `tf-crossarch cache prune`, or set "
+            " TF_CROSSARCH_CACHE"
         )
     return f"{cache.root}, {free:.0f} GiB free"
 
@@ -100,7 +115,7 @@ def _room(subjects: Subjects) -> str:
 def _engine() -> str:
     from harness.runners.containers import connect
 
-    return f"version {connect().version()['Version']}"
+    return "version {Version} on {Arch}".format_map(connect().version())
 
 
 def _built(cache: Cache, name: str, step: BuildStep) -> Item:

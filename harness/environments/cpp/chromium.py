@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.environments.cache import BuildStep, Cache, progress, scratch_in
 from harness.environments.commands import run
 from harness.environments.cpp.libraries import FOLDER, Libraries
-from harness.environments.debian import Tarball, current_tarball, downloaded
+from harness.environments.debian.tarballs import Tarball, current_tarball, downloaded
 from harness.errors import SetupError
 
 PINNED = Tarball(
@@ -92,7 +92,7 @@ def unpacked(tarball: Tarball) -> BuildStep:
         _restore_abseil_defaults(folder / FOLDER / "abseil/absl/base/options.h")
 
     takes = f"a download of {tarball.size / 1e6:.0f} MB, and a minute to unpack it"
-    return BuildStep("cc-tree", [tarball.sha256, _PARTS, _LEFT_OUT], build, takes)
+    return BuildStep("cc-tree", [tarball.sha256, _PARTS, _LEFT_OUT], build, takes, gigabytes=1.5)
 
 
 def libraries(tarball: Tarball) -> Libraries:

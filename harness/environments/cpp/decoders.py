@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from harness.environments.cache import BuildStep, Cache
-from harness.environments.debian import unpack_packages
+from harness.environments.debian.packages import unpack_packages
 from harness.values.architectures import Architecture
 
 _PACKAGES = """

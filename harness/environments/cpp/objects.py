@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from harness.environments.cache import Cache, checksum, digest_of, progress
+from harness.environments.cache import Cache, checksum, digest_of, note_use, progress
 from harness.environments.commands import DISK_FULL, CommandError, run
 from harness.environments.cpp.sources import Sources
 from harness.environments.toolchain import TOOLS, compiler, sysroot
@@ -131,6 +131,7 @@ class ObjectStore:
             with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):
                 entry = self._entry(shelf, json.loads(record.read_bytes()))
                 if entry.path.stem == record.stem:
+                    note_use(shelf)
                     return entry
         return None
 

@@ -14,7 +14,7 @@ from harness.environments.commands import DISK_FULL, CommandError, run, untar
 from harness.environments.cpp import chromium, release_2_14
 from harness.environments.cpp.libraries import Libraries
 from harness.environments.cpp.sources import TREE_FOLDERS, files_below
-from harness.environments.debian import sha256_of
+from harness.environments.debian.tarballs import sha256_of
 from harness.errors import BadInputError, without_home
 
 PINNED = "pinned"

@@ -1,0 +1,1 @@
+"""Debian's packages and sources, on any host with apt: no root, and signatures checked."""
