@@ -1,4 +1,4 @@
-# The matrix is in tox.ini, and `tox -e night` runs the same night on one machine.
+# The matrix is in tox.ini, and `tox -m night` runs the same night on one machine.
 name: Nightly
 
 on:
@@ -9,13 +9,16 @@ on:
 permissions:
   contents: read
 
+# With none, set-up takes Debian's packages from the snapshot service, which is slower.
+env:
+  TF_CROSSARCH_DEBIAN_MIRROR: ${{ vars.DEBIAN_MIRROR }}
+
 concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
 
 jobs:
   plan:
     runs-on: ubuntu-24.04
-    container: debian:bookworm
     timeout-minutes: 15
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
@@ -33,9 +36,6 @@ jobs:
     name: ${{ matrix.name }}
     needs: plan
     runs-on: ubuntu-24.04
-    container:
-      image: debian:bookworm
-      options: --init
     timeout-minutes: 330
     strategy:
       fail-fast: false
@@ -64,16 +64,17 @@ jobs:
           retention-days: 7
 
   slow:
-    name: ${{ matrix.tests }}
+    name: slow (${{ matrix.tests }})
     runs-on: ubuntu-24.04
-    container:
-      image: debian:bookworm
-      options: --init
     timeout-minutes: 330
     strategy:
       fail-fast: false
       matrix:
-        tests: [tests/end_to_end/test_fixes.py, tests/explaining]
+        tests:
+          - test_fixes and pinned
+          - test_fixes and not pinned
+          - test_explain
+          - not test_fixes and not test_explain
     steps:
       - uses: actions/checkout@v6
         with:
@@ -82,13 +83,12 @@ jobs:
       - uses: ./.github/actions/endpoints
       - env:
           TESTS: ${{ matrix.tests }}
-        run: tox -e night-slow -- "$TESTS"
+        run: tox -e night-slow -- tests -k "$TESTS"
 
   publish:
     needs: run
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
-    container: debian:bookworm
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@v6

@@ -9,6 +9,10 @@ on:
 permissions:
   contents: read
 
+# With none, set-up takes Debian's packages from the snapshot service, which is slower.
+env:
+  TF_CROSSARCH_DEBIAN_MIRROR: ${{ vars.DEBIAN_MIRROR }}
+
 concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
   cancel-in-progress: true
@@ -17,9 +21,6 @@ jobs:
   check:
     name: ${{ matrix.environment }}
     runs-on: ubuntu-24.04
-    container:
-      image: debian:bookworm
-      options: --init
     timeout-minutes: 90
     strategy:
       fail-fast: false
@@ -36,8 +37,6 @@ jobs:
         uses: ./.github/actions/endpoints
         with:
           endpoints: full-amd64 cc-s390x lite-s390x py-s390x cc-amd64 lite-amd64 py-amd64
-      - if: matrix.environment == 'test'
-        run: apt-get install --yes --no-install-recommends chromium gnupg
       - run: tox -e ${{ matrix.environment }}
       - if: always() && hashFiles('report/report.md') != ''
         run: cat report/report.md >>"$GITHUB_STEP_SUMMARY"

@@ -30,6 +30,7 @@ runs:
       run: |
         read -ra endpoints <<<"$ENDPOINTS"
         tox -e setup -- "${endpoints[@]}" --runner qemu --tf-version "$TF_VERSION" --cc "$CC_TREE"
+        .tox/night/bin/tf-crossarch cache prune
     - if: steps.builds.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5
       with:

@@ -1,13 +1,10 @@
 name: Install
-description: Installs tox and the few tools that the harness needs, in a Debian container.
+description: Installs tox. The Ubuntu runner has all else that the harness needs.
 runs:
   using: composite
   steps:
     - shell: bash
       run: |
-        apt-get update
-        apt-get install --yes --no-install-recommends \
-          ca-certificates debian-archive-keyring git python3-venv xz-utils zstd
-        python3 -m venv /opt/tox
-        /opt/tox/bin/pip install tox
-        echo /opt/tox/bin >>"$GITHUB_PATH"
+        python3 -m venv "$RUNNER_TEMP/tox"
+        "$RUNNER_TEMP/tox/bin/pip" install tox
+        echo "$RUNNER_TEMP/tox/bin" >>"$GITHUB_PATH"
