@@ -1,6 +1,7 @@
 """A worker in a container: no network, no privilege, no binfmt, and never a pull."""
 
 import contextlib
+import importlib.util
 import os
 import signal
 import socket
@@ -47,6 +48,12 @@ def engine_errors(doing: str) -> Iterator[None]:
 
 def connect() -> Any:
     """The low-level client of the engine that the usual DOCKER_* settings name."""
+    address = os.environ.get("DOCKER_HOST", "")
+    if address.startswith("ssh://") and not importlib.util.find_spec("paramiko"):
+        raise SetupError(
+            "DOCKER_HOST=ssh:// needs the Python package paramiko: run `pip install paramiko`, or "
+            "forward the engine's socket with `ssh -L`."
+        )
     with engine_errors("reach a Docker engine"):
         api = docker.from_env(timeout=10).api
         api.timeout = _SECONDS_FOR_A_CALL

@@ -107,7 +107,7 @@ def _room(subjects: Subjects) -> str:
     if free < (_GIB_NEEDED if subjects.still_to_compile() else 1):
         raise SetupError(
             f"{cache.root} has {free:.1f} GiB free: run `tf-crossarch cache prune`, or set "
-            " TF_CROSSARCH_CACHE"
+            "TF_CROSSARCH_CACHE"
         )
     return f"{cache.root}, {free:.0f} GiB free"
 
