@@ -36,10 +36,12 @@ _CHUNK_HEADER = struct.Struct(">BxxxI")
 
 
 @contextlib.contextmanager
-def engine_errors(doing: str) -> Iterator[None]:
+def engine_errors(
+    doing: str, errors: tuple[type[Exception], ...] = _ENGINE_ERRORS
+) -> Iterator[None]:
     try:
         yield
-    except _ENGINE_ERRORS as error:
+    except errors as error:
         raise SetupError(
             f"could not {doing}: {error}. Start a Docker engine or point DOCKER_HOST at one; "
             "--xarch-runner qemu needs none."
@@ -54,7 +56,8 @@ def connect() -> Any:
             "DOCKER_HOST=ssh:// needs the Python package paramiko: run `pip install paramiko`, or "
             "forward the engine's socket with `ssh -L`."
         )
-    with engine_errors("reach a Docker engine"):
+    # Over ssh, the SDK lets paramiko's own errors through.
+    with engine_errors("reach a Docker engine", (Exception,)):
         api = docker.from_env(timeout=10).api
         api.timeout = _SECONDS_FOR_A_CALL
         return api
