@@ -228,10 +228,10 @@ def test_doctor_and_source_describe_the_cache():
         assert Path(command("source", subject).stdout.strip(), "tensorflow", file).is_file()
 
 
-def test_doctor_names_a_problem_and_its_remedy():
-    ran = command("doctor", TF_CROSSARCH_DEBIAN_KEYRING="/absent")
+def test_doctor_names_a_problem_and_its_remedy(tmp_path):
+    ran = command("doctor", TF_CROSSARCH_DEBIAN_KEYRING="/absent", TF_CROSSARCH_CACHE=str(tmp_path))
     assert ran.returncode == 3
-    assert "Install the package debian-archive-keyring" in ran.stdout
+    assert "/absent, which is no file: unset it" in ran.stdout
 
 
 def test_mutants_are_caught():

@@ -23,7 +23,9 @@ _HELPER = ("/usr/lib/apt/apt-helper", "-oAPT::Sandbox::User=root", "download-fil
 def keyrings(cache: Cache) -> list[Path]:
     if chosen := os.environ.get(KEYRING_SETTING):
         if not os.path.isfile(chosen):
-            raise SetupError(f"{KEYRING_SETTING} is {chosen}, which is no file")
+            raise SetupError(
+                f"{KEYRING_SETTING} is {chosen}, which is no file: unset it, or name a keyring"
+            )
         return [Path(chosen).absolute()]
     # The host's may be newer, and they serve alone where a mirror has lost the package.
     hosts = [HOSTS_KEYRING] if HOSTS_KEYRING.is_file() else []
