@@ -95,6 +95,7 @@ class BugReport:
             compared="\n".join(side_by_side(difference)),
             places=[*_places(sighting, prepared.pool.subjects)],
             fix=fix,
+            needed=[FIXES[name] for name in fix.needs] if fix else [],
             diff=diff,
         )
 

@@ -14,6 +14,7 @@ from harness.values.tensor import Tensor
 
 Answer = Mapping[str, Tensor] | Anomaly
 INPUTS, OUTPUTS = "inputs", "outputs"
+_IN_WORDS = {"high_half": "cut to its high half", "unswapped": "in the other byte order"}
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class CallDistortion:
 
     def __str__(self) -> str:
         named = (f"input {part}" if part.isdigit() else f"the {part}" for part in self.parts)
-        return f"{self.bits} {' and '.join(named)}"
+        return f"{' and '.join(named)} {_IN_WORDS.get(self.bits, self.bits.replace('_', ' '))}"
 
     def answer(self, call: Call, ask: Callable[[Call], Answer]) -> Answer:
         """`ask` makes a call on amd64."""

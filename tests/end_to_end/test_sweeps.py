@@ -89,7 +89,7 @@ def test_the_inputs_of_public_reports_give_their_right_values(own):
 
 def test_a_misread_axis_is_found_named_and_held_against_its_control(own):
     problem = swept(own, "ArgMax", NO_LEDGER).result.problem
-    assert problem.difference.cause == "what amd64 gives with high_half input 1"
+    assert problem.difference.cause == "what amd64 gives with input 1 cut to its high half"
     assert problem.control.outcome == "passes"
 
 

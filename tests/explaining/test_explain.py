@@ -44,6 +44,8 @@ def test_an_entry_has_a_reproducer_that_fails_where_it_is(pool, name):
     was_seen = any(each.at_fault and each.at_fault.has_failed for each in report.tries)
     assert was_seen or name in NOT_RUN_ON_S390X or finding.is_limit
     assert ("was not run on s390x" in text) == any(not each.at_fault for each in report.tries)
+    if "`fix.diff`" in text:
+        assert all(FIXES[each].stored in text for each in (name, *FIXES[name].needs))
     assert finding.is_limit or re.search(r"`(tensorflow|third_party)/\S+:\d+`", text)
 
 
