@@ -111,7 +111,10 @@ def _rendered(
     pool, cell = sighting.prepared.pool, sighting.prepared.cell
     wheel, request, expected = Client(pool, REFERENCE_ENDPOINT), step.requests[-1], step.expected
     given = dict(step.requests[0].get("files", {}) if files is None else files)
-    facts: dict[str, object] = {"check": sighting.check.what}
+    facts: dict[str, object] = {
+        "check": sighting.check.what,
+        "is_value_wrong": isinstance(sighting.check.observed, Tensor),
+    }
     if isinstance(expected, Tensor):
         is_content = expected.size > 1 and expected.dtype.name not in _NEVER_CONTENT
         is_plain = cell.encoding == ("tensor_content" if is_content else "typed")
