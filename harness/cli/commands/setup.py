@@ -4,7 +4,7 @@ import argparse
 
 from harness.cli.arguments import add_build_options, add_json_option, settings_from
 from harness.engine.pool import WorkerPool
-from harness.engine.profiles import PROFILES
+from harness.engine.profiles import PROFILES, Profile
 from harness.engine.scenario import Scope, bundled_cells
 from harness.engine.sweeps import kernels_for
 from harness.environments.cache import build_in_background
@@ -28,7 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-kernels",
         action="store_true",
-        help="leave the kernels of the quick sweeps, and their calls, until a cell needs them",
+        help="leave the kernels of the sweeps, and their calls, until a cell needs them",
+    )
+    parser.add_argument(
+        "--profile",
+        "--xarch-profile",
+        choices=PROFILES,
+        default="quick",
+        help="whose kernels to build (default: quick)",
     )
     add_build_options(parser)
     add_json_option(parser)
@@ -46,7 +53,7 @@ def execute(arguments: argparse.Namespace) -> int:
         build_in_background(lambda: [pool.subjects.program(name) for name in others])
         for endpoint in compiled + others:
             if endpoint in compiled and not arguments.no_kernels:
-                _build_kernels(pool, endpoint)
+                _build_kernels(pool, endpoint, PROFILES[arguments.profile])
             pool.connection(endpoint)
         ready = {name: pool.facts[name] for name in endpoints}
     if arguments.json:
@@ -57,8 +64,8 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _build_kernels(pool: WorkerPool, endpoint: Endpoint) -> None:
+def _build_kernels(pool: WorkerPool, endpoint: Endpoint, profile: Profile) -> None:
     """A control gets only the libraries for them. It compiles a kernel when that first differs."""
-    scope = Scope(pool.subjects, PROFILES["quick"])
+    scope = Scope(pool.subjects, profile)
     planned = kernels_for(bundled_cells(stock_endpoints(), scope), scope)
     pool.subjects.worker_with(endpoint, planned(endpoint))
