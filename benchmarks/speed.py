@@ -9,6 +9,7 @@ import argparse
 import functools
 import json
 import os
+import re
 import resource
 import shlex
 import statistics
@@ -40,6 +41,8 @@ ONE_FILE_PATCHES = {
     "the C++ runtime": ("tsl/util/byte_swap_array.cc", r" ByteSwapArray\([^{]*\{\n"),
 }
 """Each file, and the head of a function in it, which gets a statement that does nothing."""
+FIRST_VERDICT = re.compile(rb"items\]\s+s*[.k]")
+"""In pytest's line of progress. A skipped cell has judged nothing."""
 REPEATS = 3
 OPERATIONS_SHOWN = 6
 Row = tuple[str, str, str]
@@ -126,6 +129,22 @@ class Benchmark:
                 "at most 0.5",
                 ratio(seconds, whole),
             )
+
+    def first_run(self) -> Iterator[Row]:
+        """The README's first command, on an empty cache of its own."""
+        command = [str(Path(sys.executable).with_name("pytest")), "-m", "cross_arch", "-n", "2"]
+        env = os.environ | {"TF_CROSSARCH_CACHE": str(self._scratch / "empty")}
+        started, output, verdicts = time.perf_counter(), b"", []
+        with subprocess.Popen(command, cwd=HERE.parent, env=env, stdout=subprocess.PIPE) as run:
+            assert run.stdout
+            while chunk := os.read(run.stdout.fileno(), 1 << 16):
+                os.write(sys.stderr.fileno(), chunk)
+                if FIRST_VERDICT.search(output := output + chunk):
+                    verdicts.append(time.perf_counter() - started)
+        if run.returncode:
+            sys.exit(f"{command} ended with {run.returncode}")
+        measured = ratio(verdicts[0], time.perf_counter() - started)
+        yield "Time to the first verdict, against the whole first run", "at most 0.15", measured
 
     def help(self) -> Iterator[Row]:
         ours, bare = (

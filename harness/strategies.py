@@ -108,6 +108,9 @@ def shapes(
     return tuple(sides)
 
 
+_ANY_SHAPE = shapes()
+
+
 @st.composite
 def tensors(
     draw: st.DrawFn,
@@ -116,16 +119,21 @@ def tensors(
 ) -> Tensor:
     """Tensors of any bits. The dtype defaults to any swappable one, the shape to `shapes()`."""
     dtype = swappable_dtypes() if dtype is None else dtype
-    shape = shapes() if shape is None else shape
+    shape = _ANY_SHAPE if shape is None else shape
     chosen = as_dtype(draw(dtype) if isinstance(dtype, st.SearchStrategy) else dtype)
     sides = draw(shape) if isinstance(shape, st.SearchStrategy) else shape
     # A seed fills the tensor, and then a few elements are drawn: one draw each is slow.
     elements = list(Tensor.seeded(chosen, sides, draw(st.integers(0, 2**32))).elements)
     if elements:
-        drawn = st.tuples(st.integers(0, len(elements) - 1), _elements(chosen))
-        for index, element in draw(st.lists(drawn, max_size=_MOST_ELEMENTS_DRAWN)):
+        for index, element in draw(_replacements(chosen, len(elements))):
             elements[index] = element
     return Tensor.of_elements(chosen, elements, sides)
+
+
+@functools.lru_cache(maxsize=4096)  # Hypothesis takes longer to check a strategy than to draw.
+def _replacements(dtype: DType, size: int) -> st.SearchStrategy[list[tuple[int, bytes]]]:
+    one = st.tuples(st.integers(0, size - 1), _elements(dtype))
+    return st.lists(one, max_size=_MOST_ELEMENTS_DRAWN)
 
 
 @functools.cache

@@ -35,7 +35,7 @@ NAME = "xarch-recorder"
 HAND_BACK_SETTING = "TF_CROSSARCH_HAND_BACK"
 """A folder in which the command that started this session wants its report and status."""
 _SECONDS_BETWEEN_SAVES = 3
-_SHARE_OF_TIME_FOR_SAVING = 0.03
+_SHARE_OF_TIME_FOR_SAVING = 0.01
 _LONGEST_FAILURE = 300
 
 

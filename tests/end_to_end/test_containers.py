@@ -56,9 +56,11 @@ def test_a_worker_runs_confined_in_an_s390x_image(in_docker, engine, mine, endpo
     (container,) = mine()
     image = engine.inspect_image(container["Image"])
     assert (image["Os"], image["Architecture"]) == ("linux", "s390x")
-    host = engine.inspect_container(container["Id"])["HostConfig"]
-    assert (host["NetworkMode"], host["Privileged"], host["CapDrop"]) == ("none", False, ["ALL"])
-    assert not host["Binds"]
+    facts = engine.inspect_container(container["Id"])
+    host = facts["HostConfig"]
+    assert (host["NetworkMode"], host["Privileged"], bool(host["Binds"])) == ("none", False, False)
+    # Each engine has its own way to list capabilities, so the kernel is asked.
+    assert f"CapBnd:\t{0:016}" in Path(f"/proc/{facts['State']['Pid']}/status").read_text()
 
 
 def test_both_runners_give_the_same_results(pool, in_docker):
