@@ -49,6 +49,7 @@ jobs:
         with:
           tf-version: ${{ matrix.tf_version }}
           cc: ${{ matrix.cc || 'pinned' }}
+          profile: nightly
       # Under the job's own limit, so that a run that hangs still uploads what it has.
       - timeout-minutes: 240
         env:

@@ -31,12 +31,8 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/install
-      - if: matrix.environment == 'cross-arch'
+      - if: matrix.environment != 'lint'
         uses: ./.github/actions/endpoints
-      - if: matrix.environment == 'test'
-        uses: ./.github/actions/endpoints
-        with:
-          endpoints: full-amd64 cc-s390x lite-s390x py-s390x cc-amd64 lite-amd64 py-amd64
       - run: tox -e ${{ matrix.environment }}
       - if: always() && hashFiles('report/report.md') != ''
         run: cat report/report.md >>"$GITHUB_STEP_SUMMARY"

@@ -117,6 +117,7 @@ def test_a_vendor_patch_is_applied_in_part_and_never_passes(prove):
     assert table.count("no subject runs this file") == 2
 
 
+@pytest.mark.slow
 def test_a_branch_is_judged_with_its_uncommitted_and_new_files(pool, tmp_path):
     checkout = shutil.copytree(pool.subjects["cc"].source(), tmp_path / "my checkout")
     git = ["git", "-C", checkout, "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]

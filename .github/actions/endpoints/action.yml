@@ -1,5 +1,5 @@
 name: Endpoints
-description: Restores the built endpoints, or builds them and saves them before any test can fail.
+description: Restores the built endpoints and controls, or builds them and saves them before any test can fail.
 inputs:
   tf-version:
     description: The wheel behind `full` and `py`.
@@ -7,9 +7,9 @@ inputs:
   cc:
     description: The C++ tree behind `cc` and `lite`.
     default: pinned
-  endpoints:
-    description: Those to build. The controls are cc-amd64, lite-amd64 and py-amd64.
-    default: full-amd64 cc-s390x lite-s390x py-s390x
+  profile:
+    description: Whose kernels to build.
+    default: quick
 runs:
   using: composite
   steps:
@@ -21,15 +21,15 @@ runs:
       uses: actions/cache/restore@v5
       with:
         path: ~/.cache/tf-crossarch
-        key: builds-${{ inputs.tf-version }}-${{ inputs.cc }}-${{ inputs.endpoints }}-${{ steps.date.outputs.week }}-${{ hashFiles('harness/environments/**', 'harness/workers/**') }}
+        key: builds-${{ inputs.tf-version }}-${{ inputs.cc }}-${{ inputs.profile }}-${{ steps.date.outputs.week }}-${{ hashFiles('harness/environments/**', 'harness/workers/**') }}
     - shell: bash
       env:
-        ENDPOINTS: ${{ inputs.endpoints }}
         CC_TREE: ${{ inputs.cc }}
+        PROFILE: ${{ inputs.profile }}
         TF_VERSION: ${{ inputs.tf-version }}
       run: |
-        read -ra endpoints <<<"$ENDPOINTS"
-        tox -e setup -- "${endpoints[@]}" --runner qemu --tf-version "$TF_VERSION" --cc "$CC_TREE"
+        tox -e setup -- full-amd64 {cc,lite,py}-{s390x,amd64} --runner qemu \
+          --profile "$PROFILE" --tf-version "$TF_VERSION" --cc "$CC_TREE"
         .tox/night/bin/tf-crossarch cache prune
     - if: steps.builds.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5
