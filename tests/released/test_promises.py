@@ -7,7 +7,6 @@ import re
 import shutil
 from pathlib import Path
 
-import jsonschema
 import pytest
 
 import harness
@@ -32,6 +31,8 @@ def holds(new, old):
 
 
 def test_a_report_opens_whole(release):
+    import jsonschema
+
     stored = json.loads((release / "night/report.json").read_text())
     report = read_report(release / "night")
     assert holds(json.loads(to_json(report)), stored)
