@@ -17,6 +17,9 @@ sys.modules["workers"].__path__ = [sys.argv[1]]
 from workers.calls.catalogue import main
 main(pathlib.Path(sys.argv[2]))
 """
+# The search refills new memory, so that an output which a kernel never wrote cannot look right.
+# glibc skips that for blocks in its thread cache, which from 2.38 has aligned ones too.
+SEARCH_SETTINGS = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 _SHARED = ("arrays", "frames", "tflite", "tflite_models", "tflite_runs")
 
 
@@ -26,8 +29,9 @@ def catalogue(pin: str) -> BuildStep:
     def build(cache: Cache, folder: Path) -> None:
         python = python_with(cache.get(wheel(pin)) / "site")
         with scratch_in(folder) as scratch:
-            run([*python, _START, WORKERS, folder], cwd=scratch, doing="find valid calls of ops")
+            command = [*python, _START, str(WORKERS), str(folder)]
+            run(command, cwd=scratch, env=SEARCH_SETTINGS, doing="find valid calls of ops")
 
     code = [*sorted(WORKERS.glob("calls/*.py")), *(WORKERS / f"python/{n}.py" for n in _SHARED)]
-    inputs = [wheel(pin), _START, [file.read_bytes() for file in code]]
+    inputs = [wheel(pin), _START, SEARCH_SETTINGS, [file.read_bytes() for file in code]]
     return BuildStep("calls", inputs, build, "about 5 minutes, once for each wheel")
