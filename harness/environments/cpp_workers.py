@@ -197,10 +197,14 @@ class Recipe(ABC):
         unbuilt = self.ops_lacking(ops or ())
         needs = {op: self.files_for(op, dtypes) for op, dtypes in (ops or {}).items()}
         linker = Linker(ObjectStore(cache, architecture, sources, probes), options, flags)
+        likely = stock.linked
+        # Each round of the search is a whole link, and a patch seldom changes what ops need.
+        if cache.has(unpatched := self.derived(architecture, {}, {}, ops)):
+            likely = Contents.of(cache.get(unpatched)).linked
         while True:
             roots = sorted(essential.union(*(needs[op] for op in needs if op not in unbuilt)))
             try:
-                linked = linker.link(roots, folder / "worker", stock.linked)
+                linked = linker.link(roots, folder / "worker", likely)
                 return _record(folder, roots, linked, unbuilt)
             except UnbuildableError as error:
                 blocked = {op: files & error.obstacles.keys() for op, files in needs.items()}
