@@ -123,9 +123,10 @@ def shard_and_order(config: pytest.Config, items: list[pytest.Item]) -> None:
             return 2
         return 0 if stored and file_name(item.cell.id) in stored else 1
 
-    items[:] = sorted((item for item in items if item not in others), key=urgency)
+    # For all the shards, so that they share the one worker that `setup` builds.
     if chosen := [(item.scenario, item.cell) for item in items if isinstance(item, CellItem)]:
         state_of(config).pool.planned_ops = kernels_for(chosen, state_of(config).scope)
+    items[:] = sorted((item for item in items if item not in others), key=urgency)
 
 
 def _reached(config: pytest.Config, items: list[pytest.Item]) -> list[pytest.Item]:

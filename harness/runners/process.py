@@ -29,7 +29,8 @@ class ProcessChannel:
             self._process = _PARENT.submit(
                 lambda: subprocess.Popen(
                     [*dying_with_us(), *command],
-                    env={**env, "TMPDIR": self._scratch.name},
+                    # With no HOME, Keras would write its settings into the user's own.
+                    env={"HOME": self._scratch.name, **env, "TMPDIR": self._scratch.name},
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
