@@ -168,3 +168,14 @@ def test_the_code_that_swaps_is_optimised(pool):
         sources = [name for name in linked if part in name]
         assert sources
         assert all("-O1" in RuntimeOptions(tree.version, S390X)(name).flags for name in sources)
+
+
+def test_an_object_that_reads_headers_of_the_cache_serves_after_a_move(cache, tmp_path_factory):
+    def compiled(cache):
+        options = Options(("-O0", f"-isystem{cache.root}/headers"))
+        path = store_of(cache).compile({MAIN: options})[MAIN].path
+        return path.relative_to(cache.root), path.stat().st_mtime_ns
+
+    store_of(cache, PROGRAM)
+    before = compiled(cache)
+    assert compiled(Cache(cache.root.rename(tmp_path_factory.mktemp("moved")))) == before

@@ -111,9 +111,9 @@ class ObjectStore:
 
     def _shelf(self, source: str, options: Options) -> Path:
         header = self._headers[options.header].path.stem if options.header else None
-        key = digest_of(
-            [source, self.sources.digest(source), options.flags, options.prelude, header]
-        )
+        # So that the objects still serve in a cache that was moved or imported.
+        flags = [flag.replace(f"{self.cache.root}/", "") for flag in options.flags]
+        key = digest_of([source, self.sources.digest(source), flags, options.prelude, header])
         return self.folder / f"{Path(source).stem}-{key}"
 
     def _entry(self, shelf: Path, files_read: Iterable[str]) -> Compiled:
