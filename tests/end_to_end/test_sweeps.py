@@ -87,6 +87,18 @@ def test_the_inputs_of_public_reports_give_their_right_values(own):
     assert on_s390x(own, japanese)["output 1"] == Tensor.of_words("int32", [12354])
 
 
+def test_floats_made_of_large_integers_are_rounded_as_on_amd64(own):
+    scenario, cell = cell_of("ArgMax")
+    cell = replace(cell, op="CropAndResize")
+    examples = scenario.cases_in(cell, Scope(own.subjects, PROFILES["quick"])).examples
+    call = next(c for c in map(Call.of, examples) if c.inputs[0].dtype.name == "int32")
+    calls = [call.varied(seed) for seed in range(10)]
+    assert own.require(cell.reader, {cell.op: ["int16"]}) == {}
+    wheel = Client(own, cell.writer)
+    right, seen = (scenario.body(wheel, c, calls) for c in (wheel, Client(own, cell.reader)))
+    assert seen == right
+
+
 def test_a_misread_axis_is_found_named_and_held_against_its_control(own):
     problem = swept(own, "ArgMax", NO_LEDGER).result.problem
     assert problem.difference.cause == "what amd64 gives with input 1 cut to its high half"

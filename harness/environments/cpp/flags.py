@@ -62,6 +62,9 @@ _OPTIMISED_IF_EMULATED = re.compile(
 _BUSY_KERNELS = re.compile(
     r".*/(conv_ops_float|cwise_op_mul_1|depthwise_conv_op|matmul_op_real|relu_op)\.cc"
 )
+# s390x would fuse a multiply and an add. Where large integers cancel as floats, as in an image's
+# interpolation, that is beyond any tolerance. The busy kernels never make floats of integers.
+_ROUND_AS_AMD64 = "-ffp-contract=off"
 BUILD_FACTS = {
     "flags": " ".join(_TENSORFLOW),
     "optimisation": "-O0, but -O1 for the files that swap or store bytes, and on s390x the busiest",
@@ -107,8 +110,9 @@ class RuntimeOptions:
 
     def for_kernels(self, source: str, prelude: str, includes: Sequence[str]) -> Options:
         """For a whole file of kernels, from which the prelude picks some."""
-        level = "-O1" if self.architecture != AMD64 and _BUSY_KERNELS.fullmatch(source) else "-O0"
-        return Options((*self._flags, level, _NO_ANNOTATIONS, *includes), self._header, prelude)
+        is_busy = self.architecture != AMD64 and _BUSY_KERNELS.fullmatch(source)
+        own = ("-O1",) if is_busy else ("-O0", _ROUND_AS_AMD64)
+        return Options((*self._flags, *own, _NO_ANNOTATIONS, *includes), self._header, prelude)
 
     @property
     def _flags(self) -> tuple[str, ...]:
