@@ -115,7 +115,7 @@ class Benchmark:
 
     def prove(self) -> Iterator[Row]:
         """A contributor's second try: the stock result is kept, and the patch is new."""
-        whole = self._run("-n", "2").seconds
+        whole = min(self._run("-n", "2").seconds for _ in "12")  # The first may have to link.
         for kind, (path, before) in ONE_FILE_PATCHES.items():
             for attempt in "12":
                 edit = Edit(path, before, rf"\g<0>(void){time.time_ns()};\n")
