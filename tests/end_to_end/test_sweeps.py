@@ -32,9 +32,11 @@ def own(pool):
 
 
 def cell_of(op):
-    is_lites = op in bundled_scenarios()["kernel_tflite"].quick
-    name, subject = ("tflite", "lite") if is_lites else ("tensorflow", "cc")
-    return find(f"kernel_{name}[{op}-full-amd64-to-{subject}-s390x]")
+    """Also for an op of TensorFlow's that `quick` lacks."""
+    if op in bundled_scenarios()["kernel_tflite"].quick:
+        return find(f"kernel_tflite[{op}-full-amd64-to-lite-s390x]")
+    scenario, cell = find("kernel_tensorflow[ArgMax-full-amd64-to-cc-s390x]")
+    return scenario, replace(cell, op=op)
 
 
 def swept(pool, op, ledger=None):
@@ -88,10 +90,8 @@ def test_the_inputs_of_public_reports_give_their_right_values(own):
 
 
 def test_floats_made_of_large_integers_are_rounded_as_on_amd64(own):
-    scenario, cell = cell_of("ArgMax")
-    cell = replace(cell, op="CropAndResize")
-    examples = scenario.cases_in(cell, Scope(own.subjects, PROFILES["quick"])).examples
-    call = next(c for c in map(Call.of, examples) if c.inputs[0].dtype.name == "int32")
+    scenario, cell = cell_of("CropAndResize")
+    call = next(c for c in calls_of(own, cell.op) if c.inputs[0].dtype.name == "int32")
     calls = [call.varied(seed) for seed in range(10)]
     assert own.require(cell.reader, {cell.op: ["int16"]}) == {}
     wheel = Client(own, cell.writer)
@@ -130,9 +130,8 @@ def test_a_call_that_the_tree_refuses_on_any_cpu_is_set_aside_and_said(own):
 
 
 def test_an_op_with_no_call_is_unsupported_with_its_reason(own):
-    scenario, cell = cell_of("ArgMax")
     runner = CellRunner(own, Ledger.read(), PROFILES["nightly"], 1)
-    result = runner.run(scenario, replace(cell, op="VarHandleOp")).result
+    result = runner.run(*cell_of("VarHandleOp")).result
     assert (result.verdict, result.cases) == (Verdict.UNSUPPORTED, 0)
     assert "resource" in result.reason
 
