@@ -23,6 +23,7 @@ def behaviour_of(module: str, version: str) -> dict[str, Any]:
         "_dtypes": lambda: {"DType": _DType},
         "_op_def_registry": lambda: {"get": _NOTHING},
         "_pywrap_file_io": _file_io,
+        "_pywrap_python_api_dispatcher": _no_overrides,
         "_pywrap_tf_session": lambda: {"get_version": returning(version)},
         "_pywrap_tfe": lambda: {"ArrayToIntegerArray": _already_of_dtype},
         "_pywrap_utils": _type_tests,
@@ -116,6 +117,12 @@ def _already_of_dtype(values: Any, dtype: Any) -> Any:
     if values.dtype != dtype:
         raise StandInError(f"only native code may cast {values.dtype} to {dtype}")
     return values
+
+
+def _no_overrides() -> dict[str, Any]:
+    """Those are for types such as ragged tensors. Old releases ask while they are imported."""
+    dispatcher = StandIn(Register=_NOTHING, Dispatch=returning(NotImplemented))
+    return {"PythonAPIDispatcher": returning(dispatcher)}
 
 
 def _type_tests() -> dict[str, Any]:
