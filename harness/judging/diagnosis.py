@@ -120,6 +120,7 @@ def _differs(first: Tensor, second: Tensor) -> "np.typing.NDArray[np.bool_]":
 
 
 def _text(value: Value | Anomaly) -> str:
-    return (f"{value.kind}: {value.text}" if isinstance(value, Anomaly) else str(value))[
-        :_TEXT_SHOWN
-    ]
+    """A long one keeps both ends, since a crash gives its reason last."""
+    text = f"{value.kind}: {value.text}" if isinstance(value, Anomaly) else str(value)
+    half = _TEXT_SHOWN // 2
+    return text if len(text) <= _TEXT_SHOWN else f"{text[:half]} ... {text[-half:]}"

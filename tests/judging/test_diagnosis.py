@@ -4,7 +4,7 @@ from hypothesis import given
 from harness import strategies
 from harness.judging.diagnosis import diagnose, likely_cause
 from harness.judging.distortions import equal_values_merged, halves_exchanged, unswapped
-from harness.judging.observations import Check
+from harness.judging.observations import Anomaly, Check
 from harness.judging.shrinking import complexity, shrink, shrink_batch
 from harness.values.cells import Side
 from harness.values.dtypes import SWAPPABLE
@@ -95,3 +95,10 @@ def test_parts_of_a_compound_case_shrink_too():
 
 def test_a_batch_keeps_the_cases_that_fail_together():
     assert shrink_batch(range(6), lambda batch: {1, 4} <= set(batch)) == [1, 4]
+
+
+def test_a_long_crash_keeps_its_signal_and_its_last_words():
+    crash = Anomaly("crash", "SIGABRT" + "\n    a warning" * 500 + "\n    Check failed")
+    shown = diagnose(Check(Side.READER, "answer", "an answer", crash)).observed
+    assert shown.startswith("crash: SIGABRT") and shown.endswith("Check failed")
+    assert len(shown) < 2100

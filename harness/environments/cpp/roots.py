@@ -27,6 +27,8 @@ _PATTERNS = (
 )
 _XLA_CONST_KERNEL = r'REGISTER_XLA_OP\(Name\("Const"\)'
 _OUR_XLA_OPERATIONS = "worker/xla.cc"
+# In the trees that have it, nothing else heeds TF_CPP_MIN_LOG_LEVEL.
+_LOG_LEVEL_READER = "/platform/logging_initializer.cc"
 
 
 def has_xla(sources: Sources) -> bool:
@@ -48,4 +50,5 @@ def worker_roots(sources: Sources) -> list[str]:
         own.remove(_OUR_XLA_OPERATIONS)
     if absent := [wanted for wanted, files in found.items() if not files]:
         raise SetupError(f"no file of this tree registers {'; '.join(absent)}")
-    return sorted(own.union(*found.values()))
+    logging = (name for name in sources.compilable if name.endswith(_LOG_LEVEL_READER))
+    return sorted(own.union(logging, *found.values()))
