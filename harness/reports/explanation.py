@@ -6,13 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.judging.diagnosis import Difference
-from harness.judging.results import CellResult, Control
+from harness.judging.results import CellResult
 from harness.values.architectures import AMD64
-
-_CONTROL = {
-    "passes": "The same case passes amd64 to amd64, so this is about byte order.",
-    "fails": "The same case fails amd64 to amd64 too: this is NOT a byte-order fault.",
-}
 
 
 def explain(result: CellResult, again: str | None = None) -> str:
@@ -23,8 +18,8 @@ def explain(result: CellResult, again: str | None = None) -> str:
         lines += textwrap.indent("\n".join(side_by_side(difference)), " " * 9).splitlines()
         lines += [f"Who:     the {problem.side}, {problem.endpoint}"]
         lines += [f"Why:     {difference.cause}"]
-        if problem.control:
-            lines += [f"Control: {control_in_words(problem.control, problem.endpoint)}"]
+        if control := control_in_words(result):
+            lines += [f"Control: {control}"]
     if result.reason:
         lines += [f"Note:    {result.reason}" if problem else result.reason]
     if again:
@@ -40,10 +35,18 @@ def replay_command(result: CellResult, folder: Path = Path()) -> str | None:
     return shlex.join(["tf-crossarch", "replay", f"./{path}" if path.startswith("-") else path])
 
 
-def control_in_words(control: Control, endpoint: str) -> str:
-    if control.outcome == "passes" and endpoint.endswith(AMD64.name):
-        return "The same case passes amd64 to amd64, so this is about reading the other order."
-    return _CONTROL.get(control.outcome, f"Not run: {control.reason}")
+def control_in_words(result: CellResult) -> str | None:
+    if not result.problem or not (control := result.problem.control):
+        return None
+    if control.outcome == "not run":
+        return f"Not run: {control.reason}"
+    if control.outcome == "fails":
+        return "The same case fails amd64 to amd64 too: this is NOT a byte-order fault."
+    if result.problem.endpoint.endswith(AMD64.name):
+        cause = "reading the other order"
+    else:
+        cause = "byte order, or how s390x computes" if result.op else "byte order"
+    return f"The same case passes amd64 to amd64, so this is about {cause}."
 
 
 def side_by_side(difference: Difference) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from harness.judging.results import Control
 from harness.values.dtypes import SWAPPABLE
 from tests.reports.samples import cell, hostile_report, report
 
@@ -73,7 +74,7 @@ def test_filters_narrow_the_grids_and_no_square_relies_on_colour(opened):
 
 def test_the_keyboard_reaches_a_case_its_wrong_bytes_and_its_command(opened):
     observed = "0x01aabb02", "0x01bbaa02"
-    problem = NEW.cells[1].problem
+    problem = replace(NEW.cells[1].problem, control=Control(outcome="passes"))
     row = replace(problem.difference.rows[0], expected_hex=observed[0], observed_hex=observed[1])
     problem = replace(problem, difference=replace(problem.difference, rows=(row,)))
     page = opened(report(NEW.cells[0], replace(NEW.cells[1], problem=problem)))
@@ -82,6 +83,7 @@ def test_the_keyboard_reaches_a_case_its_wrong_bytes_and_its_command(opened):
         page.keyboard.press(key)
     assert page.locator("dialog mark").all_inner_texts() == ["aa", "bb", "bb", "aa"]
     assert "tf-crossarch replay replays/bfloat16.json" in page.locator("dialog").inner_text()
+    assert "so this is about byte order." in page.locator("dialog").inner_text()
     page.keyboard.press("Escape")
     assert not page.locator("dialog").is_visible()
     assert "bfloat16" in page.evaluate("document.activeElement.ariaLabel")

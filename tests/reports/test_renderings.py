@@ -1,12 +1,16 @@
 import re
 import shlex
+from dataclasses import replace
 from xml.etree import ElementTree
 
+import pytest
+
+from harness.judging.results import Control
 from harness.reports import junit, markdown, terminal
 from harness.reports.comparison import compare
-from harness.reports.explanation import replay_command
+from harness.reports.explanation import explain, replay_command
 from harness.values.cells import Verdict
-from tests.reports.samples import HOSTILE, cell, hostile_report, report
+from tests.reports.samples import HOSTILE, cell, hostile_report, report, wrong_bits
 
 EVERY_VERDICT = report(*(cell(f"int{at}", verdict) for at, verdict in enumerate(Verdict)))
 
@@ -61,3 +65,11 @@ def test_the_summary_fits_githubs_limit():
     errors = (cell(verdict="error", id=str(n), reason=f"{n} " * 400) for n in range(5000))
     text = markdown.render(report(*errors))
     assert len(text) < 1 << 20 and "and 4,975 more" in text
+
+
+@pytest.mark.parametrize(
+    ("op", "cause"), [(None, "byte order."), ("Mul", "byte order, or how s390x computes.")]
+)
+def test_a_control_that_passes_blames_byte_order_alone_only_where_nothing_is_computed(op, cause):
+    problem = replace(wrong_bits(), control=Control(outcome="passes"))
+    assert f"so this is about {cause}" in explain(cell(verdict="fail", op=op, problem=problem))

@@ -65,6 +65,7 @@ class CellData:
             "cause": summary.cause_of(result, self._report) if has_cause else None,
             "reason": f"The old report had it as: {result.verdict}" if is_absent else result.reason,
             "problem": None if is_absent else result.problem,
+            "control": control_in_words(result),
             "again": replay_command(result),
             "link": result.replay and f"./{quote(result.replay, errors='replace')}",
         }
@@ -76,7 +77,6 @@ def _problem(problem: Problem) -> dict[str, object]:
         "what": f"wrong {difference.what} for {problem.case}",
         "who": f"the {problem.side}, {problem.endpoint}",
         "why": difference.cause,
-        "control": problem.control and control_in_words(problem.control, problem.endpoint),
         "expected": difference.expected,
         "observed": difference.observed,
         "rows": [vars(row) for row in difference.rows],

@@ -97,7 +97,7 @@ function facts(cell) {
     }
     add("Who", problem.who);
     add("Why", problem.why);
-    if (problem.control) add("Control", problem.control);
+    if (cell.control) add("Control", cell.control);
   }
   if (cell.reason) add("Note", element("pre", {}, cell.reason));
   if (cell.again) add("Again", ...command(cell));
