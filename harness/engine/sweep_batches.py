@@ -12,7 +12,7 @@ from harness.environments.programs import EVER_BUILT
 from harness.errors import CouldNotRunError, UnsupportedError
 from harness.judging.call_distortions import Answer, CallDistortion, suspected
 from harness.judging.closeness import is_same_result
-from harness.judging.distortions import unswapped
+from harness.judging.distortions import is_unwritten, unswapped
 from harness.judging.judge import Judgement, judge
 from harness.judging.ledger import Ledger
 from harness.judging.observations import Anomaly, Check, Value, anomaly_check
@@ -62,11 +62,11 @@ class PreparedSweep(PreparedCell):
             control = self._asking(trial.writer, Client(stock, endpoint))
             for case, answer in zip(differing, control([*map(Call.of, differing)]), strict=True):
                 if isinstance(answer, Anomaly) and all(map(_is_refusal, (answer, observed[case]))):
-                    notes.append(f"On amd64 too, this tree refuses a call: {answer.text}")
+                    notes.append(f"On amd64 too, our build refuses a call: {answer.text}")
                     del judged[case]
                     continue
-                if isinstance(answer, Anomaly) and not _is_refusal(answer):
-                    continue  # A crash is no answer to hold anything to.
+                if _is_no_answer(answer):
+                    continue
                 judged[case] = self._judge(case, answer, observed[case], control, trial)
                 notes += [] if judged[case].failed else [_OTHER_VERSION]
         return JudgedBatch(cases, [*judged.values()], (), trial.requests, notes)
@@ -134,6 +134,13 @@ class PreparedSweep(PreparedCell):
 
 def _is_refusal(answer: Answer) -> bool:
     return isinstance(answer, Anomaly) and answer.kind == "refusal"
+
+
+def _is_no_answer(answer: Answer) -> bool:
+    """Nothing can be held to a crash, or to an output that was never written."""
+    if isinstance(answer, Anomaly):
+        return not _is_refusal(answer)
+    return any(map(is_unwritten, answer.values()))
 
 
 def _checks(call: Call, right: Answer, seen: Answer, wrong: dict[str, Answer]) -> list[Check]:

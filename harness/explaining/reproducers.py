@@ -18,6 +18,7 @@ from harness.formats.literals import element_type
 from harness.formats.tensor_protos import tensor_fields
 from harness.formats.tflite import TENSOR_TYPES, buffer_parts
 from harness.judging.diagnosis import diagnose
+from harness.judging.distortions import is_unwritten
 from harness.protocol.wire import from_wire
 from harness.reports import markdown
 from harness.subjects.full import REFERENCE_ENDPOINT
@@ -114,6 +115,7 @@ def _rendered(
     facts: dict[str, object] = {
         "check": sighting.check.what,
         "is_value_wrong": isinstance(sighting.check.observed, Tensor),
+        "is_unwritten": is_unwritten(sighting.check.observed),
     }
     if isinstance(expected, Tensor):
         is_content = expected.size > 1 and expected.dtype.name not in _NEVER_CONTENT

@@ -50,6 +50,7 @@ class CallDistortion:
 def suspected(call: Call) -> Iterator[CallDistortion]:
     """The usual faults, to try on a difference. Only data is swapped: a size would become huge."""
     yield CallDistortion("unswapped", (OUTPUTS,))
+    yield CallDistortion("unwritten", (OUTPUTS,))
     for at, each in enumerate(call.inputs):
         if each.dtype.name in ("int32", "int64"):
             yield CallDistortion("high_half", (str(at),))

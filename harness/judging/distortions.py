@@ -65,6 +65,15 @@ def zeroed(tensor: Tensor) -> Tensor:
     return Tensor(tensor.dtype, tensor.shape, bytes(len(tensor.data)))
 
 
+def unwritten(tensor: Tensor) -> Tensor:
+    """What `lite` puts in an output before its kernel runs."""
+    return replace(tensor, data=b"\xa5" * len(tensor.data), seed=None)
+
+
+def is_unwritten(value: object) -> bool:
+    return isinstance(value, Tensor) and bool(value.data) and value == unwritten(value)
+
+
 def high_half(tensor: Tensor) -> Tensor:
     """An integer read through a pointer to one of half its width."""
     if tensor.dtype.kind != "signed" or not tensor.dtype.swappable:
@@ -108,6 +117,7 @@ DISTORTIONS: dict[str, Callable[[Tensor], Tensor]] = {
         equal_values_merged,
         unlisted_zeroed,
         zeroed,
+        unwritten,
         high_half,
         plain_integers,
         string_offsets_unswapped,

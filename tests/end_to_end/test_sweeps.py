@@ -123,10 +123,25 @@ def test_a_patch_that_breaks_an_op_on_any_cpu_is_not_taken_for_a_change_of_versi
     assert (result.verdict, result.problem.control.outcome) == (Verdict.FAIL, "fails")
 
 
+def test_an_output_that_no_cpu_writes_fails_and_is_named(pool):
+    idle = Edit("lite/kernels/neg.cc", r"TfLiteStatus Eval\(.*\n", r"\g<0>return kTfLiteOk;\n")
+    with patched(pool, Change("mine", "", (idle,))) as faulty:
+        faulty.without_patches = lambda: faulty  # As in a checkout that has the fault.
+        result = swept(faulty, "NEG").result
+    assert result.verdict is Verdict.FAIL
+    assert result.problem.difference.cause == "what amd64 gives with the outputs unwritten"
+
+
+def test_a_crash_is_not_buried_in_warnings(own):
+    difference = swept(own, "UnicodeDecodeWithOffsets").result.problem.difference
+    assert "Check failed" in difference.observed
+    assert "for unknown op" not in difference.observed
+
+
 def test_a_call_that_the_tree_refuses_on_any_cpu_is_set_aside_and_said(own):
     result = swept(own, "SIN", NO_LEDGER).result  # The wheel takes float16, unlike the tree.
     assert (result.verdict, result.cases > 0) == (Verdict.PASS, True)
-    assert "On amd64 too, this tree refuses a call" in result.reason
+    assert "On amd64 too, our build refuses a call" in result.reason
 
 
 def test_an_op_with_no_call_is_unsupported_with_its_reason(own):

@@ -4,6 +4,7 @@
 
 #include <cstdarg>
 #include <cstdio>
+#include <cstring>
 #include <fstream>
 #include <iterator>
 #include <memory>
@@ -24,6 +25,7 @@ const char kSubject[] = "lite", kVersion[] = XARCH_VERSION;
 namespace {
 
 constexpr char kFile[] = "model.tflite";
+constexpr int kUnwritten = 0xa5;
 
 XARCH_LOADER(BuildFromFile, file.path)
 XARCH_LOADER(VerifyAndBuildFromFile, file.path, nullptr)
@@ -98,6 +100,13 @@ void Feed(const Message& request, const Json::Value& value, TfLiteTensor* tensor
   native.copy(tensor->data.raw, native.size());
 }
 
+// An output that a kernel leaves unwritten must not show an earlier answer, or differ between runs.
+void MarkUnwritten(TfLiteTensor* output) {
+  if (output->allocation_type == kTfLiteArenaRw && output->data.raw) {
+    std::memset(output->data.raw, kUnwritten, output->bytes);
+  }
+}
+
 Json::Value AddTensor(Message& reply, const TfLiteTensor* tensor) {
   const auto [dtype, width] = WireType(tensor->type);
   Json::Value value;
@@ -123,6 +132,7 @@ XARCH_OPERATION(run_tflite) {
     const auto interpreter = model.NewInterpreter();
     if (!interpreter) return model.Refusal();
     for (int run = 0; run < runs.asInt(); ++run) {
+      for (int output : interpreter->outputs()) MarkUnwritten(interpreter->tensor(output));
       for (Json::ArrayIndex i = 0; i < request["feeds"].size(); ++i) {
         Feed(request, request["feeds"][i], interpreter->input_tensor(i));
       }
