@@ -1,5 +1,6 @@
 """Runs cells until a fault shows, in the smallest case that shows it."""
 
+import contextlib
 import functools
 import itertools
 from collections import Counter
@@ -13,6 +14,7 @@ from harness.engine.profiles import PROFILES
 from harness.engine.scenario import Scenario, Scope, bundled_cells
 from harness.engine.sweep_batches import prepare
 from harness.environments.cpp.trees import RELEASE_2_14
+from harness.environments.releases import NIGHTLY
 from harness.environments.settings import Settings
 from harness.errors import BadInputError, UnsupportedError
 from harness.judging.ledger import Finding, Ledger
@@ -20,6 +22,7 @@ from harness.judging.observations import Check
 from harness.judging.shrinking import complexity, shrink
 from harness.subjects import SUBJECTS
 from harness.subjects.full import REFERENCE_ENDPOINT
+from harness.subjects.subject import sources_of_subjects
 from harness.subjects.wheel_subject import WheelSubject
 from harness.values.cases import Case
 from harness.values.cells import Cell, Side
@@ -68,12 +71,33 @@ def sighting_in(prepared: PreparedCell, cases: Sequence[Case], name: str | None)
     return None
 
 
-def versions_to_try(given: Settings) -> Iterator[Settings]:
-    """Those asked for. If none was, older ones follow, for a fault that upstream has mended."""
-    yield given
+@contextlib.contextmanager
+def sighted(given: Settings, ledger: Ledger, finding: Finding) -> Iterator[Sighting]:
+    """Its smallest sighting, in the first versions that show it."""
+    for settings in _versions_with(finding, given):
+        with WorkerPool(settings) as pool:
+            pool.check_settings()
+            if sighting := _smallest_sighting(pool, ledger, finding):
+                yield sighting
+                return
+    raise BadInputError(f"{finding.id} does not show in this TensorFlow")
+
+
+def _versions_with(finding: Finding, given: Settings) -> list[Settings]:
+    """Those asked for. If none was, older ones serve for a fault that upstream has mended."""
+    choices = [given]
     if (given.tf_version, given.cc) == (Settings.tf_version, Settings.cc):
-        yield replace(given, cc=RELEASE_2_14)
-        yield from (replace(given, tf_version=version) for version in _OLDER_WHEELS)
+        choices.append(replace(given, cc=RELEASE_2_14))
+        choices += [replace(given, tf_version=version) for version in _OLDER_WHEELS]
+    for settings in choices:
+        with WorkerPool(settings) as pool:
+            if cells := cells_with(pool, finding):
+                # A wheel that shares a kernel's fault may offer no call that shows it.
+                if settings.tf_version == Settings.tf_version and any(c.op for _, c in cells):
+                    return [settings, replace(settings, tf_version=NIGHTLY)]
+                return [settings]
+    extent = finding.extent(sources_of_subjects())
+    raise BadInputError(f"these versions do not have {finding.id}. It is in {extent}.")
 
 
 def cells_with(pool: WorkerPool, finding: Finding) -> list[tuple[Scenario, Cell]]:
@@ -95,7 +119,7 @@ def cells_with(pool: WorkerPool, finding: Finding) -> list[tuple[Scenario, Cell]
     return [*{cell: (scenario, cell) for scenario, cell in covered}.values()]
 
 
-def smallest_sighting(pool: WorkerPool, ledger: Ledger, finding: Finding) -> Sighting:
+def _smallest_sighting(pool: WorkerPool, ledger: Ledger, finding: Finding) -> Sighting | None:
     tried = Counter[str | None]()
     for scenario, cell in cells_with(pool, finding):
         tried[cell.dtype] += 1
@@ -106,7 +130,7 @@ def smallest_sighting(pool: WorkerPool, ledger: Ledger, finding: Finding) -> Sig
                 return sighting
         except UnsupportedError:
             continue
-    raise BadInputError(f"{finding.id} does not show in this TensorFlow")
+    return None
 
 
 def _smallest_in(prepared: PreparedCell, finding: Finding) -> Sighting | None:

@@ -5,9 +5,8 @@ import re
 
 import pytest
 
-from harness.engine.pool import WorkerPool
 from harness.explaining.bug_report import BugReport
-from harness.explaining.sightings import cells_with, smallest_sighting, versions_to_try
+from harness.explaining.sightings import cells_with, sighted
 from harness.judging.ledger import Ledger
 from harness.patching.edit_rules import FIXES, MUTANTS, originals_of
 from tests.end_to_end.commands import command
@@ -31,11 +30,8 @@ NOT_RUN_ON_S390X = {"complex-const-halves", "second-load-graph", "tf1-builder", 
 )
 def test_an_entry_has_a_reproducer_that_fails_where_it_is(pool, name):
     finding = LEDGER.findings[name]
-    settings = next(s for s in versions_to_try(pool.settings) if cells_with(WorkerPool(s), finding))
-    with WorkerPool(settings) as other:
-        report = BugReport.of(
-            smallest_sighting(pool if settings == pool.settings else other, LEDGER, finding)
-        )
+    with sighted(pool.settings, LEDGER, finding) as sighting:
+        report = BugReport.of(sighting)
         text = report.files()["README.md"].decode()
     assert report.tries
     if finding.byte_order:

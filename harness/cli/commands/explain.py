@@ -8,13 +8,11 @@ from pathlib import Path
 
 from harness.cli.arguments import add_build_options, add_json_option, settings_from
 from harness.cli.replay_arguments import add_ledger_options, ledger_from, opened, sighting_of
-from harness.engine.pool import WorkerPool
 from harness.errors import BadInputError, CouldNotRunError
 from harness.explaining.bug_report import REPORT, BugReport
-from harness.explaining.sightings import cells_with, smallest_sighting, versions_to_try
+from harness.explaining.sightings import sighted
 from harness.reports.storage import to_json
 from harness.reports.terminal import printable
-from harness.subjects.subject import sources_of_subjects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,11 +61,6 @@ def _explained(arguments: argparse.Namespace) -> tuple[BugReport, dict[str, byte
         with opened(Path(arguments.what), arguments) as (pool, scenario, replay):
             report = BugReport.of(sighting_of(pool, ledger, scenario, replay))
             return report, report.files()
-    for settings in versions_to_try(settings_from(arguments)):
-        with WorkerPool(settings) as pool:
-            if cells_with(pool, finding):
-                pool.check_settings()
-                report = BugReport.of(smallest_sighting(pool, ledger, finding))
-                return report, report.files()
-    extent = finding.extent(sources_of_subjects())
-    raise BadInputError(f"these versions do not have {finding.id}. It is in {extent}.")
+    with sighted(settings_from(arguments), ledger, finding) as sighting:
+        report = BugReport.of(sighting)
+        return report, report.files()
