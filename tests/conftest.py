@@ -1,10 +1,12 @@
 import os
+import shutil
 
 import hypothesis
 import pytest
 
 from harness.engine.pool import WorkerPool
 from harness.environments.settings import Settings
+from tests import ssh_server
 
 hypothesis.settings.register_profile(
     "own-tests", derandomize=True, max_examples=60, deadline=None, database=None
@@ -46,3 +48,11 @@ def engine(lacking):
         return connect()
     except SetupError:
         lacking("a Docker engine")
+
+
+@pytest.fixture
+def sshd(tmp_path, lacking):
+    if not ssh_server.SSHD or not shutil.which("ssh"):
+        lacking("OpenSSH's client and server")
+    with ssh_server.running(tmp_path / "ssh-home") as login:
+        yield login

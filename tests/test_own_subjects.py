@@ -1,13 +1,10 @@
 """`--xarch-subject` in each of its forms, with a real TensorFlow behind it."""
 
-import getpass
 import io
 import json
 import os
 import re
 import shlex
-import shutil
-import socket
 import subprocess
 import sys
 import sysconfig
@@ -61,36 +58,13 @@ def assert_runs_scenarios(url, folder):
 
 
 @pytest.fixture
-def ssh_url(pool, tmp_path, monkeypatch, lacking):
-    """An sshd of our own on loopback, whose login prints a banner."""
-    sshd = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
-    if not sshd or not shutil.which("ssh"):
-        lacking("OpenSSH's client and server")
-    for key in "host", "user":
-        subprocess.run(["ssh-keygen", "-qted25519", "-N", "", "-f", tmp_path / key], check=True)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    (tmp_path / "sshd_config").write_text(
-        f"ListenAddress 127.0.0.1:{port}\nHostKey {tmp_path}/host\nPidFile none\nStrictModes no\n"
-        f"AuthorizedKeysFile {tmp_path}/user.pub\nPasswordAuthentication no\n"
-    )
-    (tmp_path / "known").write_text(f"[127.0.0.1]:{port} {(tmp_path / 'host.pub').read_text()}")
-    client = f"ssh -F none -i {tmp_path}/user -oUserKnownHostsFile={tmp_path}/known"
+def ssh_url(pool, sshd, tmp_path, monkeypatch):
+    """A host whose login prints a banner."""
+    client = f"ssh -F none -i {sshd.key} -oUserKnownHostsFile={sshd.known_hosts}"
     monkeypatch.setenv(SSH_SETTING, client)
-    command = [sshd, "-D", "-e", "-f", str(tmp_path / "sshd_config")]
-    if os.geteuid() == 0 and not Path("/run/sshd").is_dir():
-        # As root it wants this folder, which it gets in a mount namespace of its own.
-        script = 'mount -t tmpfs -o mode=755 none /run && mkdir /run/sshd && exec "$@"'
-        command = ["unshare", "--mount", "sh", "-c", script, "sh", *command]
     (tmp_path / "remote").mkdir()
     prelude = f"echo Welcome; export TMPDIR={tmp_path}/remote"
-    python = python_of(pool, pool.subjects.wheel.version(), tmp_path, prelude)
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            assert "listening" in server.stderr.readline()
-            yield f"ssh://{getpass.getuser()}@127.0.0.1:{port}{python}"
-        finally:
-            server.terminate()
+    return f"{sshd.url}{python_of(pool, pool.subjects.wheel.version(), tmp_path, prelude)}"
 
 
 @pytest.fixture

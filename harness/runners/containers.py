@@ -14,7 +14,6 @@ from typing import Any
 
 import docker
 import docker.errors
-import requests
 from docker.types import LogConfig, Ulimit
 from docker.utils.socket import STDOUT
 
@@ -27,7 +26,6 @@ from harness.runners.images import Image
 from harness.values.architectures import AMD64, S390X
 
 OWNER_LABEL = "tf-crossarch.owner"
-_ENGINE_ERRORS = (docker.errors.DockerException, requests.RequestException, OSError)
 _SECONDS_TO_END = 15
 _SECONDS_FOR_A_CALL = 300
 _SIGNAL_BASE = 128
@@ -36,12 +34,13 @@ _CHUNK_HEADER = struct.Struct(">BxxxI")
 
 
 @contextlib.contextmanager
-def engine_errors(
-    doing: str, errors: tuple[type[Exception], ...] = _ENGINE_ERRORS
-) -> Iterator[None]:
+def engine_errors(doing: str) -> Iterator[None]:
+    """Put it around the SDK's calls alone: over ssh they raise anything that paramiko does."""
     try:
         yield
-    except errors as error:
+    except SetupError:
+        raise
+    except Exception as error:
         raise SetupError(
             f"could not {doing}: {error}. Start a Docker engine or point DOCKER_HOST at one; "
             "--xarch-runner qemu needs none."
@@ -56,8 +55,7 @@ def connect() -> Any:
             "DOCKER_HOST=ssh:// needs the Python package paramiko: run `pip install paramiko`, or "
             "forward the engine's socket with `ssh -L`."
         )
-    # Over ssh, the SDK lets paramiko's own errors through.
-    with engine_errors("reach a Docker engine", (Exception,)):
+    with engine_errors("reach a Docker engine"):
         api = docker.from_env(timeout=10).api
         api.timeout = _SECONDS_FOR_A_CALL
         return api
@@ -130,7 +128,7 @@ class ContainerChannel:
         self._api.start(self._id)
 
     def _wait(self) -> None:
-        with contextlib.suppress(*_ENGINE_ERRORS, ValueError):
+        with contextlib.suppress(SetupError), engine_errors("wait for a container"):
             status = self._api.wait(self._id, condition="removed")["StatusCode"]
             by_signal = status - _SIGNAL_BASE in signal.valid_signals()
             self._status = _SIGNAL_BASE - status if by_signal else status
@@ -175,7 +173,7 @@ class ContainerChannel:
         self._socket.close()
 
     def _remove(self) -> None:
-        with contextlib.suppress(*_ENGINE_ERRORS):
+        with contextlib.suppress(SetupError), engine_errors("remove a container"):
             self._api.remove_container(self._id, force=True)
 
 
@@ -200,8 +198,8 @@ class DockerRunner:
 
     def start(self, program: Program) -> ContainerChannel:
         image = self._image(program)
-        with engine_errors(f"load the image {image.tag}"), self._cache.locked("images"):
-            if not self._api.images(image.tag, quiet=True):
+        with self._cache.locked("images"):
+            if not self._has(image):
                 self._load(image)
         return ContainerChannel(self._api, image.tag, *program.placed(image.places))
 
@@ -210,6 +208,10 @@ class DockerRunner:
 
     def _image(self, program: Program) -> Image:
         return Image.of(program.subject, {**program.folders, "qemu": self._qemu})
+
+    def _has(self, image: Image) -> bool:
+        with engine_errors(f"look for the image {image.tag}"):
+            return bool(self._api.images(image.tag, quiet=True))
 
     def _load(self, image: Image) -> None:
         progress.info("loading the image %s", image.tag)

@@ -12,6 +12,7 @@ import pytest
 
 from harness.bundled import PACKAGE
 from harness.engine.pool import WorkerPool
+from harness.errors import SetupError
 from harness.runners.containers import OWNER_LABEL
 from harness.values.cells import Verdict
 from tests.end_to_end.test_judging_rules import (
@@ -94,6 +95,21 @@ def test_an_engine_behind_tls_serves_too(pool, engine, mine, tmp_path, monkeypat
             cells = (KEYS, "checkpoint_large[int64-v2-cc-s390x-to-cc-s390x]")
             assert [run(remote, cell).result.verdict for cell in cells] == [Verdict.PASS] * 2
     assert mine() == []
+
+
+def test_an_engine_over_ssh_serves_until_the_link_drops(pool, engine, mine, sshd, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", sshd.url)
+    monkeypatch.setenv("HOME", str(sshd.home))
+    settings = replace(pool.settings, runner="docker", timeout=60)
+    with WorkerPool(settings, pool.subjects.cache) as remote:
+        assert run(remote, KEYS).result.verdict is Verdict.PASS
+        sshd.drop_links()
+        assert "was lost" in run(remote, KEYS).result.reason
+        # The first meets a dead channel, and the second has to ask paramiko for a new one.
+        for endpoint in "cc-s390x", "py-s390x":
+            with pytest.raises(SetupError, match="Start a Docker engine"):
+                remote.connection(endpoint)
+    eventually(lambda: mine() == [])
 
 
 def test_a_container_that_is_killed_is_an_error(in_docker, engine, mine):
