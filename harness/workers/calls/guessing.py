@@ -29,7 +29,7 @@ _HINTS: dict[str, Any] = {
     r"shapes?$": [2, 3],
     r"splits": [0, 1, 3],
     r"segment_ids": [0, 1, 1],
-    r"^seed$": [1, 2],
+    r"^(seed|counter)$": [1, 2],
     r"^num_": 3,
     r"(^|_)min(val)?($|_)": np.float32(-1.1),
     r"(^|_)max(val)?($|_)": np.float32(6.1),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,6 +27,9 @@ _NO_ONE_ANSWER = {
     "TensorSummary": "its output names its node; TensorSummaryV2 stands for it",
     "FakeParam": "its output is never written",
 }
+_ALIGNMENT = 64
+_JUNK = 0x5A
+MakeInput = Callable[[Array, Any], Any]
 
 
 @dataclass(frozen=True)
@@ -71,11 +75,11 @@ class TfCall:
         pairs = zip(self.inputs, self.input_dtypes)
         return replace(self, inputs=[converted(a, dtype.as_numpy_dtype) for a, dtype in pairs])
 
-    def answer(self) -> list[Array] | str:
+    def answer(self, make_input: MakeInput = tf.constant) -> list[Array] | str:
         """Its outputs, or the wheel's complaint."""
 
         def run() -> list[Array]:
-            inputs = [tf.constant(a, dtype) for a, dtype in zip(self.inputs, self.input_dtypes)]
+            inputs = [make_input(a, dtype) for a, dtype in zip(self.inputs, self.input_dtypes)]
             settings = tuple(each for pair in self.attributes.items() for each in pair)
             outputs = execute.quick_execute(
                 self.op.encode(), self.output_count, inputs, settings, context.context()
@@ -86,8 +90,8 @@ class TfCall:
 
         return attempt(run)
 
-    def outputs(self) -> Outputs:
-        return None if isinstance(answer := self.answer(), str) else answer
+    def outputs(self, make_input: MakeInput = tf.constant) -> Outputs:
+        return None if isinstance(answer := self.answer(make_input), str) else answer
 
     def attribute_protos(self) -> dict[str, Any]:
         """Without those at their default, which an older tree may not know."""
@@ -97,6 +101,19 @@ class TfCall:
             if proto != each.default_value or each.type == "type":
                 protos[each.name] = proto
         return protos
+
+
+def amid_junk(array: Array, dtype: Any) -> Any:
+    """A tensor with junk on both sides, so that a kernel which reads too far answers otherwise."""
+    values = np.asarray(array, dtype.as_numpy_dtype)
+    if values.dtype.kind not in "iuf" or not values.size:  # DLPack cannot carry the others.
+        return tf.constant(array, dtype)
+    room = np.full(values.nbytes + 4 * _ALIGNMENT, _JUNK, np.uint8)
+    start = _ALIGNMENT + -room.ctypes.data % _ALIGNMENT
+    placed = np.ndarray(values.shape, values.dtype, room, start)
+    placed[...] = values
+    # Unlike tf.constant, this does not copy.
+    return tf.experimental.dlpack.from_dlpack(placed.__dlpack__())
 
 
 def as_array(tensor: Any) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from .tf_call import TfCall, allowed_types
+from .tf_call import TfCall, allowed_types, amid_junk
 from .values import are_same, free_inputs, is_blind, is_worth_running
 
 _INDEX_TYPES = {
@@ -49,7 +49,9 @@ def valid_calls(
 def _is_valid(call: TfCall) -> bool:
     outputs = call.outputs()
     is_seeded = call.definition.is_stateful and call.attributes.get("seed2")
-    return is_worth_running(outputs) and bool(is_seeded or are_same(outputs, call.outputs()))
+    if not is_worth_running(outputs):
+        return False
+    return bool(is_seeded) or are_same(outputs, call.outputs(amid_junk))
 
 
 def _telling_numbers(call: TfCall) -> int:
