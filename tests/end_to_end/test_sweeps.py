@@ -171,3 +171,8 @@ def test_a_failure_replays_and_becomes_a_script(own, tmp_path):
     assert (again.returncode, "arg-max-axis" in again.stdout) == (1, True), again.stderr
     exported = command("replay", file, "--runner=qemu", f"--export={tmp_path / 'bug.py'}")
     assert exported.returncode == 0, exported.stderr
+
+
+def test_an_op_that_a_macro_of_its_own_defines_is_found(pool):
+    ops = ["StatelessRandomUniform", "StatelessTruncatedNormalV2", "NoSuchOp"]
+    assert [*pool.subjects["cc"].ops_lacking(ops)] == ["NoSuchOp"]

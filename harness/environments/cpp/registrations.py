@@ -42,7 +42,7 @@ class Registrations:
     def definitions(self) -> dict[str, str]:
         """Each op, with the file that registers its definition."""
         files = [name for name in self._sources.compilable if name.startswith(_OP_FOLDERS)]
-        pattern = re.compile(r'(?:REGISTER_(?:SYSTEM_)?OP|TF_NewOpDefinitionBuilder)\(\s*"(\w+)"')
+        pattern = re.compile(r'(?:REGISTER_(?:[A-Z]+_)?OP|TF_NewOpDefinitionBuilder)\(\s*"(\w+)"')
         return {op: name for name in files for op in pattern.findall(self.text(name))}
 
     @functools.cached_property
