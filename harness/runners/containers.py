@@ -128,7 +128,7 @@ class ContainerChannel:
         self._api.start(self._id)
 
     def _wait(self) -> None:
-        with contextlib.suppress(SetupError), engine_errors("wait for a container"):
+        with contextlib.suppress(Exception):  # See engine_errors.
             status = self._api.wait(self._id, condition="removed")["StatusCode"]
             by_signal = status - _SIGNAL_BASE in signal.valid_signals()
             self._status = _SIGNAL_BASE - status if by_signal else status
@@ -173,7 +173,7 @@ class ContainerChannel:
         self._socket.close()
 
     def _remove(self) -> None:
-        with contextlib.suppress(SetupError), engine_errors("remove a container"):
+        with contextlib.suppress(Exception):  # See engine_errors.
             self._api.remove_container(self._id, force=True)
 
 
