@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from harness.engine.cell_runs import CellRunner
 from harness.engine.pool import WorkerPool
-from harness.engine.profiles import PROFILES
-from harness.judging.ledger import Ledger
+from harness.values.architectures import S390X
 from harness.values.cells import Verdict
-from tests.end_to_end.test_judging_rules import find
+from harness.values.endpoints import Endpoint
+from tests.end_to_end.test_judging_rules import run
 
 pytestmark = pytest.mark.s390x
 LATER = [pytest.param(f"2.{minor}", marks=pytest.mark.slow) for minor in range(15, 22)]
@@ -17,8 +16,8 @@ LATER = [pytest.param(f"2.{minor}", marks=pytest.mark.slow) for minor in range(1
 
 @pytest.mark.parametrize("version", ["2.14.1", *LATER])
 def test_its_python_loads_a_model_on_s390x(pool, version):
-    cell = find("const_saved_model[int32-tensor_content-function-full-amd64-to-py-s390x]")
+    cell = "const_saved_model[int32-tensor_content-function-full-amd64-to-py-s390x]"
     with WorkerPool(replace(pool.settings, tf_version=version)) as older:
-        result = CellRunner(older, Ledger.read(), PROFILES["quick"], 1).run(*cell).result
-        assert older.version_of(cell[1].reader).startswith(version)
+        result = run(older, cell).result
+        assert older.version_of(Endpoint.of("py", S390X)).startswith(version)
     assert (result.verdict, result.reason) == (Verdict.PASS, None)
