@@ -42,9 +42,15 @@ class Night:
     def job_folder(self, job: str) -> Path:
         return self.folder / "jobs" / job
 
-    def begin(self, jobs: Sequence[str]) -> None:
-        """A published night becomes the previous one, and nothing of it can pass for tonight's."""
+    def begin(self, jobs: Sequence[str], seed: int) -> None:
+        """A published night becomes the previous one, and nothing of it can pass for tonight's.
+
+        Jobs that it lacked, run with its seed, complete it instead.
+        """
         if self.report_file.exists():
+            if not self._lacked(jobs, seed):
+                earlier = self.folder.glob(f"jobs/*/{REPORT_FILE}")
+                jobs = [*jobs, *(file.parent.name for file in earlier)]
             self.previous.mkdir(exist_ok=True)
             for name in _BASELINE_FILE, _TREND_FILE, REPORT_FILE:
                 (self.previous / name).unlink(missing_ok=True)
@@ -52,10 +58,6 @@ class Night:
                     (self.folder / name).replace(self.previous / name)
             for file in renderings_of(self.report_file):
                 file.unlink(missing_ok=True)
-            jobs = [
-                *jobs,
-                *(file.parent.name for file in self.folder.glob(f"jobs/*/{REPORT_FILE}")),
-            ]
         for folder in map(self.job_folder, jobs):
             if (folder / REPORT_FILE).exists():
                 with claimed(folder, alone=True):
@@ -76,6 +78,13 @@ class Night:
         publish(self.folder, files | report_files(report, self.report_file, comparison, points))
         return report, comparison
 
+    def _lacked(self, jobs: Sequence[str], seed: int) -> bool:
+        published = _if_readable(self.folder)
+        if not published or published.complete or published.seed != seed:
+            return False
+        reports = (_if_readable(self.job_folder(job)) for job in jobs)
+        return not any(report and report.complete for report in reports)
+
     def _merged(self, jobs: Sequence[str]) -> Report:
         sources: list[Source] = []
         merged = Report(complete=False, seed=0, endpoints={}, cells=())
@@ -93,6 +102,13 @@ class Night:
 
 def job_name(tf_version: str, runner: str, shard: int) -> str:
     return f"{tf_version}-{runner}-{shard}"
+
+
+def _if_readable(folder: Path) -> Report | None:
+    try:
+        return read_report(folder / REPORT_FILE)
+    except BadInputError:
+        return None
 
 
 def _is_a_matrix(jobs: Sequence[str]) -> bool:

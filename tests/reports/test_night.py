@@ -86,6 +86,28 @@ def test_the_steps_of_the_workflow_make_the_same_night_even_when_repeated(night,
             file.replace(tmp_path / "night/previous" / file.name)
 
 
+def test_a_missing_job_completes_a_published_night(night):
+    night()
+    night("--seed", "7", dead=["2.22.0-qemu-2"], dtypes=("int16", "int64"))
+    night("--job", "2.22.0-qemu-2", "--seed", "7")
+    result = night("--publish")
+    assert "is left out" not in result.summary and "1 no longer run (2 cells)" in result.summary
+
+
+@pytest.mark.parametrize(
+    ("dead", "job", "seed"),
+    [
+        (["2.22.0-qemu-2"], "2.22.0-qemu-2", "8"),
+        (["2.22.0-qemu-2"], "2.22.0-qemu-1", "7"),
+        ([], "2.22.0-qemu-2", "7"),
+    ],
+)
+def test_any_other_job_starts_a_new_night(night, dead, job, seed):
+    night("--seed", "7", dead=dead)
+    night("--job", job, "--seed", seed)
+    assert "The job 2.14.1-qemu-1 is left out" in night("--publish").summary
+
+
 def test_a_damaged_previous_night_is_reported_and_tonight_is_still_published(night, tmp_path):
     night()
     (tmp_path / "night/report.json").write_text("{")

@@ -63,7 +63,7 @@ def execute(arguments: argparse.Namespace) -> int:
         return 0
     chosen = [] if arguments.publish else [j for j in jobs if arguments.job in (None, j.name)]
     if chosen:
-        night.begin([job.name for job in chosen])
+        night.begin([job.name for job in chosen], arguments.seed)
     status = max((_run(job, night, arguments) for job in chosen), default=0)
     if arguments.job:
         return status
