@@ -8,6 +8,7 @@ from harness.engine.profiles import PROFILES, Profile
 from harness.engine.scenario import Scope, bundled_cells
 from harness.engine.sweeps import kernels_for
 from harness.environments.cache import build_in_background
+from harness.environments.catalogue import catalogue
 from harness.reports.storage import to_json
 from harness.subjects.subject import endpoint_among, stock_endpoints, with_controls
 from harness.values.endpoints import Endpoint
@@ -51,10 +52,14 @@ def execute(arguments: argparse.Namespace) -> int:
         compiled = [each for each in endpoints if pool.subjects[each.subject].is_slow_to_build]
         others = [name for name in endpoints if name not in compiled]
         build_in_background(lambda: [pool.subjects.program(name) for name in others])
+        with_kernels = [] if arguments.no_kernels else compiled
+        if with_kernels:  # The search for their calls takes minutes, on one core.
+            calls = catalogue(pool.subjects.wheel.pin())
+            build_in_background(lambda: pool.subjects.cache.get(calls))
         for endpoint in compiled + others:
-            if endpoint in compiled and not arguments.no_kernels:
-                _build_kernels(pool, endpoint, PROFILES[arguments.profile])
             pool.connection(endpoint)
+        for endpoint in with_kernels:
+            _build_kernels(pool, endpoint, PROFILES[arguments.profile])
         ready = {name: pool.facts[name] for name in endpoints}
     if arguments.json:
         print(to_json({"format": 1, "cache": str(pool.subjects.cache.root), "endpoints": ready}))
