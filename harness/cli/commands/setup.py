@@ -54,8 +54,7 @@ def execute(arguments: argparse.Namespace) -> int:
         build_in_background(lambda: [pool.subjects.program(name) for name in others])
         with_kernels = [] if arguments.no_kernels else compiled
         if with_kernels:  # The search for their calls takes minutes, on one core.
-            calls = catalogue(pool.subjects.wheel.pin())
-            build_in_background(lambda: pool.subjects.cache.get(calls))
+            pool.subjects.cache.prefetch(catalogue(pool.subjects.wheel.pin()))
         for endpoint in compiled + others:
             pool.connection(endpoint)
         for endpoint in with_kernels:
