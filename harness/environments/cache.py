@@ -1,4 +1,4 @@
-"""The cache: one folder for each step of set-up, named by a digest of the step's inputs.
+"""The cache: one folder for each step of set-up, named by a digest of its inputs and its code.
 
 A folder counts only once its inventory is written, and only while its files still match the
 inventory. Anything else is built again, so an interruption or damage mends itself.
@@ -25,6 +25,7 @@ import filelock
 import platformdirs
 
 from harness.environments.host import checked_host
+from harness.environments.own_code import code_behind
 from harness.errors import HarnessError, SetupError
 
 progress = logging.getLogger("harness.progress")
@@ -45,7 +46,7 @@ def digest_of(inputs: object) -> str:
 class BuildStep:
     name: str
     inputs: object
-    """All that decides the result: JSON values, bytes and other steps."""
+    """What decides the result, besides the code of `build`: JSON values, bytes and other steps."""
     build: "Callable[[Cache, Path], None]"
     takes: str = "a few seconds"
     gigabytes: float = 0
@@ -53,7 +54,7 @@ class BuildStep:
 
     @functools.cached_property
     def folder_name(self) -> str:
-        return f"{self.name}-{digest_of(self.inputs)}"
+        return f"{self.name}-{digest_of([self.inputs, code_behind(self.build.__module__)])}"
 
 
 class Cache:

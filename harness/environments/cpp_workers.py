@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from harness.environments import cpp
 from harness.environments.cache import BuildStep, Cache, digest_of, scratch_in
 from harness.environments.commands import DISK_FULL, CommandError
 from harness.environments.cpp.bearing import ops_near
@@ -27,6 +26,7 @@ from harness.environments.cpp.sources import (
 )
 from harness.environments.cpp.trees import Tree
 from harness.environments.debian.packages import debian_root
+from harness.environments.own_code import code_behind
 from harness.environments.programs import Ops, Program, on_own_loader
 from harness.environments.toolchain import TOOLS, sysroot
 from harness.errors import BadInputError, SetupError
@@ -131,12 +131,7 @@ class Recipe(ABC):
                 raise kind(f"TensorFlow {self.tree} {finding}") from error
             _record(folder, roots, linked, {})
 
-        rules = [*Path(cpp.__file__).parent.glob("*.py"), Path(__file__).with_stem(self.name)]
-        own = [
-            worker_files("**/*.h"),
-            worker_files("**/*.cc"),
-            *map(Path.read_bytes, sorted(rules)),
-        ]
+        own = [worker_files("**/*.h"), worker_files("**/*.cc"), code_behind(type(self).__module__)]
         inputs = [self.tree.identity, TOOLS, sysroot(architecture), own]
         return BuildStep(f"{self.name}-{architecture.name}", inputs, build, self.takes, gigabytes=1)
 

@@ -84,7 +84,7 @@ def wheel(pin: str) -> BuildStep:
     if is_file(pin):
         with open(pin, "rb") as file:
             identity = hashlib.file_digest(file, "sha256").hexdigest()
-    inputs = [identity, sys.implementation.cache_tag, _DESCRIBE.read_bytes(), "fitted"]
+    inputs = [identity, sys.implementation.cache_tag, _DESCRIBE.read_bytes()]
     return BuildStep(f"wheel-{version}", inputs, build, "about a minute", gigabytes=2)
 
 

@@ -20,7 +20,8 @@ from typing import TypeVar
 
 from harness.environments.cache import Cache, checksum, digest_of, note_use, progress
 from harness.environments.commands import DISK_FULL, CommandError, run
-from harness.environments.cpp.sources import Sources
+from harness.environments.cpp.sources import LIBRARIES, Sources
+from harness.environments.own_code import code_behind
 from harness.environments.toolchain import TOOLS, compiler, sysroot
 from harness.errors import CouldNotRunError
 from harness.probes import llvm
@@ -31,6 +32,8 @@ _SECONDS_BETWEEN_NEWS = 15
 _SECONDS_TO_KEEP_A_HEADER = 3 * 24 * 3600
 _PRECOMPILING = ("-xc++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
 _SYSTEM_INCLUDES = ("jsoncpp", "gemmlowp")
+# The compiler's arguments come from these and from `TOOLS`. Only probed objects owe more to us.
+_COMPILING_CODE = [Path(__file__).with_stem(name).read_bytes() for name in ("objects", "sources")]
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -71,8 +74,8 @@ class ObjectStore:
         self.cache = cache
         self.architecture = architecture
         self.sources = sources
-        name = f"objects-{architecture.name}-{digest_of([TOOLS, sysroot(architecture)])}"
-        self.folder = cache.root / name
+        key = digest_of([TOOLS, sysroot(architecture), _COMPILING_CODE])
+        self.folder = cache.root / f"objects-{architecture.name}-{key}"
         self._began = self._told = time.time()
         self._count = self._count_wanted = 0
         self._headers: dict[Header, Compiled] = {}
@@ -113,13 +116,15 @@ class ObjectStore:
         header = self._headers[options.header].path.stem if options.header else None
         # So that the objects still serve in a cache that was moved or imported.
         flags = [flag.replace(f"{self.cache.root}/", "") for flag in options.flags]
+        flags += [folder for folder in self.sources.includes if folder.startswith(LIBRARIES)]
         key = digest_of([source, self.sources.digest(source), flags, options.prelude, header])
         return self.folder / f"{Path(source).stem}-{key}"
 
     def _entry(self, shelf: Path, files_read: Iterable[str]) -> Compiled:
         names = sorted(files_read)
-        probed = self._probes_in(names).items()
-        key = digest_of([shelf.name, names, [*map(self.sources.digest, names)], *probed])
+        probes = self._probes_in(names)
+        probing = [probes, code_behind(llvm.__name__)] if probes else []
+        key = digest_of([shelf.name, names, [*map(self.sources.digest, names)], *probing])
         return Compiled(shelf / f"{key}.o", frozenset(names))
 
     def _probes_in(self, names: Collection[str]) -> dict[str, Probes]:
