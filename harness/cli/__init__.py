@@ -5,6 +5,7 @@ returns the exit status. Its docstring is its help.
 """
 
 import argparse
+import contextlib
 import importlib
 import os
 import sys
@@ -12,15 +13,16 @@ from collections.abc import Sequence
 
 from harness.cli import commands
 from harness.errors import CouldNotRunError, HarnessError
-from harness.signals import Stopped, on_stopping, stop_once
+from harness.signals import Stopped, stoppable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        with on_stopping(stop_once()):
+        with stoppable():
             return _execute(_parse(sys.argv[1:] if argv is None else argv))
     except Stopped as stopped:
-        print("tf-crossarch: interrupted", file=sys.stderr)
+        with contextlib.suppress(OSError):  # After a hang-up there is no terminal.
+            print("tf-crossarch: interrupted", file=sys.stderr)
         return stopped.exit_status
 
 

@@ -4,6 +4,8 @@ import argparse
 from collections.abc import Collection
 from pathlib import Path
 
+from harness.cli.arguments import settings_from
+from harness.environments.settings import Settings
 from harness.errors import CouldNotRunError
 from harness.models.ordering.writer_order import ORDERS, ORDERS_HELP
 
@@ -13,6 +15,10 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         "model", type=Path, metavar="MODEL", help="its folder, its prefix or one of its files"
     )
     parser.add_argument("--writer-order", choices=ORDERS, help=ORDERS_HELP)
+
+
+def confined_settings(arguments: argparse.Namespace) -> Settings:
+    return settings_from(arguments, Settings(is_confined=True))
 
 
 def exit_status(answers: Collection[bool | None]) -> int:

@@ -28,7 +28,8 @@ class JudgedBatch:
     """Anomaly with a request that all the cases shared. Each case's judgement includes it."""
     requests: Sequence[tuple[Side, Message]]
     notes: Sequence[str] = ()
-    """Such as why a case has no judgement."""
+    set_aside: Sequence[str] = ()
+    """For each case that has no judgement, the reason."""
 
     def failure(self, side: Side | None = None) -> Check | None:
         failed = (check for judgement in self.judgements for check in judgement.failed)

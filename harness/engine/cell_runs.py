@@ -1,6 +1,7 @@
 """Takes one cell from its cases to its verdict."""
 
 import traceback
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
@@ -51,10 +52,16 @@ class _Tally:
     limits_met: set[str] = field(default_factory=set)
     limits_passed: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
+    set_aside: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def note(self) -> str | None:
+        return "\n".join(line[:300] for line in dict.fromkeys(self.notes)) or None
 
     def add(self, judgement: Judgement) -> None:
         if judgement.limit:
             self.limits_met.add(judgement.limit)
+            self.set_aside[f"It meets the limit {judgement.limit}"] += 1
         else:
             self.judged += judgement.has_values
             self.stopped += not judgement.has_values
@@ -137,6 +144,7 @@ class CellRunner:
         """The simplest case of the batch that the ledger does not explain."""
         together = prepared.run(batch, self._recent_writes)
         tally.notes += together.notes
+        tally.set_aside.update(together.set_aside)
         stopped_by_limit = all(judgement.limit for judgement in together.judgements)
         apart = together.anomalies and len(batch) > 1 and not stopped_by_limit
         anomalies_alone: set[str] = set()
@@ -161,11 +169,11 @@ class CellRunner:
             control = run_control(prepared, evidence)
         else:
             control = Control(outcome="not run", reason="controls are turned off")
-        result = _result(prepared.cell, tally, Verdict.FAIL, reason=evidence.remark)
+        result = _result(prepared.cell, tally, Verdict.FAIL, reason=evidence.remark or tally.note)
         return _with_evidence(prepared, result, evidence, control)
 
     def _conclude(self, prepared: PreparedCell, tally: _Tally) -> Outcome:
-        cell, note = prepared.cell, "\n".join(line[:300] for line in dict.fromkeys(tally.notes))
+        cell, note = prepared.cell, tally.note
         if partly := sorted(tally.missed & set(tally.seen)):
             reason = f"The known fault {partly[0]} showed in only some of the cases that it covers."
             return _with_evidence(
@@ -188,16 +196,17 @@ class CellRunner:
             finding = next(name for name in self._ledger.findings if name in tally.seen)
             return _with_evidence(
                 prepared,
-                _result(cell, tally, Verdict.KNOWN, finding, note or None),
+                _result(cell, tally, Verdict.KNOWN, finding, note),
                 tally.seen[finding],
             )
         if tally.judged:
-            return Outcome(_result(cell, tally, Verdict.PASS, reason=note or None))
+            return Outcome(_result(cell, tally, Verdict.PASS, reason=note))
         if limit := min(tally.limits_met, default=None):
             reason = self._ledger.findings[limit].title
             return Outcome(_result(cell, tally, Verdict.UNSUPPORTED, limit, reason))
-        if note:
-            return Outcome(_result(cell, tally, Verdict.UNSUPPORTED, reason=note))
+        if tally.set_aside:
+            reason = note or tally.set_aside.most_common()[0][0]
+            return Outcome(_result(cell, tally, Verdict.UNSUPPORTED, reason=reason))
         return Outcome(_result(cell, tally, Verdict.FAIL, reason="The cell has no cases."))
 
 
@@ -218,6 +227,7 @@ def _result(
         **asdict(cell),
         cases=tally.judged,
         cases_stopped=tally.stopped,
+        cases_set_aside=dict(tally.set_aside),
         verdict=verdict,
         finding=finding,
         known_faults=tuple(sorted(tally.seen)),

@@ -17,7 +17,8 @@ from harness.subjects.full import REFERENCE
 from harness.subjects.selection import Subjects
 from harness.subjects.subject import endpoint_among, stock_endpoints, with_controls
 from harness.values.architectures import AMD64, ARCHITECTURES, S390X
-from harness.values.endpoints import Endpoint, EndpointFacts
+from harness.values.endpoints import CONFINEMENT, Endpoint, EndpointFacts
+from harness.workers.python.messages import Confine
 
 
 class WorkerPool:
@@ -36,7 +37,7 @@ class WorkerPool:
         self.planned_ops: Callable[[Endpoint], Ops] = lambda _endpoint: {}
         """What a run's cells will ask of an endpoint, so that its kernels are built in one go."""
         self._kernels: dict[Endpoint, tuple[Ops, Mapping[str, str]]] = {}
-        self._unpatched: WorkerPool | None = None
+        self._stock: WorkerPool | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -47,8 +48,8 @@ class WorkerPool:
     def close(self) -> None:
         for endpoint in list(self._connections):
             self.stop(endpoint)
-        if self._unpatched:
-            self._unpatched.close()
+        if self._stock:
+            self._stock.close()
 
     def stop(self, endpoint: str) -> None:
         """The endpoint's next request will go to a fresh worker."""
@@ -118,17 +119,23 @@ class WorkerPool:
         self._kernels[endpoint] = wanted, worker.unbuilt
         return worker.unbuilt
 
-    def without_patches(self) -> "WorkerPool":
-        if self.settings.patches and not self._unpatched:
-            stock = replace(self.settings, patches=(), subject=None, cc=self.subjects.tree().name)
-            self._unpatched = WorkerPool(stock, self.subjects.cache)
-        return self._unpatched or self
+    def stock(self) -> "WorkerPool":
+        """With no patch, and with the nearest named tree in place of a user's own."""
+        tree = self.subjects.tree()
+        if (self.settings.patches or tree.is_users_own) and not self._stock:
+            named = tree.nearest_named or tree.name
+            settings = replace(self.settings, patches=(), subject=None, cc=named)
+            self._stock = WorkerPool(settings, self.subjects.cache)
+        return self._stock or self
 
     def _start(self, endpoint: Endpoint, peer: str | None) -> Connection:
         if (url := self.settings.subject) and endpoint == self.own_endpoint():
             return self._admit(endpoint, self._start_own_build(url), url)
         runner = self._runner(endpoint.architecture)
         program = self._programs.get(endpoint) or self.subjects.program(endpoint)
+        # A whole TensorFlow is asked to confine itself, since it may be on another machine.
+        if self.settings.is_confined and endpoint.subject != REFERENCE:
+            program = replace(program, is_confined=True)
 
         def start_peer() -> None:
             with contextlib.suppress(HarnessError):  # It is raised again when the peer is used.
@@ -183,6 +190,9 @@ class WorkerPool:
         except SetupError:
             connection.close()
             raise
+        build = dict(build or {})
+        if self.settings.is_confined and endpoint.subject == REFERENCE:
+            build[CONFINEMENT] = connection.request({"operation": Confine.operation})["means"]
         self._connections[endpoint] = connection
         connection.probes_met = self.probes_met.setdefault(endpoint, set())
         self.facts[endpoint] = EndpointFacts(
@@ -192,7 +202,7 @@ class WorkerPool:
             byteorder=hello.byteorder,
             runner=runner,
             patched_files=patched_files,
-            build=build or {},
+            build=build,
         )
         return connection
 

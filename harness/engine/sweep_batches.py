@@ -23,7 +23,14 @@ from harness.values.endpoints import Endpoint
 from harness.values.tensor import Tensor
 
 Ask = Callable[[Sequence[Call]], list[Answer]]
-_OTHER_VERSION = "The wheel answers some calls otherwise, so they were held to this tree on amd64."
+_OTHER_VERSION = "The wheel answers some calls otherwise, so they were held to the stock tree."
+_VERSION_UNKNOWN = (
+    "The wheel is another version than the tree. With controls turned off, it is unknown whether "
+    "that or the CPU makes the difference."
+)
+_WHEEL_REFUSES = "The wheel refuses the call"
+_TREE_REFUSES = "The tree refuses the call on amd64 too"
+_ALL_ZERO = "Every output is zero or empty, which would show no fault"
 
 
 def prepare(pool: WorkerPool, ledger: Ledger, scenario: Scenario, cell: Cell) -> PreparedCell:
@@ -45,31 +52,30 @@ class PreparedSweep(PreparedCell):
         trial = Trial(self.pool, self.cell, 0)
         wheel = self._asking(trial.writer, trial.writer)
         answers = dict(zip(cases, wheel(calls), strict=True))
-        notes = [
-            f"The wheel refuses a call: {a.text}"
-            for a in answers.values()
-            if isinstance(a, Anomaly)
-        ]
+        refusals = [each for each in answers.values() if isinstance(each, Anomaly)]
+        notes = [f"The wheel refuses a call: {each.text}" for each in refusals]
+        set_aside = [_WHEEL_REFUSES for _ in refusals]
         right = {case: a for case, a in answers.items() if not isinstance(a, Anomaly)}
         with self._memory_contained(writer_only=False):
             seen = self._asking(trial.writer, trial.reader)([*map(Call.of, right)])
         observed = dict(zip(right, seen, strict=True))
         judged = {c: self._judge(c, right[c], observed[c], wheel, trial) for c in right}
-        if differing := [case for case in judged if judged[case].failed]:
-            # Without any patch, or one that breaks an op on every CPU would excuse itself.
-            stock, endpoint = self.pool.without_patches(), self.cell.reader.control
-            self._require_kernel(stock, endpoint, calls)
-            control = self._asking(trial.writer, Client(stock, endpoint))
+        differing = [case for case in judged if judged[case].failed]
+        if differing and not self.pool.settings.may_use_controls:
+            notes.append(_VERSION_UNKNOWN)
+        elif differing and (control := self._stock_control(trial.writer, calls)):
             for case, answer in zip(differing, control([*map(Call.of, differing)]), strict=True):
                 if isinstance(answer, Anomaly) and all(map(_is_refusal, (answer, observed[case]))):
                     notes.append(f"On amd64 too, our build refuses a call: {answer.text}")
+                    set_aside.append(_TREE_REFUSES)
                     del judged[case]
-                    continue
-                if _is_no_answer(answer):
-                    continue
-                judged[case] = self._judge(case, answer, observed[case], control, trial)
-                notes += [] if judged[case].failed else [_OTHER_VERSION]
-        return JudgedBatch(cases, [*judged.values()], (), trial.requests, notes)
+                elif not _is_no_answer(answer):
+                    judged[case] = self._judge(case, answer, observed[case], control, trial)
+                    notes += [] if judged[case].failed else [_OTHER_VERSION]
+        blind = [case for case, each in judged.items() if _shows_nothing(each, observed[case])]
+        kept = [each for case, each in judged.items() if case not in blind]
+        set_aside += (_ALL_ZERO for _ in blind)
+        return JudgedBatch(cases, kept, (), trial.requests, notes, set_aside)
 
     def fit_for(self, suspect: Case) -> Callable[[Case], Case]:
         """Nothing says which smaller calls are valid, so only free inputs are made simpler."""
@@ -93,6 +99,15 @@ class PreparedSweep(PreparedCell):
 
     def describe(self, case: Case) -> str:
         return str(Call.of(case))
+
+    def _stock_control(self, wheel: Client, calls: Sequence[Call]) -> Ask | None:
+        """Never the user's own code, or a kernel that is wrong on every CPU would excuse itself."""
+        stock, endpoint = self.pool.stock(), self.cell.reader.control
+        try:
+            self._require_kernel(stock, endpoint, calls)
+        except UnsupportedError:
+            return None
+        return self._asking(wheel, Client(stock, endpoint))
 
     def _require_kernel(self, pool: WorkerPool, endpoint: Endpoint, calls: Sequence[Call]) -> None:
         op, subject = str(self.cell.op), pool.subjects[endpoint.subject]
@@ -130,6 +145,13 @@ class PreparedSweep(PreparedCell):
         if judgement.failed and not isinstance(seen, Anomaly) and self.is_diagnosing:
             judgement = judged({*predicted, *suspected(call)})
         return judgement
+
+
+def _shows_nothing(judgement: Judgement, seen: Answer) -> bool:
+    """Zeros are the same in any byte order, and are what many a misread index gives."""
+    if isinstance(seen, Anomaly) or judgement.failed or judgement.seen or judgement.missed:
+        return False
+    return not any(any(each.data) or any(each.strings) for each in seen.values())
 
 
 def _is_refusal(answer: Answer) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import landlockpy
+
 from harness.bundled import PACKAGE
 from harness.probes.changes import Probes
 from harness.values.architectures import Architecture
@@ -29,6 +31,8 @@ class Program:
     """What a report should say of how it was made."""
     revision: str | None = None
     """The commit of TensorFlow that it was built from."""
+    is_confined: bool = False
+    """Whether it is to read nothing of the user's but `folders`."""
 
     def placed(self, places: Mapping[str, Path | str]) -> tuple[list[str], dict[str, str]]:
         def fill(text: str) -> str:
@@ -62,7 +66,11 @@ def python_worker_text(
     subject: str, patched_modules: Mapping[str, bytes], probes: Mapping[str, Probes] | None = None
 ) -> bytes:
     """What `READ_WORKER` expects."""
-    sources = {path.stem: path.read_text("utf-8") for path in (WORKERS / "python").glob("*.py")}
+    packages = {"xarch_worker": WORKERS / "python", "landlockpy": Path(landlockpy.__path__[0])}
+    sources = {
+        package: {path.stem: path.read_text("utf-8") for path in folder.glob("*.py")}
+        for package, folder in packages.items()
+    }
     settings = {
         "subject": subject,
         "patched_modules": dict(patched_modules),

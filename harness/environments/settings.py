@@ -22,5 +22,9 @@ class Settings:
     """To sweep besides the profile's."""
     subject: str | None = None
     """The URL of the user's own `full` endpoint."""
+    is_confined: bool = False
+    """Whether workers are kept from the user's files, as they are when a user's model is loaded."""
+    may_use_controls: bool = True
+    """False under --xarch-no-control."""
     timeout: float = DEFAULT_TIMEOUT
     """Seconds that a worker may take over one request."""

@@ -11,7 +11,7 @@ from harness.errors import BadInputError
 
 def export_cache(cache: Cache, archive: Path) -> list[str]:
     """Everything that is built for stock subjects. The name's ending chooses the compression."""
-    if archive.exists():
+    if os.path.lexists(archive):
         raise BadInputError(f"{archive} exists already; name a new file")
     built = [
         file.parent
@@ -23,17 +23,16 @@ def export_cache(cache: Cache, archive: Path) -> list[str]:
     names = sorted(
         p.name for p in [*built, *cache.root.glob("objects-*"), *cache.root.glob("releases-*")]
     )
-    partial = archive.absolute().with_name(f".{os.getpid()}-{archive.name}")
-    try:
+    with scratch_in(archive.absolute().parent) as scratch:
+        partial = scratch / archive.name
         # Precompiled headers are large, and of no use in another place.
         options = ["--force-local", "--exclude=objects-*/headers*"]
         run(
             ["tar", *options, "-caf", partial, "-C", cache.root, *names],
             doing=f"write {archive}",
         )
+        archive.touch(exist_ok=False)  # Fails if something took the name meanwhile.
         partial.replace(archive)
-    finally:
-        partial.unlink(missing_ok=True)
     return names
 
 

@@ -19,10 +19,11 @@ from harness.environments.commands import DISK_FULL, CommandError, run, unzip
 from harness.environments.pip import download, pip
 from harness.environments.releases import is_file, package_of, pin_for, version_of
 from harness.errors import BadInputError
-from harness.formats.schema import Schema
+from harness.formats.schema import Proto, Schema
 
 DESCRIPTORS = "descriptors.binpb"
 NATIVE_MODULES = "native_modules.json"
+_OPS = "ops.binpb"
 _NEVER_IMPORTED = ("libclang",)
 _FIRST_ON_NUMPY_2 = Version("2.18.0.dev0")
 _DESCRIBE = PACKAGE / "workers" / "describe_wheel.py"
@@ -44,6 +45,11 @@ class Wheel:
 
     def site(self) -> Path:
         return self.folder() / "site"
+
+    @functools.cached_property
+    def op_definitions(self) -> dict[str, Proto]:
+        listed = self.schema.parse("OpList", (self.folder() / _OPS).read_bytes())
+        return {definition.name: definition for definition in listed.op}
 
     def _descriptors(self) -> bytes:
         return (self.folder() / DESCRIPTORS).read_bytes()
@@ -76,6 +82,7 @@ def wheel(pin: str) -> BuildStep:
                 _DESCRIBE.read_text(),
                 folder / DESCRIPTORS,
                 folder / NATIVE_MODULES,
+                folder / _OPS,
             ],
             doing=f"import TensorFlow {version}",
         )

@@ -3,14 +3,13 @@
 import keyword
 from collections.abc import Iterator
 
-from harness.engine.client import Client
+from harness.environments.wheels import Wheel
 from harness.explaining import literals
 from harness.formats.const_graphs import const_node
 from harness.formats.schema import Proto, Schema
 from harness.formats.tensor_protos import shape_in, tensor_in
 from harness.protocol.wire import from_wire
 from harness.values.dtypes import BY_ENUM
-from harness.workers.python import messages
 from harness.workers.python.frames import Message
 
 GRAPH_FILE = "graph.pb"
@@ -25,7 +24,7 @@ def closed_graph(schema: Schema, request: Message) -> Proto:
     return graph
 
 
-def raw_op_calls(wheel: Client, request: Message) -> list[str]:
+def raw_op_calls(wheel: Wheel, request: Message) -> list[str]:
     """One for each op. Empty for a graph with functions, which only a session can run."""
     graph = closed_graph(wheel.schema, request)
     if graph.library.function:
@@ -33,9 +32,8 @@ def raw_op_calls(wheel: Client, request: Message) -> list[str]:
     consts = {n.name: tensor_in(n.attr["value"].tensor) for n in graph.node if n.op == "Const"}
     calls = []
     for node in (node for node in graph.node if node.name not in consts):
-        (described,) = wheel.ask(messages.DescribeOps([node.op])).definitions
         values = [literals.constant(consts[name]) for name in node.input if name in consts]
-        arguments = _arguments(node, wheel.schema.parse("OpDef", described), values)
+        arguments = _arguments(node, wheel.op_definitions[node.op], values)
         listed = "".join(f"    {n}{'_' * keyword.iskeyword(n)}={v},\n" for n, v in arguments)
         calls.append(f"tf.raw_ops.{node.op}(\n{listed})")
     return calls

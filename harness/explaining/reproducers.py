@@ -7,7 +7,6 @@ from pathlib import Path
 
 import jinja2
 
-from harness.engine.client import Client
 from harness.engine.trial import REFUSED
 from harness.errors import BadInputError
 from harness.explaining import literals
@@ -110,7 +109,7 @@ def _rendered(
     if not (_TEMPLATES / template).is_file():
         return None
     pool, cell = sighting.prepared.pool, sighting.prepared.cell
-    wheel, request, expected = Client(pool, REFERENCE_ENDPOINT), step.requests[-1], step.expected
+    wheel, request, expected = pool.subjects.wheel, step.requests[-1], step.expected
     given = dict(step.requests[0].get("files", {}) if files is None else files)
     facts: dict[str, object] = {
         "check": sighting.check.what,

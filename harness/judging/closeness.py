@@ -1,13 +1,14 @@
 """Whether two computed tensors agree. Floats may differ by rounding; nothing else may differ."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.judging.distortions import unswapped
+from harness.values.dtypes import STRING
 from harness.values.tensor import Tensor
 
 # By the bits in a fraction: bfloat16, float16, float32 and float64, and their complex forms.
@@ -20,37 +21,60 @@ class Closeness:
     tolerance: float = 0.0
     largest_error: float | None = None
     is_all_nan: bool = False
+    differing: NDArray[np.bool_] | None = field(default=None, compare=False)
+    """Which words do not agree. None if the dtypes or the shapes do not."""
 
 
-def compare(reference: Tensor, other: Tensor, tolerance: float | None = None) -> Closeness:
-    """Each float must be within `tolerance * (|reference| + min(1, its tensor's largest))`."""
+def compare(
+    reference: Tensor,
+    other: Tensor,
+    tolerance: float | None = None,
+    slack: NDArray[Any] | float = 0.0,
+) -> Closeness:
+    """Each float must be within `tolerance * (|reference| + min(1, its tensor's largest)) + slack`.
+
+    None passes that is the right one with its bytes reversed, however near to it that is.
+    """
     dtype = reference.dtype
     if (dtype, reference.shape) != (other.dtype, other.shape):
         shown = [f"{tensor.dtype}{list(tensor.shape)}" for tensor in (reference, other)]
         return Closeness(f"it is {shown[1]}, not {shown[0]}")
+    differing = differing_words(reference, other)
     if dtype.fraction_bits not in TOLERANCES:
-        if reference == other:
-            return Closeness(None)
-        pairs = enumerate(zip(reference.elements, other.elements, strict=True))
-        return Closeness(_at(reference, other, next(at for at, (a, b) in pairs if a != b)))
+        return Closeness(_first(reference, other, differing), differing=differing)
     tolerance = TOLERANCES[dtype.fraction_bits] if tolerance is None else tolerance
     with np.errstate(all="ignore"):
-        wanted, seen = _floats(reference), _floats(other)
-        scale = min(1.0, np.abs(wanted[np.isfinite(wanted)]).max(initial=0))
-        close = np.isclose(seen, wanted, rtol=tolerance, atol=tolerance * scale, equal_nan=True)
-        errors = np.abs(seen - wanted)
-    largest = float(errors[np.isfinite(errors)].max(initial=0))
-    difference = None if close.all() else _at(reference, other, int(close.argmin()) // dtype.parts)
-    return Closeness(difference, tolerance, largest, bool(wanted.size and np.isnan(wanted).all()))
+        wanted, seen = as_floats(reference), as_floats(other)
+        allowed = tolerance * min(1.0, largest_magnitude(wanted)) + slack
+        close = np.isclose(seen, wanted, rtol=tolerance, atol=allowed, equal_nan=True)
+        largest = largest_magnitude(seen - wanted)
+    differing &= ~close | (other.words == unswapped(reference).words)
+    is_all_nan = bool(wanted.size and np.isnan(wanted).all())
+    return Closeness(_first(reference, other, differing), tolerance, largest, is_all_nan, differing)
 
 
-def _floats(tensor: Tensor) -> NDArray[Any]:
+def differing_words(reference: Tensor, other: Tensor) -> NDArray[np.bool_]:
+    if reference.dtype is STRING:
+        return np.array(
+            [a != b for a, b in zip(reference.strings, other.strings, strict=True)], bool
+        )
+    return np.asarray(reference.words != other.words)
+
+
+def as_floats(tensor: Tensor) -> NDArray[Any]:
     if tensor.dtype.name == "bfloat16":
         return (tensor.words.astype(np.uint32) << 16).view(np.float32).astype(np.float64)
     return tensor.words.view(f"<f{tensor.dtype.width}").astype(np.float64)
 
 
-def _at(reference: Tensor, other: Tensor, index: int) -> str:
+def largest_magnitude(floats: NDArray[Any]) -> float:
+    return float(np.abs(floats[np.isfinite(floats)]).max(initial=0))
+
+
+def _first(reference: Tensor, other: Tensor, differing: NDArray[np.bool_]) -> str | None:
+    if not differing.any():
+        return None
+    index = int(differing.argmax()) // reference.dtype.parts
     return f"element {index} is {other.value_at(index)}, not {reference.value_at(index)}"
 
 
@@ -62,8 +86,4 @@ def is_same_result(reference: Tensor, other: Tensor, inputs: Sequence[Tensor]) -
         return False
     given = [each.words for each in inputs if each.dtype.kind == "float"]
     nonzero = reference.words[reference.words != 0]
-    if given and nonzero.size and np.isin(nonzero, np.concatenate(given)).all():
-        return False
-    # A tiny value could be within the tolerance of its own bytes reversed.
-    is_reversed = (other.words == unswapped(reference).words) & (other.words != reference.words)
-    return not is_reversed.any()
+    return not (given and nonzero.size and np.isin(nonzero, np.concatenate(given)).all())

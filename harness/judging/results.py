@@ -1,6 +1,7 @@
 """What became of one cell."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from harness.judging.diagnosis import Difference
@@ -42,6 +43,8 @@ class CellResult:
     """How many tensors were really judged."""
     cases_stopped: int = 0
     """How many more ended in a refusal or a crash, and so left no value to judge."""
+    cases_set_aside: Mapping[str, int] = field(default_factory=dict)
+    """How many more prove nothing about byte order, by the reason."""
     verdict: Verdict
     finding: str | None = None
     replay: str | None = None

@@ -11,6 +11,7 @@ from harness.environments.cache import BuildStep
 from harness.environments.settings import Settings
 from harness.reports.folder import read_report
 from harness.reports.model import Report
+from harness.reports.run_folder import RunFolder
 from harness.subjects.selection import Subjects
 from harness.subjects.subject import stock_endpoints
 from harness.values.cells import Verdict
@@ -48,5 +49,9 @@ class Baseline:
             self._cache.get(self._step)
 
 
-def _copy(report: Path, target: Path) -> None:
-    shutil.copytree(report, target, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+def _copy(source: Path, target: Path) -> None:
+    RunFolder(target).clear()
+    for file in RunFolder(source).files():
+        copy = target / file.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)

@@ -1,11 +1,18 @@
 """A user's branch as a tree without its changes, and those changes as a diff."""
 
+import datetime
+import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness.environments.cache import BuildStep, Cache
+from packaging.version import Version
+
+from harness.environments.cache import BuildStep, Cache, progress
 from harness.environments.commands import CommandError, run
+from harness.environments.cpp.trees import choose_tree
+from harness.environments.pip import versions_of
+from harness.environments.releases import package_of
 from harness.errors import BadInputError
 
 # Whatever the user's settings say that a diff should look like.
@@ -36,6 +43,33 @@ def split_branch(cache: Cache, checkout: Path, base: str, diff: Path) -> Path:
     if not diff.stat().st_size:
         raise BadInputError(f"{checkout} has no change since {base}")
     return cache.get(_checked_out(checkout, commit)) / "tree"
+
+
+def wheel_fitting(cache: Cache, tree: Path, diff: Path) -> str:
+    """The wheel that is most like a tree: its release, or the nightly of its day."""
+    origin = choose_tree(cache, str(tree)).origin()
+    version = Version(origin.version)
+    offered = [*map(Version, versions_of(cache, package_of(origin.version)))]
+    is_released = any(each.release[:2] == version.release[:2] for each in offered)
+    # Python must apply line for line. For C++ alone a release serves, and is likely in the cache.
+    if not is_released or re.search(rb"^\+\+\+ .*\.py\b", diff.read_bytes(), re.MULTILINE):
+        offered += map(Version, versions_of(cache, package_of(f"{version}.dev0")))
+    chosen = nearest_wheel(version, origin.date, offered)
+    progress.info("using the %s wheel, for a base of %s from %s", chosen, version, origin.date)
+    return str(chosen)
+
+
+def nearest_wheel(version: Version, day: datetime.date, offered: Sequence[Version]) -> Version:
+    def day_of(nightly: Version) -> datetime.date:
+        return datetime.date.fromisoformat(str(nightly.dev))
+
+    series = [each for each in offered if each.release[:2] == version.release[:2]]
+    nightlies = [each for each in series if each.is_devrelease]
+    releases = [each for each in series if not each.is_devrelease]
+    # Master has this version until its release is branched off, and the nightlies show when.
+    if nightlies and (not releases or (not version.micro and day <= day_of(max(nightlies)))):
+        return min(nightlies, key=lambda nightly: abs(day_of(nightly) - day))
+    return version if version.micro and version in releases else max(releases or offered)
 
 
 def _checked_out(checkout: Path, commit: str) -> BuildStep:

@@ -1,4 +1,4 @@
-"""Makes one Ctrl-C or SIGTERM stop a run, wherever it lands and however often it is passed on."""
+"""Makes one signal stop a run, wherever it lands and however often it is passed on."""
 
 import contextlib
 import os
@@ -7,16 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from harness.signals import on_stopping, stop_once
+from harness.signals import stoppable
+
+_SECONDS_TO_FINISH_A_CELL = 30
 
 
 class Interrupts:
     def __init__(self, session: pytest.Session) -> None:
         self._session = session
-        self._stop = stop_once()
         self._is_ending = False
         listening = contextlib.ExitStack()
-        listening.enter_context(on_stopping(self._interrupt))
+        listening.enter_context(stoppable(self._begin_stopping, _SECONDS_TO_FINISH_A_CELL))
         session.config.add_cleanup(listening.close)
 
     @pytest.hookimpl(tryfirst=True)
@@ -28,14 +29,13 @@ class Interrupts:
     def pytest_sessionfinish(self) -> None:
         self._is_ending = True
 
-    def _interrupt(self, number: int) -> None:
+    def _begin_stopping(self) -> bool:
         if self._is_ending:
-            return
-        # Python drops an exception in a finalizer or in Hypothesis's collector callback.
-        self._session.shouldstop = "interrupted"
+            return False
+        self._session.shouldstop = "interrupted"  # In case Python drops the exception.
         if self._session.config.pluginmanager.has_plugin("dsession"):
             _stop_children()  # xdist would let them work on for ten seconds, and then kill them.
-        self._stop(number)
+        return True
 
 
 def _stop_children() -> None:

@@ -37,6 +37,7 @@ HAND_BACK_SETTING = "TF_CROSSARCH_HAND_BACK"
 _SECONDS_BETWEEN_SAVES = 3
 _SHARE_OF_TIME_FOR_SAVING = 0.01
 _LONGEST_FAILURE = 300
+_PROCESS_DIED = "???"  # The phase that xdist gives the report that it then makes up.
 
 
 class Recorder:
@@ -55,6 +56,7 @@ class Recorder:
         self._watched: dict[str, PlacesInFile] = {}
         self._probes_met: dict[str, set[str]] = {}
         self._has_ended = False
+        self._has_lost_a_process = False
         self._run = Run(
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             seed=self._state.plan["seed"],
@@ -78,10 +80,11 @@ class Recorder:
             if self._config.option.collectonly:
                 return
             if given := self._config.option.xarch_report:
+                folder = RunFolder(self._state.path(given))
                 claim = contextlib.ExitStack()
                 claim.enter_context(claimed(self._state.path(given), alone=True))
                 self._config.add_cleanup(claim.close)
-                self._folder = RunFolder(self._state.path(given))
+                self._folder = folder
             self._record_patches()
             pool.check_settings()
         except HarnessError as error:
@@ -162,6 +165,9 @@ class Recorder:
             self._planned.discard(report.nodeid.rpartition("::")[2])
         if recorded := vars(report).pop("xarch", None):
             self._add_cell(recorded)
+        elif report.when == _PROCESS_DIED:
+            self._gaps.append(f"A pytest process died while it ran {report.nodeid}.")
+            self._has_lost_a_process = True
         elif report.failed:
             failure = without_home(_gist(report))[:_LONGEST_FAILURE]
             self._other_tests[report.nodeid] = OtherTest(id=report.nodeid, failure=failure)
@@ -190,7 +196,9 @@ class Recorder:
         except HarnessError as error:
             self._gaps.append(str(error))
             self._fatal_exit_code = error.exit_code
-        if self._is_about_tensorflow and not colour_of(self.report).is_green:
+        if self._has_lost_a_process and self._has_ended:
+            session.exitstatus = colour_of(self.report).exit_status  # pytest's reads as a finding.
+        elif self._is_about_tensorflow and not colour_of(self.report).is_green:
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

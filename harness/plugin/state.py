@@ -65,6 +65,7 @@ class State:
             "coverage": option.xarch_coverage,
             "ops": tuple(option.xarch_op or ()),
             "places": option.xarch_places,
+            "may_use_controls": not option.xarch_no_control,
         }
         chosen = {name: value for name, value in given.items() if value is not None}
         pool = WorkerPool(Settings(cc=self._tree_name(), **chosen))

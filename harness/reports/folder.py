@@ -12,6 +12,7 @@ from harness.errors import BadInputError
 from harness.reports import junit, markdown, page
 from harness.reports.comparison import Comparison, colour_beside
 from harness.reports.model import FORMAT, MOST_SHARDS, Report
+from harness.reports.ownership import Output
 from harness.reports.storage import cannot_write, read_document, to_json, write_together
 from harness.reports.trend import Point
 
@@ -104,7 +105,12 @@ def claimed(folder: Path, alone: bool) -> Iterator[None]:
         os.close(descriptor)
 
 
-def renderings_of(path: Path) -> list[Path]:
+def renderings_of(path: Path) -> dict[Path, Output]:
     """They lie beside the JSON file `path`, and are named after it."""
     stem = path.name.removesuffix(".json")
-    return [path.with_name(f"{stem}.{suffix}") for suffix in ("md", "html", "xml")]
+    kinds = {"md": Output.MARKDOWN, "html": Output.PAGE, "xml": Output.JUNIT}
+    return {path.with_name(f"{stem}.{suffix}"): kind for suffix, kind in kinds.items()}
+
+
+def outputs_at(path: Path) -> dict[Path, Output]:
+    return renderings_of(path) | {path: Output.REPORT}

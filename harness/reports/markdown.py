@@ -8,6 +8,7 @@ from harness.reports import summary
 from harness.reports.comparison import Comparison, colour_beside
 from harness.reports.explanation import replay_command
 from harness.reports.model import Report
+from harness.reports.ownership import sealed
 from harness.reports.terminal import grid_table, printable
 
 # GitHub drops a job summary of over 1 MiB.
@@ -32,7 +33,7 @@ def render(report: Report, comparison: Comparison | None = None) -> str:
         blocks += ["## By dtype", "Each entry is the gravest verdict, and the tensors judged."]
         blocks += [table([["dtype", *routes], *rows])]
     blocks += ["## What ran", _list(summary.what_ran(report))]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return sealed("\n\n".join(filter(None, blocks)) + "\n\n", "<!-- {} -->")
 
 
 def text(raw: str) -> str:

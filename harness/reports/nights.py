@@ -1,6 +1,5 @@
 """A night's folder: the reports of its jobs, their merge, and what the next night needs."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from harness.reports.comparison import Comparison, compare
 from harness.reports.folder import (
     REPORT_FILE,
     claimed,
+    outputs_at,
     publish,
     read_report,
     renderings_of,
@@ -19,11 +19,14 @@ from harness.reports.folder import (
 )
 from harness.reports.merging import Source, merge
 from harness.reports.model import Report
+from harness.reports.ownership import Output, is_ours, require_replaceable
+from harness.reports.run_folder import RunFolder
 from harness.reports.storage import read_document, to_json
 from harness.reports.trend import Point, Trend
 
 _BASELINE_FILE = "baseline.json"
 _TREND_FILE = "trend.json"
+_HISTORY = {_BASELINE_FILE: Output.REPORT, _TREND_FILE: Output.TREND, REPORT_FILE: Output.REPORT}
 _NIGHTS_PLOTTED = 60
 
 
@@ -47,24 +50,27 @@ class Night:
 
         Jobs that it lacked, run with its seed, complete it instead.
         """
-        if self.report_file.exists():
-            if not self._lacked(jobs, seed):
-                earlier = self.folder.glob(f"jobs/*/{REPORT_FILE}")
-                jobs = [*jobs, *(file.parent.name for file in earlier)]
+        self._check_files(self.folder, self.previous)
+        folders = {*map(self.job_folder, jobs)}
+        if (is_published := self.report_file.exists()) and not self._lacked(jobs, seed):
+            earlier = self.folder.glob(f"jobs/*/{REPORT_FILE}")
+            folders |= {file.parent for file in earlier if is_ours(file, Output.REPORT)}
+        runs = {folder: RunFolder(folder) for folder in folders}
+        if is_published:
             self.previous.mkdir(exist_ok=True)
-            for name in _BASELINE_FILE, _TREND_FILE, REPORT_FILE:
+            for name in _HISTORY:
                 (self.previous / name).unlink(missing_ok=True)
                 if (self.folder / name).exists():
                     (self.folder / name).replace(self.previous / name)
             for file in renderings_of(self.report_file):
                 file.unlink(missing_ok=True)
-        for folder in map(self.job_folder, jobs):
-            if (folder / REPORT_FILE).exists():
-                with claimed(folder, alone=True):
-                    shutil.rmtree(folder)
+        for folder in filter(Path.exists, runs):
+            with claimed(folder, alone=True):
+                runs[folder].clear()
 
     def publish(self, jobs: Sequence[str], previous: Path) -> tuple[Report, Comparison | None]:
         """Whatever is missing or damaged becomes a gap, so that there is always a summary."""
+        self._check_files(self.folder)
         report = self._merged(jobs)
         try:
             baseline, points = _history(previous, report)
@@ -77,6 +83,10 @@ class Night:
             files[self.folder / _BASELINE_FILE] = report_json(baseline)
         publish(self.folder, files | report_files(report, self.report_file, comparison, points))
         return report, comparison
+
+    def _check_files(self, *folders: Path) -> None:
+        history = {folder / name: kind for folder in folders for name, kind in _HISTORY.items()}
+        require_replaceable(outputs_at(self.report_file) | history)
 
     def _lacked(self, jobs: Sequence[str], seed: int) -> bool:
         published = _if_readable(self.folder)

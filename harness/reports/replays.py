@@ -16,6 +16,7 @@ from harness.values.cases import Case, case_from_json, case_to_json
 from harness.values.cells import Cell
 
 FORMAT = 1
+FILE_NAME = re.compile(r".+-[0-9a-f]{6}\.json")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 """What every rendering says about a report, worked out once."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -159,6 +159,8 @@ def totals(report: Report) -> str:
     )
     stopped = sum(cell.cases_stopped for cell in report.cells)
     beside = f"; {stopped:,} more ended in a refusal or a crash" * bool(stopped)
+    if set_aside := sum(sum(cell.cases_set_aside.values()) for cell in report.cells):
+        beside += f"; {counted(set_aside, 'case')} set aside"
     beside += f"; {counted(len(report.other_tests), 'other test')}" * bool(report.other_tests)
     return judged + f" ({counts})" * bool(counts) + beside
 
@@ -173,6 +175,18 @@ def ops_swept(report: Report) -> list[str]:
         for reason, group in grouped(others, lambda cell: cause_of(cell, report)).items():
             lines.append(f"{scenario}: {reason}: {' '.join(sorted({str(c.op) for c in group}))}")
     return lines
+
+
+def cases_set_aside(report: Report) -> list[str]:
+    by_reason: dict[str, Counter[str]] = defaultdict(Counter)
+    for cell in report.cells:
+        for reason, count in cell.cases_set_aside.items():
+            by_reason[reason][cell.op or cell.scenario] += count
+    return [
+        f"{counted(counts.total(), 'case')} set aside. {reason}: "
+        + some_of([f"{name} ({count:,})" for name, count in counts.most_common()])
+        for reason, counts in sorted(by_reason.items())
+    ]
 
 
 def places_in(report: Report) -> dict[str, list[Place]]:
@@ -197,7 +211,8 @@ def places_counted(configuration: str, places: Sequence[Place]) -> str:
 
 def reach(report: Report) -> list[str]:
     """How much of TensorFlow it got to."""
-    return [*ops_swept(report), *itertools.starmap(places_counted, places_in(report).items())]
+    places = itertools.starmap(places_counted, places_in(report).items())
+    return [*ops_swept(report), *cases_set_aside(report), *places]
 
 
 def what_ran(report: Report) -> list[str]:

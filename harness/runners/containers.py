@@ -24,6 +24,7 @@ from harness.errors import SetupError
 from harness.protocol.channel import LogTail
 from harness.runners.images import Image
 from harness.values.architectures import AMD64, S390X
+from harness.values.endpoints import CONFINEMENT
 
 OWNER_LABEL = "tf-crossarch.owner"
 _SECONDS_TO_END = 15
@@ -204,7 +205,8 @@ class DockerRunner:
         return ContainerChannel(self._api, image.tag, *program.placed(image.places))
 
     def describe(self, program: Program) -> dict[str, str]:
-        return {"qemu": (self._qemu / "version").read_text(), "image": self._image(program).tag}
+        facts = {"qemu": (self._qemu / "version").read_text(), "image": self._image(program).tag}
+        return facts | ({CONFINEMENT: "a container"} if program.is_confined else {})
 
     def _image(self, program: Program) -> Image:
         return Image.of(program.subject, {**program.folders, "qemu": self._qemu})

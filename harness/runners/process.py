@@ -9,12 +9,15 @@ import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from harness.environments.commands import dying_with_us
 from harness.environments.programs import Program
 from harness.errors import SetupError
 from harness.protocol.channel import LogTail
+from harness.values.endpoints import CONFINEMENT
+from harness.workers.python.confinement import means, rules_for
 
 _SECONDS_TO_END = 5
 # A child is told of its parent *thread's* death, so every worker starts from this one.
@@ -22,10 +25,14 @@ _PARENT = ThreadPoolExecutor(1, "worker-parent")
 
 
 class ProcessChannel:
-    def __init__(self, command: Sequence[str], env: Mapping[str, str]) -> None:
+    def __init__(
+        self, command: Sequence[str], env: Mapping[str, str], confined_to: Sequence[Path] = ()
+    ) -> None:
+        """With `confined_to`, it may read only those folders, and write only its temporary one."""
         self._log = LogTail()
         try:
             self._scratch = tempfile.TemporaryDirectory(prefix="tf-crossarch-")
+            rules = rules_for(confined_to, self._scratch.name) if confined_to else None
             self._process = _PARENT.submit(
                 lambda: subprocess.Popen(
                     [*dying_with_us(), *command],
@@ -35,6 +42,7 @@ class ProcessChannel:
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
                     process_group=0,
+                    preexec_fn=rules.restrict if rules else None,  # noqa: PLW1509 - it takes no lock
                 )
             ).result()
         except OSError as error:
@@ -84,13 +92,14 @@ class NativeRunner:
     name = "native"
 
     def start(self, program: Program) -> ProcessChannel:
-        return ProcessChannel(*program.placed(program.folders))
+        confined_to = [*program.folders.values()] if program.is_confined else []
+        return ProcessChannel(*program.placed(program.folders), confined_to)
 
-    def describe(self, _program: Program) -> dict[str, str]:
-        return {}
+    def describe(self, program: Program) -> dict[str, str]:
+        return {CONFINEMENT: means()} if program.is_confined else {}
 
 
-class QemuRunner:
+class QemuRunner(NativeRunner):
     """The image's own files, with no daemon and no root."""
 
     name = "qemu"
@@ -99,8 +108,9 @@ class QemuRunner:
         self._qemu = qemu
 
     def start(self, program: Program) -> ProcessChannel:
-        command, env = program.placed(program.folders)
-        return ProcessChannel([str(self._qemu / "qemu"), *command], env)
+        folders = {**program.folders, "qemu": self._qemu}
+        command = ("@qemu@/qemu", *program.command)
+        return super().start(replace(program, command=command, folders=folders))
 
-    def describe(self, _program: Program) -> dict[str, str]:
-        return {"qemu": (self._qemu / "version").read_text()}
+    def describe(self, program: Program) -> dict[str, str]:
+        return {"qemu": (self._qemu / "version").read_text(), **super().describe(program)}

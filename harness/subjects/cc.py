@@ -35,7 +35,6 @@ class Cc(TreeSubject[Runtime]):
         messages.DecodeSliceKeys,
         messages.ParseSliceSpecs,
         messages.CopySlices,
-        messages.StagingFolder,
         messages.ClearStaged,
         messages.StageFile,
         messages.RunStaged,

@@ -6,6 +6,9 @@ from typing import Any, Self
 
 from harness.values.architectures import AMD64, ARCHITECTURES, Architecture
 
+CONFINEMENT = "confinement"
+"""The entry of `EndpointFacts.build` that says what keeps a worker from the user's files."""
+
 
 class Endpoint(str):
     """It equals its own name, as an enum's member may, since users' scenarios compare the two."""

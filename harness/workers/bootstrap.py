@@ -9,19 +9,21 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-_PACKAGE = "xarch_worker"
 
+def start(sources: dict[str, dict[str, str]], settings: dict[str, Any]) -> None:
+    """`sources` has the text of each module of each package."""
 
-def start(sources: dict[str, str], settings: dict[str, Any]) -> None:
     class FromText(Loader):
         def find_spec(self, name: str, *_where: object) -> ModuleSpec | None:
-            if name.partition(".")[0] != _PACKAGE:
+            if name.partition(".")[0] not in sources:
                 return None
-            return ModuleSpec(name, self, is_package=name == _PACKAGE)
+            return ModuleSpec(name, self, is_package=name in sources)
 
         def exec_module(self, module: ModuleType) -> None:
-            name = module.__name__.partition(".")[2] or "__init__"
-            exec(compile(sources[name], f"<worker {name}.py>", "exec"), vars(module))
+            package, _, name = module.__name__.partition(".")
+            # It inherits our lazy annotations, without which landlockpy needs Python 3.10.
+            code = compile(sources[package][name or "__init__"], f"<worker {name}.py>", "exec")
+            exec(code, vars(module))
 
     sys.meta_path.insert(0, FromText())
-    importlib.import_module(f"{_PACKAGE}.serve").main(settings)
+    importlib.import_module("xarch_worker.serve").main(settings)

@@ -1,4 +1,4 @@
-"""Records, from an imported wheel, its proto descriptors and its native modules' names."""
+"""Records, from an imported wheel, its proto descriptors, its ops and its native modules."""
 
 import json
 import sys
@@ -12,6 +12,7 @@ from tensorflow.compiler.xla.service import hlo_pb2
 from tensorflow.core.example import example_pb2
 from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2
 from tensorflow.core.util import saved_tensor_slice_pb2
+from tensorflow.python.client import pywrap_tf_session
 
 
 def descriptors() -> bytes:
@@ -50,3 +51,4 @@ def native_modules() -> dict[str, dict[str, object]]:
 
 Path(sys.argv[1]).write_bytes(descriptors())
 Path(sys.argv[2]).write_text(json.dumps({"version": tf.__version__, "modules": native_modules()}))
+Path(sys.argv[3]).write_bytes(pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList()))

@@ -14,7 +14,7 @@ from harness.patching.edit_rules import FIXES, originals_of
 from harness.values.cells import Verdict
 from tests.end_to_end.commands import command
 
-pytestmark = [pytest.mark.s390x, pytest.mark.slow]
+pytestmark = pytest.mark.s390x
 LEDGER = Ledger.read()
 MENDED = [name for name, fix in FIXES.items() if fix.edits]
 
@@ -24,6 +24,19 @@ def is_in_the_wheels_native_code(finding, cell_id):
     return finding == "float8-checkpoint-refused" and cell_id.endswith("full-amd64]")
 
 
+def assert_mended(name, results):
+    assert any(result.verdict is Verdict.FIXED for result in results), "no cell showed it mended"
+    for result in results:
+        assert result.verdict not in (Verdict.FAIL, Verdict.ERROR), result
+        assert name not in result.known_faults or is_in_the_wheels_native_code(name, result.id)
+
+
+def test_a_fix_for_which_no_cell_ran_is_not_shown_to_mend():
+    with pytest.raises(AssertionError, match="no cell"):
+        assert_mended(MENDED[0], [])
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("tree", ["pinned", "newest"])
 def test_all_of_them_together(tree, tmp_path):
     (tmp_path / "all.diff").write_text(command("patch", "all", "--cc=pinned").stdout)
@@ -35,12 +48,11 @@ def test_all_of_them_together(tree, tmp_path):
     assert not [pair for pair in left if not is_in_the_wheels_native_code(*pair)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MENDED)
 def test_one_alone(pool, name):
     patch = FIXES[name].as_patch(originals_of(pool.subjects))
     with WorkerPool(replace(pool.settings, patches=(patch,), cc="pinned")) as patched:
         runner = CellRunner(patched, LEDGER, PROFILES["quick"], 1, use_control=False)
-        for scenario, cell in cells_with(pool, LEDGER.findings[name]):
-            result = runner.run(scenario, cell).result
-            assert result.verdict not in (Verdict.FAIL, Verdict.ERROR), result
-            assert name not in result.known_faults or is_in_the_wheels_native_code(name, cell.id)
+        results = [runner.run(*each).result for each in cells_with(pool, LEDGER.findings[name])]
+    assert_mended(name, results)

@@ -154,8 +154,9 @@ def test_a_run_that_is_ended_leaves_an_incomplete_report_and_no_process(send, en
         (os.killpg, signal.SIGINT, ["-n2"]),
         (os.kill, signal.SIGTERM, []),
         (os.killpg, signal.SIGTERM, ["-n2"]),
+        (os.killpg, signal.SIGHUP, ["-n2"]),
     ],
-    ids=["Ctrl-C", "Ctrl-C -n2", "SIGTERM", "SIGTERM to all -n2"],
+    ids=["Ctrl-C", "Ctrl-C -n2", "SIGTERM", "SIGTERM to all -n2", "SIGHUP -n2"],
 )
 def test_a_stopped_run_says_one_line_and_leaves_nothing(tmp_path, send, ending, options, moment):
     (tmp_path / "temporary").mkdir()
@@ -196,7 +197,10 @@ def test_a_ctrl_c_that_python_drops_still_stops_the_run():
     Path("dropping.py").write_text(DROPS_A_CTRL_C)
     arguments = ["run", *CC_ONLY, "-p", "dropping", "--xarch-report=out"]
     env = os.environ | {"PYTHONPATH": str(Path.cwd())}
-    ran = subprocess.run([*INTERRUPTIBLE, *COMMAND, *arguments], env=env, check=False)
+    ran = subprocess.run(
+        [*INTERRUPTIBLE, *COMMAND, *arguments], env=env, capture_output=True, text=True, check=False
+    )
+    assert "Traceback" not in ran.stdout + ran.stderr
     assert (ran.returncode, report()["complete"], len(report()["cells"])) == (3, False, 1)
 
 

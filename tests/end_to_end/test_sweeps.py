@@ -1,5 +1,9 @@
 """The op sweeps, on real kernels."""
 
+import datetime
+import os
+import re
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -14,11 +18,14 @@ from harness.judging.distortions import high_half
 from harness.judging.ledger import STOCK_LEDGER, Ledger
 from harness.patching.edit_rules import MUTANTS, Change, Edit
 from harness.patching.mutation import Hunter
+from harness.reports import markdown
+from harness.reports.ownership import Output, is_ours
 from harness.reports.replays import Replay
 from harness.reports.storage import to_json
 from harness.values.cells import Verdict
 from tests.end_to_end.commands import command
 from tests.end_to_end.test_judging_rules import NO_LEDGER, find, patched
+from tests.reports import samples
 
 pytestmark = pytest.mark.s390x
 SWEEPS = ("kernel_tensorflow", "kernel_tflite")
@@ -126,7 +133,7 @@ def test_a_patch_that_breaks_an_op_on_any_cpu_is_not_taken_for_a_change_of_versi
 def test_an_output_that_no_cpu_writes_fails_and_is_named(pool):
     idle = Edit("lite/kernels/neg.cc", r"TfLiteStatus Eval\(.*\n", r"\g<0>return kTfLiteOk;\n")
     with patched(pool, Change("mine", "", (idle,))) as faulty:
-        faulty.without_patches = lambda: faulty  # As in a checkout that has the fault.
+        faulty.stock = lambda: faulty  # As in a named tree that has the fault.
         result = swept(faulty, "NEG").result
     assert result.verdict is Verdict.FAIL
     assert result.problem.difference.cause == "what amd64 gives with the outputs unwritten"
@@ -171,8 +178,50 @@ def test_a_failure_replays_and_becomes_a_script(own, tmp_path):
     assert (again.returncode, "arg-max-axis" in again.stdout) == (1, True), again.stderr
     exported = command("replay", file, "--runner=qemu", f"--export={tmp_path / 'bug.py'}")
     assert exported.returncode == 0, exported.stderr
+    assert is_ours(tmp_path / "bug.py", Output.SCRIPT)
 
 
 def test_an_op_that_a_macro_of_its_own_defines_is_found(pool):
     ops = ["StatelessRandomUniform", "StatelessTruncatedNormalV2", "NoSuchOp"]
     assert [*pool.subjects["cc"].ops_lacking(ops)] == ["NoSuchOp"]
+
+
+@pytest.mark.parametrize("op", ["RaggedRange", "NON_MAX_SUPPRESSION_V4", "UnicodeScript", "EQUAL"])
+def test_an_op_is_judged_by_outputs_that_are_not_all_zero(own, op):
+    assert swept(own, op).result.cases > 0
+
+
+def test_zeros_alone_do_not_count_as_judged(own):
+    result = swept(own, "ZEROS_LIKE").result
+    assert (result.verdict, result.cases) == (Verdict.UNSUPPORTED, 0)
+    assert [*result.cases_set_aside] == [result.reason] and "zero or empty" in result.reason
+
+
+def test_calls_that_meet_a_limit_are_counted(own):
+    scenario, cell = cell_of("DYNAMIC_UPDATE_SLICE")
+    cases = scenario.cases_in(cell, Scope(own.subjects, PROFILES["quick"])).examples
+    result = (
+        CellRunner(own, Ledger.read(), PROFILES["quick"], 1).replay(scenario, cell, cases).result
+    )
+    [(reason, count)] = result.cases_set_aside.items()
+    assert ("lite-kernel-dtypes" in reason, result.cases + count) == (True, len(set(cases)))
+    assert f"{count} cases set aside" in markdown.render(samples.report(result))
+
+
+def test_with_controls_off_none_is_started_and_the_cell_says_what_is_unknown(pool):
+    with WorkerPool(replace(pool.settings, may_use_controls=False)) as alone:
+        runner = CellRunner(alone, NO_LEDGER, PROFILES["quick"], 1, use_control=False)
+        result = runner.run(*cell_of("SIN")).result
+        assert sorted(alone.facts) == ["full-amd64", "lite-s390x"]
+    assert (result.verdict, "it is unknown whether" in result.reason) == (Verdict.FAIL, True)
+
+
+def test_a_checkouts_kernel_that_is_wrong_on_every_cpu_fails(pool, tmp_path):
+    checkout = shutil.copytree(pool.subjects["lite"].source(), tmp_path / "checkout")
+    kernel = checkout / "tensorflow/lite/kernels/shape.cc"
+    kernel.write_text(re.sub(r"SizeOfDimension\(input, i\)", r"\g<0> + 1", kernel.read_text()))
+    on_the_day = datetime.datetime(2026, 5, 18, 12).timestamp()
+    os.utime(checkout / "tensorflow/core/public/version.h", (on_the_day, on_the_day))
+    with WorkerPool(replace(pool.settings, cc=str(checkout))) as mine:
+        result = swept(mine, "SHAPE").result
+    assert (result.verdict, result.problem.control.outcome) == (Verdict.FAIL, "fails")

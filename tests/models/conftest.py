@@ -1,11 +1,11 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from harness.cli import main
 from harness.engine.pool import WorkerPool
-from harness.environments.settings import Settings
 from harness.models.auditing.audit import audit
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
@@ -44,10 +44,11 @@ def repair_into(pool):
 
 @pytest.fixture(scope="session")
 def verify_of(pool):
-    # A pool of its own, since verify gives cc-s390x more kernels than other tests expect.
-    with WorkerPool(Settings(runner="qemu")) as target:
+    # Pools of its own, since verify confines its workers and gives cc-s390x more kernels.
+    settings = replace(pool.settings, is_confined=True)
+    with WorkerPool(settings) as wheel, WorkerPool(settings) as target:
         yield lambda path, order=None, **options: verify(
-            open_model(pool, locate(path), order), pool, target, Options(**options)
+            open_model(wheel, locate(path), order), wheel, target, Options(**options)
         )
 
 

@@ -10,7 +10,7 @@ from harness.formats.const_graphs import GRAPH_VERSIONS, const_graph, const_node
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
 from harness.models.verifying.graph_runs import GraphRun
-from harness.models.verifying.output_checks import NotCheckedError
+from harness.models.verifying.signature_runs import NotCheckedError
 from harness.models.verifying.signatures import signatures_in
 from harness.operations import checkpoints
 from harness.protocol.wire import to_wire
@@ -74,9 +74,19 @@ def captured_by_tensorflow(pool, folder, tensor):
     return unpack(Client(pool, "full-amd64").ask(request).files, folder) / "model"
 
 
+SAVING = """
+def save(name, function, *specs, **members):
+    module = tf.Module()
+    for key, member in members.items():
+        setattr(module, key, member)
+    module.f = tf.function(function, input_signature=specs)
+    tf.saved_model.save(module, name, module.f)
+"""
+
+
 def made_by_tensorflow(pool, folder, code):
-    """Runs a script beside the wheel, in the folder."""
-    script = f"import numpy as np, tensorflow as tf\n{textwrap.dedent(code)}"
+    """Runs a script beside the wheel, in the folder. It may call `save`."""
+    script = f"import numpy as np, tensorflow as tf\n{SAVING}\n{textwrap.dedent(code)}"
     command = [*wheels.python_with(pool.subjects.wheel.site()), script]
     subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
     return folder
@@ -91,7 +101,7 @@ def outputs_on_amd64(pool, path):
     """Of each signature that runs there on generated inputs."""
     model, outputs = open_model(pool, locate(path)), {}
     model.reference.add_files(model.assets)
-    for signature in signatures_in(model.graph):
+    for signature in signatures_in(model.graph, model.op_definitions):
         with contextlib.suppress(NotCheckedError):
-            outputs[signature.name] = GraphRun(model, signature, {}, 0).run_on_amd64()
+            outputs[signature.name] = GraphRun(model, signature, {}, 0).samples()
     return outputs

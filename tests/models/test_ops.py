@@ -8,11 +8,6 @@ from tests.models.samples import frozen, node
 
 pytestmark = pytest.mark.s390x
 MODELS = """
-    def save(name, function, *specs):
-        module = tf.Module()
-        module.f = tf.function(function, input_signature=specs)
-        tf.saved_model.save(module, name)
-
     def crossed(values):
         return tf.raw_ops.SparseCrossHashed(
             indices=[values.indices], values=[values.values], shapes=[values.dense_shape],

@@ -1,12 +1,14 @@
 """What `prove --base` takes for the patch, in a small repository."""
 
 import subprocess
+from datetime import date
 
 import pytest
+from packaging.version import Version
 
 from harness.environments.cache import Cache
 from harness.errors import BadInputError
-from harness.patching.branches import split_branch
+from harness.patching.branches import nearest_wheel, split_branch
 
 
 def git(checkout, *arguments):
@@ -53,3 +55,22 @@ def test_the_base_and_the_diff_together_are_the_checkout(checkout, tmp_path):
 def test_a_base_that_gives_no_patch_is_refused(checkout, tmp_path, base, cause):
     with pytest.raises(BadInputError, match=cause):
         split_branch(Cache(tmp_path / "cache"), checkout, base, tmp_path / "branch.diff")
+
+
+@pytest.mark.parametrize(
+    ("version", "day", "wheel"),
+    [
+        ("2.23.0", "2026-10-04", "2.23.0.dev20261001"),
+        ("2.23.0", "2026-12-30", "2.23.0.dev20261202"),
+        ("2.22.0", "2026-09-01", "2.22.0.dev20260924"),
+        ("2.22.0", "2026-10-20", "2.22.1"),
+        ("2.19.1", "2025-02-05", "2.19.1"),
+        ("2.24.0", "2027-03-01", "2.23.0.dev20261202"),
+    ],
+)
+def test_the_wheel_fits_the_base(version, day, wheel):
+    offered = "2.19.0 2.19.1 2.22.0.dev20260924 2.22.0 2.22.1 2.23.0.dev20261001 2.23.0.dev20261202"
+    chosen = nearest_wheel(
+        Version(version), date.fromisoformat(day), [*map(Version, offered.split())]
+    )
+    assert str(chosen) == wheel

@@ -1,7 +1,6 @@
 """The one contract that every worker passes, for each request that its subject says it serves."""
 
 import dataclasses
-import os
 import re
 from pathlib import Path
 from types import SimpleNamespace
@@ -28,7 +27,7 @@ from harness.engine.pool import WorkerPool
 from harness.errors import CouldNotRunError
 from harness.formats.ordered_code import slice_key
 from harness.models.reading.staged import SessionRun, StagedModel
-from harness.protocol.wire import tensors_in_reply, to_wire
+from harness.protocol.wire import all_to_wire, tensors_in_reply, to_wire
 from harness.subjects import SUBJECTS
 from harness.subjects.full import REFERENCE_ENDPOINT
 from harness.subjects.subject import stock_endpoints
@@ -177,19 +176,25 @@ def _(at):
     assert file.stored == file.after == tflite.read(at.client, file, VALUES) == VALUES
 
 
-@contract(messages.StagingFolder, messages.ClearStaged, messages.StageFile, messages.StageLink)
+@contract(messages.ClearStaged, messages.StageFile)
 def _(at):
-    def folder():
-        return Path(os.fsdecode(at.client.ask(messages.StagingFolder()).folder))
-
-    for append, content in (False, b"old"), (False, b"\0a"), (True, b"b"):
-        at.client.ask(messages.StageFile(b"in/side", content, append))
-    if at.request is messages.StageLink:
-        at.client.ask(messages.StageLink(b"link", os.fsencode(folder() / "in/side")))
-        assert (folder() / "link").read_bytes() == b"\0ab"
-    assert (folder() / "in/side").read_bytes() == b"\0ab"
+    graph = OpGraph()
+    fetch = f"{graph.op('Identity', VALUE, T=VALUE.dtype)}:0"
+    content = at.client.schema.new("GraphDef", **graph.fields).SerializeToString()
+    for append, part in (False, b"old"), (False, content[:9]), (True, content[9:]):
+        at.client.ask(messages.StageFile(b"graph.pb", part, append))
+    step = messages.WireRun(feeds=all_to_wire(graph.feeds), fetches=[fetch], targets=[])
+    run = messages.RunStaged("GraphDef", [step], use_grappler=False)
+    assert [list(each["shape"]) for each in at.client.ask(run).held] == [[2]]
     at.client.ask(messages.ClearStaged())
-    assert list(folder().iterdir()) == []
+    with pytest.raises((TensorFlowError, CouldNotRunError), match="No such file"):
+        at.client.ask(run)
+
+
+@contract(messages.Confine)
+def _(at):
+    assert "Landlock" in at.client.ask(messages.Confine()).means
+    at.pool.stop(at.client.endpoint)
 
 
 @contract(messages.RunStaged, messages.HoldTfliteWords, messages.TakeHeld)
@@ -209,15 +214,10 @@ def _(at):
 
 @contract(messages.OpenTflite)
 def _(at):
-    staged, content = (
-        StagedModel(at.pool, at.client.endpoint),
-        tflite.write(at.client, VALUES).content,
-    )
-    staged.add_files({"model.tflite": at.folder / "opened"})
-    (at.folder / "opened").write_bytes(content)
-    staged.folder()
+    content = tflite.write(at.client, VALUES).content
+    at.client.ask(messages.StageFile(b"model.tflite", content, append=False))
     assert at.client.ask(messages.OpenTflite()) == messages.Done()
-    (at.folder / "opened").write_bytes(content[:-8])
+    at.client.ask(messages.StageFile(b"model.tflite", content[:-8], append=False))
     with pytest.raises(TensorFlowError, match="not a valid Flatbuffer"):
         at.client.ask(messages.OpenTflite())
 
@@ -225,17 +225,11 @@ def _(at):
 @contract(messages.ListCheckpoint)
 def _(at):
     for name, content in checkpoints.save(at.reference, "v2", VALUES).files.items():
-        (at.folder / name).write_bytes(content)
-    listed = at.client.ask(messages.ListCheckpoint(str(at.folder / checkpoints.PREFIX))).variables
+        at.client.ask(messages.StageFile(name.encode(), content, append=False))
+    listed = at.client.ask(messages.ListCheckpoint(f"./{checkpoints.PREFIX}")).variables
     assert listed == [("value_0000", VALUE.dtype.enum, [2])]
     with pytest.raises(TensorFlowError, match="refusal"):
-        at.client.ask(messages.ListCheckpoint(str(at.folder / "absent")))
-
-
-@contract(messages.DescribeOps)
-def _(at):
-    (definition,) = at.client.ask(messages.DescribeOps(["Const", "NoSuchOp"])).definitions
-    assert at.client.schema.parse("OpDef", definition).name == "Const"
+        at.client.ask(messages.ListCheckpoint("./absent"))
 
 
 @contract(messages.RunReproducer)

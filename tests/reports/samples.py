@@ -1,6 +1,7 @@
 """Small reports, made to order."""
 
 from dataclasses import asdict, replace
+from pathlib import Path
 
 from harness.judging.diagnosis import diagnose
 from harness.judging.distortions import unswapped
@@ -17,6 +18,8 @@ HOSTILE = (
     "</script><script>document.title='taken'</script><img src=x onerror=\"document.title='taken'\">"
     "]]>&amp; [link](javascript:x) ![i](x) `a` **b** | $c$\n# d\x00\x1b[31m\uffff é '; exit; '"
 )
+
+A_REPLAY = (Path(__file__).parents[1] / "released/6b4c93c/replay.json").read_text()
 
 
 def wrong_bits(observed=None):

@@ -139,3 +139,38 @@ def test_a_job_may_name_its_tree(command):
         ("nightly+newest-auto-1", "nightly", "newest"),
     ]
     assert command("night", "--plan", "--tf-versions=nightly+master").status == 2
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "report.md",
+        "report.json",
+        "trend.json",
+        "baseline.json",
+        "previous/report.json",
+        "jobs/2.22.0-qemu-2/report.html",
+    ],
+)
+def test_a_file_of_the_users_own_stops_the_night_before_anything_changes(night, tmp_path, name):
+    def contents():
+        return {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
+
+    night()
+    (tmp_path / "night" / name).parent.mkdir(exist_ok=True)
+    (tmp_path / "night" / name).write_text('{"mine": 1}')
+    before = contents()
+    for step in [[], ["--publish"]] if "/" not in name else [[]]:
+        result = night(*step)
+        assert (result.status, name in result.err, contents()) == (2, True, before)
+
+
+def test_clearing_the_jobs_spares_what_the_user_keeps_there(night, tmp_path):
+    night()
+    names = "2.14.1-qemu-1/notes.md", "2.14.1-qemu-1/replays/kept.json", "mine/report.json"
+    kept = [tmp_path / "night/jobs" / name for name in names]
+    for file in kept:
+        file.parent.mkdir(exist_ok=True)
+        file.write_text('{"mine": 1}')
+    assert night().status == 0
+    assert all(file.read_text() == '{"mine": 1}' for file in kept)

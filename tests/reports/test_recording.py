@@ -6,7 +6,7 @@ import hypothesis
 import pytest
 
 from harness.reports.folder import publish, read_report, report_files
-from tests.reports.samples import cell, report
+from tests.reports.samples import A_REPLAY, cell, report
 
 pytestmark = pytest.mark.s390x
 SCENARIOS = """
@@ -47,7 +47,7 @@ def run(pytester, pool, monkeypatch):
     file = pytester.path / "out/report.json"
     publish(file.parent, report_files(report(cell(verdict="known")), file))
     (file.parent / "replays").mkdir()
-    (file.parent / "replays/int32.json").write_text("{}")
+    (file.parent / "replays/int32.json").write_text(A_REPLAY)
 
     def run_it(*arguments):
         options = "--xarch-report=out", "--xarch-runner=qemu"
@@ -103,12 +103,20 @@ def test_a_second_run_on_one_folder_is_refused(run):
     assert left.runs[0].hypothesis == hypothesis.__version__
 
 
-def test_a_file_that_cannot_be_written_leaves_the_others_as_they_were(run, pytester):
-    (pytester.path / "out/report.xml").unlink()
-    (pytester.path / "out/report.xml").mkdir()
-    before = (pytester.path / "out/report.md").read_text()
-    assert run("-k", "fine").with_suffix(".md").read_text() == before
-    assert (run.last.ret, "cannot write" in run.last.stdout.str()) == (1, True)
+@pytest.mark.parametrize("name", ["report.md", "report.json", "report.xml/inside", "replays"])
+def test_a_file_of_the_users_own_is_refused_before_any_cell(run, pytester, name):
+    mine = pytester.path / "docs" / name
+    mine.parent.mkdir(parents=True)
+    mine.write_text("my notes")
+    run("-k", "fine", "--xarch-report=docs")
+    assert (run.last.ret, mine.read_text()) == (pytest.ExitCode.USAGE_ERROR, "my notes")
+    assert name.partition("/")[0] in run.last.stderr.str() and "passed" not in run.last.stdout.str()
+
+
+def test_a_pytest_process_that_is_killed_is_no_finding(run):
+    left = read_report(run("-k", "fine or killed", "-n", "1"))
+    assert (run.last.ret, left.complete, left.other_tests) == (3, False, ())
+    assert "A pytest process died" in left.gaps[0]
 
 
 @pytest.mark.parametrize("processes", ["0", "2"])

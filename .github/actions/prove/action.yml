@@ -8,8 +8,8 @@ inputs:
     description: What the change is judged against. For a pull request, this is its target branch.
     default: HEAD^1
   tf-version:
-    description: The wheel that takes the change's Python.
-    default: nightly
+    description: The wheel that takes the change's Python. By default, the one nearest to the base.
+    default: ''
 runs:
   using: composite
   steps:

@@ -5,8 +5,8 @@ It needs no emulator and never runs the model. It exits 3 if it finds none but c
 
 import argparse
 
-from harness.cli.arguments import add_json_option, add_version_option, settings_from
-from harness.cli.model_arguments import add_model_arguments, exit_status
+from harness.cli.arguments import add_json_option, add_version_option
+from harness.cli.model_arguments import add_model_arguments, confined_settings, exit_status
 from harness.engine.pool import WorkerPool
 from harness.models.auditing.audit import audit
 from harness.models.auditing.text import audit_text
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     location = locate(arguments.model)
-    with WorkerPool(settings_from(arguments)) as pool:
+    with WorkerPool(confined_settings(arguments)) as pool:
         result = audit(open_model(pool, location, arguments.writer_order), arguments.loader)
     print(to_json(result) if arguments.json else audit_text(result))
     return exit_status(result.answers)

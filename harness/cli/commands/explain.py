@@ -11,6 +11,7 @@ from harness.cli.replay_arguments import add_ledger_options, ledger_from, opened
 from harness.errors import BadInputError, CouldNotRunError
 from harness.explaining.bug_report import REPORT, BugReport
 from harness.explaining.sightings import sighted
+from harness.reports.ownership import require_folder
 from harness.reports.storage import to_json
 from harness.reports.terminal import printable
 
@@ -25,12 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     folder: Path = arguments.output
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+    require_folder(folder)
+    if folder.exists() and any(folder.iterdir()):
         raise BadInputError(f"{folder} is there already; name a new or empty folder")
     report, files = _explained(arguments)
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+        with (folder / name).open("xb") as file:  # Minutes have passed since the check.
+            file.write(content)
     tries = [
         {
             "file": each.reproducer.name,

@@ -11,27 +11,28 @@ import shlex
 import tempfile
 from pathlib import Path
 
-from harness.cli.arguments import add_json_option
+from harness.cli.arguments import add_json_option, add_version_option
 from harness.engine.scenario import bundled_scenarios
 from harness.engine.sweeps import Sweep
 from harness.environments.cache import Cache, progress
 from harness.errors import BadInputError, CouldNotRunError
 from harness.patching.baselines import Baseline
-from harness.patching.branches import split_branch
+from harness.patching.branches import split_branch, wheel_fitting
 from harness.patching.proof import changes_code, prove
 from harness.patching.proof_table import as_markdown
-from harness.plugin.options import CC_HELP
 from harness.plugin.sessions import run_session
 from harness.reports.model import Report
+from harness.reports.run_folder import RunFolder
 from harness.reports.storage import to_json
 from harness.values.cells import Verdict
 
 TAKES_PYTEST_ARGUMENTS = True
+_RUNS = ("after", "before", "control", "control-before")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--patch", "--xarch-patch", metavar="FILE", action="append", default=[])
-    parser.add_argument("--cc", "--xarch-cc", metavar="SOURCE", help=CC_HELP)
+    add_version_option(parser)
     parser.add_argument(
         "--base", metavar="REV", help="judge what the checkout has changed since it left REV"
     )
@@ -44,11 +45,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if not arguments.patch and not arguments.base:
         raise BadInputError("give --patch FILE, or --xarch-cc CHECKOUT with --base REV")
+    for name in _RUNS if arguments.xarch_report else ():
+        RunFolder(arguments.xarch_report / name)
     tree, patches = arguments.cc, arguments.patch
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.base:
             checkout, diff = Path(tree or ".").expanduser().resolve(), Path(scratch, "branch.diff")
             tree, patches = split_branch(Cache(), checkout, arguments.base, diff), [diff, *patches]
+            arguments.tf_version = arguments.tf_version or wheel_fitting(Cache(), tree, diff)
         folder = arguments.xarch_report or Path(scratch)
         runs = _runs(arguments, tree, [f"--xarch-patch={name}" for name in patches], folder)
     proof = prove(runs, shlex.join(arguments.pytest_arguments))
@@ -65,8 +69,9 @@ def _runs(
         progress.info("the run called %s", name)
         kept = f"--xarch-report={folder / name}"
         # A mended fault is red to pytest; the table says all that matters about those cells.
-        quiet = ["-q", "--tb=no", "-rN", "--xarch-no-control"]
+        quiet = ["-q", "--tb=no", "-rN"]
         same = [f"--hypothesis-seed={arguments.hypothesis_seed}", f"--xarch-cc={tree or ''}"]
+        same += [f"--xarch-tf-version={arguments.tf_version}"] if arguments.tf_version else []
         session = run_session(
             [*quiet, *arguments.pytest_arguments, *same, kept, *options], to_stderr=True
         )

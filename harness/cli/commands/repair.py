@@ -7,8 +7,8 @@ could not be checked.
 import argparse
 from pathlib import Path
 
-from harness.cli.arguments import add_json_option, add_version_option, settings_from
-from harness.cli.model_arguments import add_model_arguments, exit_status
+from harness.cli.arguments import add_json_option, add_version_option
+from harness.cli.model_arguments import add_model_arguments, confined_settings, exit_status
 from harness.engine.pool import WorkerPool
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     location = locate(arguments.model)
     check_destination(location, arguments.output)
-    with WorkerPool(settings_from(arguments)) as pool:
+    with WorkerPool(confined_settings(arguments)) as pool:
         model = open_model(pool, location, arguments.writer_order)
         result = repair(model, arguments.output, arguments.all)
     print(to_json(result) if arguments.json else repair_text(result))

@@ -14,6 +14,7 @@ from harness.errors import BadInputError, CouldNotRunError
 from harness.explaining.reproducers import standalone_script
 from harness.explaining.sightings import Sighting
 from harness.reports.explanation import explain
+from harness.reports.ownership import Output, require_replaceable, sealed
 from harness.reports.storage import to_json, write_text
 from harness.reports.terminal import printable
 from harness.values.cells import Verdict
@@ -37,6 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if arguments.export and arguments.export.suffix != ".py":
         raise BadInputError(f"the script's name must end in .py, unlike {arguments.export}")
+    if arguments.export:
+        require_replaceable({arguments.export: Output.SCRIPT})
     with opened(arguments.file, arguments) as (pool, scenario, replay):
         ledger = ledger_from(arguments)
         if arguments.export:
@@ -62,7 +65,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _export(sighting: Sighting, arguments: argparse.Namespace) -> int:
-    write_text(arguments.export, standalone_script(sighting))
+    write_text(arguments.export, sealed(standalone_script(sighting), "# {}"))
     document = {"format": 1, "script": str(arguments.export)}
     print(to_json(document) if arguments.json else printable(f"Wrote {arguments.export}"))
     return 0

@@ -8,14 +8,17 @@ from harness.cli.arguments import add_json_option
 from harness.reports import summary, terminal
 from harness.reports.comparison import Comparison, colour_beside, compare
 from harness.reports.folder import (
+    outputs_at,
     publish,
     read_report,
     renderings,
+    renderings_of,
     report_file,
     report_files,
     report_json,
 )
 from harness.reports.merging import merge
+from harness.reports.ownership import require_replaceable
 from harness.reports.schema import report_schema
 from harness.reports.storage import to_json
 from harness.reports.trend import Point
@@ -56,6 +59,7 @@ def execute(arguments: argparse.Namespace) -> int:
 def _merge(arguments: argparse.Namespace) -> int:
     """Join shards, and render the result beside it. Exits 1 if it is incomplete."""
     output = report_file(arguments.output)
+    require_replaceable(outputs_at(output))
     report = merge([(report_file(path), read_report(path)) for path in arguments.inputs], output)
     publish(output.parent, report_files(report, output))
     print(report_json(report) if arguments.json else terminal.render(report))
@@ -78,6 +82,7 @@ def _diff(arguments: argparse.Namespace) -> int:
 def _render(arguments: argparse.Namespace) -> int:
     """Write the Markdown, HTML and JUnit files beside a report, and print its text."""
     path, report = report_file(arguments.report), read_report(arguments.report)
+    require_replaceable(renderings_of(path))
     named = [*arguments.earlier, *filter(None, [arguments.baseline])]
     earlier = {report_file(name).resolve(): read_report(name) for name in named}
     # A pattern such as `night-*` takes in the report itself.

@@ -1,6 +1,7 @@
 """Load a model on s390x, run its signatures, and compare both with amd64.
 
-It exits 1 if a tensor or an output differs, and otherwise 3 if one could not be checked.
+It exits 1 if a tensor or an output differs or an op has a known fault, and otherwise 3 if part of
+the model could not be checked. An op that could reach a file or the network is not run.
 """
 
 import argparse
@@ -8,8 +9,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from harness.cli.arguments import add_build_options, add_json_option, settings_from
-from harness.cli.model_arguments import add_model_arguments, exit_status
+from harness.cli.arguments import add_build_options, add_json_option
+from harness.cli.model_arguments import add_model_arguments, confined_settings, exit_status
 from harness.engine.pool import WorkerPool
 from harness.errors import BadInputError
 from harness.models.reading.locating import locate
@@ -38,7 +39,7 @@ def execute(arguments: argparse.Namespace) -> int:
         raise BadInputError("--seed must be 0 or more, and --tolerance at least 0 and below 1")
     if arguments.patch:
         raise BadInputError("verify takes no patch: name a patched build with --subject")
-    location, settings = locate(arguments.model), settings_from(arguments)
+    location, settings = locate(arguments.model), confined_settings(arguments)
     options = Options(
         inputs=read_inputs(arguments.inputs) if arguments.inputs else {},
         signatures=arguments.signature,

@@ -53,6 +53,8 @@ class Tree:
     """Where the root is, below `place`."""
     state: str = ""
     """For a folder that its owner edits: changes whenever one of its files does."""
+    nearest_named: str | None = None
+    """For a user's own tree: the named one that is most like it."""
 
     def __str__(self) -> str:
         return self.version if self.name == self.version else f"{self.version} ({self.name})"
@@ -111,14 +113,14 @@ def _users_tree(cache: Cache, path: Path, given: str) -> Tree:
     _check_is_tensorflow(root, path)
     origin = Origin(_version_of(root), _git(root, "rev-parse", "HEAD"), _date_of(root))
     if release_2_14.has_its_layout(root):
-        libraries = release_2_14.LIBRARIES
+        nearest, libraries = RELEASE_2_14, release_2_14.LIBRARIES
+    elif origin.date <= _PINNED_LIBRARIES_UNTIL:
+        nearest, libraries = PINNED, chromium.libraries(chromium.PINNED)
     else:
-        is_near_pinned = origin.date <= _PINNED_LIBRARIES_UNTIL
-        libraries = chromium.libraries(
-            chromium.PINNED if is_near_pinned else chromium.newest(cache)
-        )
+        nearest, libraries = NEWEST, chromium.libraries(chromium.newest(cache))
     state = _state_of(root) if path.is_dir() else ""
-    return Tree(without_home(str(path)), lambda: origin, libraries, place, state=state)
+    name = without_home(str(path))
+    return Tree(name, lambda: origin, libraries, place, state=state, nearest_named=nearest)
 
 
 def _unpacked(tarball: Path) -> BuildStep:

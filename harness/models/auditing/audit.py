@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from harness.errors import BadInputError
 from harness.models.auditing.loaders import LOADERS, Loader
-from harness.models.auditing.op_risks import OpRisk, op_risks
+from harness.models.auditing.op_risks import OpRisk, op_risks, unknown_ops
 from harness.models.auditing.tensor_risks import Audited, audited
 from harness.models.ordering.writer_order import WriterOrder
 from harness.models.reading.model import Model
@@ -65,6 +65,7 @@ def audit(model: Model, loader: str | None = None) -> Audit:
         audited(stored, loaders(stored), model.rules, model.order.is_big)
         for stored in with_progress(model.tensors, "audited")
     ]
+    gaps = [*model.gaps, *unknown_ops(model)]
     return Audit(
         model=str(model.location.path),
         kind=model.kind,
@@ -72,6 +73,6 @@ def audit(model: Model, loader: str | None = None) -> Audit:
         tensors=tensors,
         ops=op_risks(model),
         safe_loaders=[*filter(is_safe, [loader] if loader else names)],
-        gaps=model.gaps,
-        not_checked=[*model.gaps, *model.remarks, *_OUT_OF_SCOPE],
+        gaps=gaps,
+        not_checked=[*gaps, *model.remarks, *_OUT_OF_SCOPE],
     )

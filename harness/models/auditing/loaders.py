@@ -95,13 +95,14 @@ class Rules:
                 return Misstored(fault.distortion, fault.finding, title)
         return None
 
-    def op_faults(self, reader: Endpoint, op: str) -> list[Prediction]:
+    def op_faults(self, reader: Endpoint, op: str, encoding: str = "typed") -> list[Prediction]:
+        """`encoding` is that of the protos which the op parses, if it parses any."""
         cells = [
             Cell(scenario=s, op=op, writer=REFERENCE_ENDPOINT, reader=reader) for s in self._sweeps
         ]
         if own := _TABLES.ops.get(op):
             cells.append(
-                Cell(scenario=own, encoding="typed", writer=REFERENCE_ENDPOINT, reader=reader)
+                Cell(scenario=own, encoding=encoding, writer=REFERENCE_ENDPOINT, reader=reader)
             )
         return [fault for cell in cells for fault in self._for_cell(cell)]
 

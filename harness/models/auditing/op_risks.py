@@ -2,22 +2,25 @@
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from harness.formats.schema import Proto, Schema
+from harness.formats.schema import MalformedError, Proto, Schema
 from harness.formats.tensor_protos import tensor_in
 from harness.judging.call_distortions import INPUTS, OUTPUTS
 from harness.judging.distortions import DISTORTIONS
 from harness.judging.ledger import Prediction
 from harness.models.auditing.loaders import LOADERS, Rules
-from harness.models.reading.dataflow import dtypes_of, node_of, scopes_of
+from harness.models.reading.dataflow import dtypes_of, node_of, ops_in, scopes_of
+from harness.models.reading.flow import Flow, Value
 from harness.models.reading.model import Model
-from harness.models.reading.tflite_model import TfliteModel
+from harness.models.reading.tflite_model import TfliteModel, flex_node
 from harness.values.calls import Call
 from harness.values.dtypes import BY_NAME, STRING
 from harness.values.tensor import Tensor
 
 _RUNTIME, _INTERPRETER = LOADERS["GraphDef"][0].endpoint(), LOADERS["tflite"][0].endpoint()
+_CUSTOM = "it is a custom op, or newer than the wheel, so nothing is known of it on s390x"
+_FLEX = "its TensorFlow op's faults are known, but the Flex delegate is not tested on s390x"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,22 +48,55 @@ class _Node:
 
 def op_risks(model: Model) -> list[OpRisk]:
     if model.tflite:
-        return list(_in_tflite(model.rules, model.tflite))
+        return list(_in_tflite(model.schema, model.rules, model.tflite))
     graphs = model.graph.graphs if model.graph else ()
     return [risk for graph in graphs for risk, _ in in_graph(model.schema, model.rules, graph)]
 
 
+def unknown_ops(model: Model) -> list[str]:
+    """Sentences on the ops of which the ledger can know nothing."""
+    operators = model.tflite.operators if model.tflite else ()
+    found = {o.op: _CUSTOM if o.flex_node is None else _FLEX for o in operators if o.is_custom}
+    for graph in model.graph.graphs if model.graph else ():
+        found |= dict.fromkeys(ops_in(graph).keys() - model.op_definitions.keys(), _CUSTOM)
+    return [f"the op {op}: {found[op]}" for op in sorted(found)]
+
+
 def in_graph(schema: Schema, rules: Rules, graph: Proto) -> Iterator[tuple[OpRisk, Proto]]:
     """Each with its node."""
+    flow = Flow(graph)
     for where, nodes in scopes_of(graph):
         by_name = functools.cache(lambda nodes=nodes: {node.name: node for node in nodes})
         for node in nodes:
-            if faults := rules.op_faults(_RUNTIME, node.op):
-                texts = {k: schema.to_text(v).decode().strip() for k, v in node.attr.items()}
-                settings = {"attributes": texts, "constant": []}
-                call = Call(node.op, settings, (), dtypes=tuple(sorted(dtypes_of(node))))
-                described = _Node(where, node.name, call, dict(_scalars(node, by_name())))
+            is_raw = node.op == "ParseTensor" and _is_given_raw_protos(schema, flow, where, node)
+            if faults := rules.op_faults(
+                _RUNTIME, node.op, "tensor_content" if is_raw else "typed"
+            ):
+                scalars = dict(_scalars(node, by_name()))
+                described = _Node(where, node.name, _call_of(schema, node), scalars)
                 yield from ((risk, node) for risk in _risks(rules, faults, described))
+
+
+def _call_of(schema: Schema, node: Proto) -> Call:
+    texts = {key: schema.to_text(value).decode().strip() for key, value in node.attr.items()}
+    settings = {"attributes": texts, "constant": []}
+    return Call(node.op, settings, (), dtypes=tuple(sorted(dtypes_of(node))))
+
+
+def _is_given_raw_protos(schema: Schema, flow: Flow, where: str, node: Proto) -> bool:
+    """Whether all that it can parse have their values in `tensor_content`."""
+
+    def is_raw(maker: Proto) -> bool:
+        if not (maker and maker.op == "Const" and "value" in maker.attr):
+            return bool(maker and maker.op == "SerializeTensor")
+        try:
+            protos = tensor_in(maker.attr["value"].tensor).strings
+            return all(schema.parse("TensorProto", each).tensor_content for each in protos)
+        except MalformedError:
+            return False
+
+    origins = (o for each in flow.operands(Value(where, node.name)) for o in flow.origins(each))
+    return all(is_raw(flow.maker(origin)) for origin in origins)
 
 
 def _scalars(node: Proto, by_name: Mapping[str, Proto]) -> Iterator[tuple[int, Tensor]]:
@@ -71,10 +107,15 @@ def _scalars(node: Proto, by_name: Mapping[str, Proto]) -> Iterator[tuple[int, T
                 yield at, tensor_in(value)
 
 
-def _in_tflite(rules: Rules, model: TfliteModel) -> Iterator[OpRisk]:
+def _in_tflite(schema: Schema, rules: Rules, model: TfliteModel) -> Iterator[OpRisk]:
     for subgraph in model.subgraphs:
         for each in subgraph.operators:
-            if faults := rules.op_faults(_INTERPRETER, each.op):
+            if each.flex_node is not None:
+                node = flex_node(schema, each)
+                described = _Node(subgraph.where, each.name, _call_of(schema, node), {})
+                risks = _risks(rules, rules.op_faults(_RUNTIME, node.op), described)
+                yield from (replace(risk, op=each.op) for risk in risks)
+            elif faults := rules.op_faults(_INTERPRETER, each.op):
                 dtypes = {subgraph.tensors[at].dtype_name for at in (*each.inputs, *each.outputs)}
                 call = Call(
                     each.op, {**each.options, "constant": []}, (), dtypes=(*sorted(dtypes),)

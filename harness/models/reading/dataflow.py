@@ -40,18 +40,18 @@ def called(nodes: Iterable[Proto], library: Mapping[str, Proto]) -> dict[str, Pr
     pending = list(nodes)
     while pending:
         node = pending.pop()
-        for name in (node.op, *_functions_named(node.attr)):
+        for name in (node.op, *functions_named(node.attr)):
             if name in library and name not in found:
                 found[name] = library[name]
                 pending += library[name].node_def
     return found
 
 
-def _functions_named(attributes: Proto) -> Iterator[str]:
+def functions_named(attributes: Proto) -> Iterator[str]:
     for value in attributes.values():
         for function in [value.func] if value.HasField("func") else value.list.func:
             yield function.name
-            yield from _functions_named(function.attr)
+            yield from functions_named(function.attr)
 
 
 def scopes_of(graph: Proto) -> list[tuple[str, Proto]]:

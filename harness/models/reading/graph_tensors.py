@@ -9,10 +9,10 @@ from harness.errors import BadInputError
 from harness.formats.schema import MalformedError, Proto, Schema
 from harness.formats.tensor_protos import shape_in
 from harness.models.reading.dataflow import scopes_of
+from harness.models.reading.flow import Flow, Use, Value
 from harness.models.reading.graph_files import GraphFile
 from harness.models.reading.stored import Stored, dtype_name, pieces_of
 from harness.models.reading.typed_fields import elements_listed, pieces_in
-from harness.models.reading.uses import Use, Uses
 from harness.values.dtypes import BY_ENUM, BY_NAME
 from harness.values.tensor import Tensor
 
@@ -41,7 +41,7 @@ def tensors_in_file(schema: Schema, file: GraphFile) -> list[Stored]:
 
 
 def _in_graph(schema: Schema, graph: Proto) -> Iterator[Stored]:
-    uses = Uses(graph)
+    flow = Flow(graph)
     for depth, (where, nodes) in enumerate(scopes_of(graph)):
         placement = "function" if depth else "top_level"
         for node in nodes:
@@ -50,7 +50,7 @@ def _in_graph(schema: Schema, graph: Proto) -> Iterator[Stored]:
                 holds = value.WhichOneof("value")
                 if holds == "tensor" and (node.op, key) == ("Const", "value"):
                     is_raw = bool(value.tensor.tensor_content)
-                    used = uses.of(node.name, where) if is_raw else ()
+                    used = flow.uses(Value(where, node.name)) if is_raw else ()
                     yield _stored(schema, value.tensor, where, node.name, placement, uses=used)
                 elif holds == "tensor":
                     yield _stored(schema, value.tensor, where, node.name, "attribute", key)

@@ -1,13 +1,14 @@
 """A model, opened: its graph, its checkpoint and every tensor that they store."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.engine.client import TensorFlowError
 from harness.engine.pool import WorkerPool
+from harness.environments.wheels import Wheel
 from harness.errors import BadInputError
-from harness.formats.schema import Schema
+from harness.formats.schema import Proto, Schema
 from harness.judging.ledger import Ledger
 from harness.models.auditing.loaders import LOADERS, Loader, Rules
 from harness.models.ordering.writer_order import (
@@ -15,6 +16,7 @@ from harness.models.ordering.writer_order import (
     WriterOrder,
     in_writer_order,
     order_of_checkpoint,
+    require_little_endian,
 )
 from harness.models.reading.graph_files import GraphFile, read_graph_file
 from harness.models.reading.graph_tensors import tensors_in_file
@@ -31,7 +33,7 @@ from harness.workers.python import messages
 @dataclass(frozen=True)
 class Model:
     location: Location
-    schema: Schema
+    wheel: Wheel
     reference: StagedModel
     """The wheel on amd64, which starts on first need."""
     rules: Rules
@@ -42,6 +44,14 @@ class Model:
     consts: list[Stored] = field(default_factory=list)
     variables: list[Stored] = field(default_factory=list)
     tflite: TfliteModel | None = None
+
+    @property
+    def schema(self) -> Schema:
+        return self.wheel.schema
+
+    @property
+    def op_definitions(self) -> Mapping[str, Proto]:
+        return self.wheel.op_definitions
 
     @property
     def kind(self) -> str:
@@ -62,10 +72,14 @@ class Model:
 
     @property
     def assets(self) -> dict[str, Path]:
-        if not (folder := self.location.folder):
+        """Without links that lead out of the model. Some stores keep every file as a link."""
+        folder, graph = self.location.folder, self.location.graph
+        if not (folder and graph):
             return {}
+        homes = folder.resolve(), graph.resolve().parent
         files = filter(Path.is_file, (folder / "assets").rglob("*"))
-        return {str(file.relative_to(folder)): file for file in files}
+        own = (file for file in files if any(map(file.resolve().is_relative_to, homes)))
+        return {str(file.relative_to(folder)): file for file in own}
 
     @property
     def remarks(self) -> list[str]:
@@ -83,7 +97,7 @@ def open_model(pool: WorkerPool, location: Location, writer_order: str | None = 
 
 def _opened(pool: WorkerPool, location: Location, writer_order: str | None) -> Model:
     schema, reference = pool.subjects.wheel.schema, StagedModel(pool, REFERENCE_ENDPOINT)
-    common = location, schema, reference, Rules(Ledger.read(), pool.version_of)
+    common = location, pool.subjects.wheel, reference, Rules(Ledger.read(), pool.version_of)
     if location.tflite:
         if writer_order not in (None, LITTLE):
             raise BadInputError(
@@ -91,6 +105,7 @@ def _opened(pool: WorkerPool, location: Location, writer_order: str | None) -> M
             )
         tflite = TfliteModel(pool.subjects.wheel.site(), location.tflite)
         gaps = [*location.gaps, *_refusal_of(reference, location.tflite)]
+        require_little_endian([buffer.stored for buffer in tflite.buffers])
         return Model(*common, order_of_checkpoint(None), gaps, tflite=tflite)
     graph = read_graph_file(schema, location.graph) if location.graph else None
     checkpoint = Variables(reference, location.checkpoint) if location.checkpoint else None
@@ -105,7 +120,7 @@ def _opened(pool: WorkerPool, location: Location, writer_order: str | None) -> M
 
 def _refusal_of(reference: StagedModel, path: Path) -> list[str]:
     reference.add_files({"model.tflite": path})
-    reference.folder()
+    reference.send_files()
     try:
         reference.client.ask(messages.OpenTflite())
     except TensorFlowError as error:

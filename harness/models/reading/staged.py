@@ -15,7 +15,6 @@ from harness.models.reading.locating import Checkpoint
 from harness.models.reading.stored import elements_in_a_piece
 from harness.protocol.connection import Connection
 from harness.protocol.wire import all_to_wire, from_wire
-from harness.subjects.full import REFERENCE_ENDPOINT
 from harness.values.dtypes import DType
 from harness.values.tensor import Tensor
 from harness.workers.python import messages
@@ -52,35 +51,31 @@ class StagedModel:
         """They are sent on first need, and again to the next worker after a crash."""
         self._files |= files
 
+    def copy_in(self, pool: WorkerPool, endpoint: str) -> "StagedModel":
+        copy = StagedModel(pool, endpoint)
+        copy.add_files(self._files)
+        return copy
+
     def add_checkpoint(self, checkpoint: Checkpoint) -> None:
         # Under plain names, since TensorFlow takes a prefix as a pattern.
         start = len(checkpoint.prefix.name)
         self.add_files({_VARIABLES + file.name[start:]: file for file in checkpoint.files})
 
-    def prefix(self, checkpoint: Checkpoint) -> str:
-        pattern = "*" if checkpoint.version == "v1" else ""
-        return f"{self.folder()}/{_VARIABLES}{pattern}"
-
-    def folder(self) -> str:
-        """Where the worker has the files, which this sends if it must."""
-        endpoint = self.client.endpoint
-        if (worker := self._pool.connection(endpoint)) is not self._worker:
+    def send_files(self) -> None:
+        """Those that the worker lacks. It gets copies, so it can never change the user's own."""
+        if (worker := self._pool.connection(self.client.endpoint)) is not self._worker:
             self._worker, self._sent = worker, set()
             self.client.ask(messages.ClearStaged())  # Those of any model before this one.
-        is_here = endpoint == REFERENCE_ENDPOINT and endpoint != self._pool.own_endpoint()
         for name in self._files.keys() - self._sent:
-            path = self._files[name]
-            if is_here:
-                self.client.ask(messages.StageLink(os.fsencode(name), os.fsencode(path)))
-            else:
-                with path.open("rb") as file:
-                    self._send(name, iter(lambda: file.read(_UPLOAD_BYTES), b""))
+            with self._files[name].open("rb") as file:
+                self._send(name, iter(lambda: file.read(_UPLOAD_BYTES), b""))
             self._sent.add(name)
-        return os.fsdecode(self.client.ask(messages.StagingFolder()).folder)
 
-    def run(self, proto: Proto, steps: Sequence[SessionRun]) -> list[Held]:
+    def run(
+        self, proto: Proto, steps: Sequence[SessionRun], use_grappler: bool = False
+    ) -> list[Held]:
         """Load a SavedModel or a GraphDef beside the staged files, and run the steps."""
-        self.folder()
+        self.send_files()
         kind, data = proto.DESCRIPTOR.name, proto.SerializeToString()
         chunks = (data[at : at + _UPLOAD_BYTES] for at in range(0, len(data), _UPLOAD_BYTES))
         self._send("saved_model.pb" if kind == "SavedModel" else "graph.pb", chunks)
@@ -90,10 +85,10 @@ class StagedModel:
             )
             for step in steps
         ]
-        return self.hold(messages.RunStaged(kind, wired))
+        return self.hold(messages.RunStaged(kind, wired, use_grappler))
 
     def hold(self, request: messages.Request[messages.HeldTensors]) -> list[Held]:
-        self.folder()
+        self.send_files()
         self._held = []
         described = self.client.ask(request).held
         self._held = [Held(dtype_numbered(d["dtype"]), tuple(d["shape"])) for d in described]
@@ -117,6 +112,10 @@ class StagedModel:
     def _send(self, name: str, chunks: Iterator[bytes]) -> None:
         for count, chunk in enumerate(itertools.chain([next(chunks, b"")], chunks)):
             self.client.ask(messages.StageFile(os.fsencode(name), chunk, append=count > 0))
+
+
+def staged_prefix(checkpoint: Checkpoint) -> str:
+    return f"./{_VARIABLES}*" if checkpoint.version == "v1" else f"./{_VARIABLES}"
 
 
 def gist(error: TensorFlowError) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from harness.environments.cache import progress
 from harness.formats.schema import Proto, Schema
-from harness.models.reading.uses import Use
+from harness.models.reading.flow import Use
 from harness.values.dtypes import BY_ENUM, BY_NAME, DType
 from harness.values.tensor import Tensor
 

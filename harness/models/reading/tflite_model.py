@@ -10,16 +10,26 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from flatbuffers import flexbuffers
 
 from harness.errors import BadInputError
+from harness.formats.schema import MalformedError, Proto, Schema
+from harness.models.reading.flow import Use
 from harness.models.reading.stored import Stored, pieces_of
-from harness.models.reading.uses import Use
 from harness.values.dtypes import BY_NAME, STRING, DType
 from harness.values.tensor import Tensor
 
 _SCHEMA = "tensorflow/lite/python/schema_py_generated.py"
 _EXTERNAL_BUFFER = 24  # Its slot in a tensor's vtable, which older schemas do not name.
 _EXTERNAL = "it lies in another file, which no loader of the interpreter reads"
+_CUSTOM_OPS_OF_EVERY_INTERPRETER = (
+    "AudioSpectrogram",
+    "Mfcc",
+    "NumericVerify",
+    "TFLite_Detection_PostProcess",
+)
+FLEX = "Flex"
+"""Begins the name of an op that the interpreter hands to TensorFlow."""
 AT_AN_OFFSET = "offset"
 """The encoding of a buffer that lies behind the flatbuffer."""
 
@@ -50,6 +60,9 @@ class Operator:
     inputs: Sequence[int]
     outputs: Sequence[int]
     options: Mapping[str, Any]
+    is_custom: bool = False
+    flex_node: bytes | None = None
+    """For a Flex op, the NodeDef that TensorFlow is given."""
 
 
 @dataclass(frozen=True)
@@ -88,10 +101,18 @@ class TfliteModel:
         except (struct.error, ValueError, TypeError, IndexError, AttributeError) as error:
             raise damaged(path, str(error)) from error
 
-    def _op_name(self, code: Any) -> str:
+    @property
+    def operators(self) -> list[Operator]:
+        return [each for subgraph in self.subgraphs for each in subgraph.operators]
+
+    def _op_name(self, code: Any) -> tuple[str, bool]:
+        """With whether it is custom."""
         number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
-        built_in = _names_in(self._schema.BuiltinOperator).get(number, f"built-in op {number}")
-        return _text(code.CustomCode()) if built_in == "CUSTOM" else built_in
+        built_in = _names_in(self._schema.BuiltinOperator).get(number)
+        if built_in == "CUSTOM":
+            name = _text(code.CustomCode())
+            return name, name not in _CUSTOM_OPS_OF_EVERY_INTERPRETER
+        return built_in or f"built-in op {number}", built_in is None
 
     def _subgraph(self, index: int) -> Subgraph:
         subgraph = self.root.Subgraphs(index)
@@ -102,9 +123,10 @@ class TfliteModel:
             outputs = [at for at in _each(operator, "Outputs") if tensors[at] and at >= 0]
             options = self._schema.OperatorT.InitFromObj(operator).builtinOptions
             plain = {k: np.asarray(v).tolist() for k, v in vars(options).items()} if options else {}
-            op = self._ops[operator.OpcodeIndex()]
+            op, is_custom = self._ops[operator.OpcodeIndex()]
             name = tensors[outputs[0]].name if outputs else op
-            operators.append(Operator(op, name, inputs, outputs, plain))
+            flex_node = _flex_node(operator) if op.startswith(FLEX) else None
+            operators.append(Operator(op, name, inputs, outputs, plain, is_custom, flex_node))
         return Subgraph(f"subgraph {index}", tensors, operators)
 
     def _tensor(self, tensor: Any) -> LiteTensor:
@@ -192,6 +214,17 @@ class TfliteModel:
         )
 
 
+def flex_node(schema: Schema, operator: Operator) -> Proto:
+    try:
+        node = schema.parse("NodeDef", operator.flex_node or b"")
+    except MalformedError as error:
+        raise BadInputError(
+            f"the options of {operator.name} ({operator.op}) are damaged"
+        ) from error
+    node.op = operator.op.removeprefix(FLEX)
+    return node
+
+
 def damaged(path: Path, cause: str) -> BadInputError:
     return BadInputError(f"{path} is a truncated or damaged TFLite model: {cause}")
 
@@ -206,6 +239,14 @@ def _names_in(enumeration: type) -> dict[int, str]:
 
 def _text(name: bytes | None) -> str:
     return (name or b"").decode(errors="replace")
+
+
+def _flex_node(operator: Any) -> bytes:
+    """Its options are a flexbuffer of the op's name and the node."""
+    if not operator.CustomOptionsLength():
+        return b""
+    options = flexbuffers.GetRoot(operator.CustomOptionsAsNumpy().tobytes())
+    return bytes(options.AsVector[1].AsStringBytes)
 
 
 def _is_external(tensor: Any) -> bool:

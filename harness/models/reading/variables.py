@@ -10,7 +10,7 @@ from harness.formats.checkpoints import is_big_endian
 from harness.formats.op_graphs import OpGraph, text, texts
 from harness.formats.schema import MalformedError
 from harness.models.reading.locating import Checkpoint
-from harness.models.reading.staged import Held, SessionRun, StagedModel, gist
+from harness.models.reading.staged import Held, SessionRun, StagedModel, gist, staged_prefix
 from harness.models.reading.stored import Stored, batches, dtype_name
 from harness.values.dtypes import BY_ENUM, as_dtype
 from harness.values.tensor import Tensor
@@ -25,7 +25,7 @@ def restore(staged: StagedModel, checkpoint: Checkpoint, batch: Sequence[Stored]
     graph, names = OpGraph(), [stored.name for stored in batch]
     node = graph.op(
         "RestoreV2",
-        text(staged.prefix(checkpoint)),
+        text(staged_prefix(checkpoint)),
         texts(names),
         texts([""] * len(names)),
         dtypes=[as_dtype(stored.dtype_name) for stored in batch],
@@ -42,8 +42,9 @@ class Variables:
         self._kept = staged
         self._checkpoint = checkpoint
         staged.add_checkpoint(checkpoint)
+        staged.send_files()
         try:
-            entries = staged.client.ask(messages.ListCheckpoint(staged.prefix(checkpoint)))
+            entries = staged.client.ask(messages.ListCheckpoint(staged_prefix(checkpoint)))
             index = checkpoint.files[0].read_bytes() if checkpoint.version == "v2" else None
             self.is_big = None if index is None else is_big_endian(staged.client.schema, index)
         except (TensorFlowError, MalformedError) as error:
@@ -97,5 +98,5 @@ class Variables:
     def _damaged(self, error: TensorFlowError | MalformedError) -> BadInputError:
         prefix = self._checkpoint.prefix
         said = gist(error) if isinstance(error, TensorFlowError) else str(error)
-        said = said.replace(self._kept.prefix(self._checkpoint), str(prefix))
+        said = said.replace(staged_prefix(self._checkpoint), str(prefix))
         return BadInputError(f"the checkpoint {prefix} is truncated or damaged: {said}")

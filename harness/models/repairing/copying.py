@@ -8,18 +8,21 @@ from pathlib import Path
 from harness.environments.cache import progress
 from harness.errors import BadInputError, CouldNotRunError
 from harness.models.reading.locating import FINGERPRINT, SAVED_MODEL_FILES
+from harness.models.repairing.privacy import restrict
 
 _LARGE = 100 << 20
 
 
-def copy_folder(folder: Path, into: Path) -> None:
+def copy_folder(folder: Path, into: Path, out: Path) -> None:
+    """`into` is a draft, which will be moved to `out`."""
     for source in _contents(folder, ()):
         relative = source.relative_to(folder)
         if source.is_dir():
             (into / relative).mkdir()
+            restrict(into / relative, source, source.parent if relative.parts else out.parent)
         # The fingerprint is a checksum of the old proto. TensorFlow does without one.
         elif str(relative) not in (*SAVED_MODEL_FILES, FINGERPRINT):
-            copy_file(source, into / relative)
+            copy_file(source, into / relative, source.parent)
 
 
 def _contents(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
@@ -31,12 +34,13 @@ def _contents(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         yield from _contents(entry, (*above, path.resolve()))
 
 
-def copy_file(source: Path, target: Path) -> Path:
+def copy_file(source: Path, target: Path, guarded_as: Path) -> Path:
     if source.stat().st_size > _LARGE:
         progress.info("copying %s", source.name)
     shutil.copyfile(source, target)
     if not filecmp.cmp(source, target, shallow=False):
         raise CouldNotRunError(f"the copy of {source} differs from it")
+    restrict(target, source, guarded_as)
     return target
 
 

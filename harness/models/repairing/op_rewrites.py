@@ -6,6 +6,7 @@ from harness.formats.schema import Proto, Schema
 from harness.models.auditing.loaders import Rules
 from harness.models.auditing.op_risks import OpRisk, in_graph
 from harness.models.reading.dataflow import TOP_LEVEL, scopes_of
+from harness.models.reading.tflite_model import FLEX
 from harness.values.dtypes import BY_ENUM, BY_NAME
 
 
@@ -37,7 +38,7 @@ _REWRITES = {
 
 
 def can_rewrite(risk: OpRisk) -> bool:
-    if (rewrite := _REWRITES.get(risk.finding)) is None:
+    if (rewrite := _REWRITES.get(risk.finding)) is None or risk.op.startswith(FLEX):
         return False
     # Bitcast has a fault of its own with complex numbers.
     return rewrite.conversion is _CAST or not any("complex" in name for name in risk.dtypes)

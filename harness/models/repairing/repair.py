@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.errors import BadInputError, CouldNotRunError
 from harness.models.auditing.loaders import LOADERS
-from harness.models.auditing.op_risks import OpRisk, op_risks
+from harness.models.auditing.op_risks import OpRisk, op_risks, unknown_ops
 from harness.models.auditing.tensor_risks import Audited, audited, is_mishandled_anywhere
 from harness.models.ordering.writer_order import WriterOrder
 from harness.models.reading import graph_files
@@ -20,6 +20,7 @@ from harness.models.reading.stored import Listed, Stored, with_progress
 from harness.models.reading.typed_fields import move_to_typed_field, typed_size
 from harness.models.repairing.copying import copy_file, copy_folder, publish
 from harness.models.repairing.op_rewrites import rewrite_ops
+from harness.models.repairing.privacy import restrict
 from harness.values.dtypes import as_dtype
 
 
@@ -92,8 +93,10 @@ def repair(model: Model, out: Path, everything: bool = False) -> Repair:
             as_text = False
             after, ops = _write_and_check(model, file, proto, as_text, before)
             notes.append(f"the copy is binary, since text cannot hold the NaN bits of {lost}")
+        assert location.graph
+        restrict(proto, location.graph, location.folder or out.parent)
         if location.folder:
-            copy_folder(location.folder, draft)
+            copy_folder(location.folder, draft, out)
             proto.rename(draft / SAVED_MODEL_FILES[as_text])
             moves = {out: draft}
             if all((location.folder / name).exists() for name in SAVED_MODEL_FILES):
@@ -101,11 +104,12 @@ def repair(model: Model, out: Path, everything: bool = False) -> Repair:
         else:
             companions = _companions(location, out).items()
             moves = {
-                to: copy_file(source, Path(scratch, f"copy-{to.name}")) for to, source in companions
+                to: copy_file(source, Path(scratch, f"copy-{to.name}"), out.parent)
+                for to, source in companions
             }
             moves[out] = proto
         publish(moves)
-    gaps = [gap for gap in model.gaps if not gap.endswith(BYTE_ORDER_MARK)]
+    gaps = [gap for gap in model.gaps if not gap.endswith(BYTE_ORDER_MARK)] + unknown_ops(model)
     gaps += [
         f"{t.title} is not checked: {t.not_checked}" for t in (*after, *variables) if t.not_checked
     ]

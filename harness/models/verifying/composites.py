@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from harness.formats.schema import Proto
-from harness.models.reading.dataflow import node_of
-from harness.models.reading.uses import Argument, Uses
+from harness.models.reading.flow import Flow
 
 SPARSE_PARTS = ("indices", "values", "dense_shape")
 VALUES = "values"
@@ -53,11 +52,14 @@ def flattened_parts(meta_graph: Proto, tensors: Mapping[str, str]) -> Iterator[t
         for name, function in meta_graph.object_graph_def.concrete_functions.items()
         if any(parts := [*_leaves(function.canonicalized_input_signature)])
     }
-    uses = Uses(meta_graph.graph_def)
+    flow = Flow(meta_graph.graph_def)
+    by_argument = {
+        argument: part
+        for function in known.keys() & flow.functions.keys()
+        for argument, part in zip(flow.arguments(function), known[function], strict=False)
+    }
     for name, tensor in tensors.items() if known else ():
-        reached = (step for step in uses.way_of(node_of(tensor)) if isinstance(step, Argument))
-        found = (known.get(each.function, [])[each.position :][:1] for each in reached)
-        if part := next((parts[0] for parts in found if parts and parts[0]), None):
+        if part := next(filter(None, map(by_argument.get, flow.copies(flow.value(tensor)))), None):
             yield name, part
 
 

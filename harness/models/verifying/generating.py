@@ -1,4 +1,4 @@
-"""Seeded inputs that most ops accept: positive floats, and integers that can be an index."""
+"""Seeded inputs that most ops accept: positive floats, and integers below a bound."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,6 +19,7 @@ from harness.values.tensor import Tensor
 
 _MOST_GENERATED = 1 << 26
 _IN_A_ROW = 3
+_SPARE_BITS = 6  # So that every byte is in use, and a sum still fits.
 _FEATURE_TYPES = ("sparse_types", "Tdense", "ragged_value_types")
 
 
@@ -41,12 +42,17 @@ class Generator:
         self._schema = schema
         self._sizes = sizes
         self._random = np.random.default_rng(seed)
+        self._bound: int | None = None
+        # Apart, so that a bound changes nothing but the integers.
+        self._large = np.random.default_rng([seed, 1])
         self._features = list(_features(graph)) if graph else []
         nodes = (node for _, nodes in (scopes_of(graph) if graph else ()) for node in nodes)
         self._parses_examples = any("Example" in node.op for node in nodes)
         self._layouts: dict[Composite, Mapping[str, NDArray[Any]]] = {}
 
-    def make(self, wanted: Input) -> Tensor:
+    def make(self, wanted: Input, bound: int | None = None) -> Tensor:
+        """Integers are 0 or 1, or with a `bound`, large ones below it."""
+        self._bound = bound
         dtype = dtype_of(wanted)
         if wanted.part is None:
             text = self._example if self._parses_examples else self._word
@@ -90,7 +96,11 @@ class Generator:
             # These are pixels, samples or quantized values, and hardly ever an index.
             if dtype.name in ("int8", "uint8", "int16"):
                 return Tensor(dtype, (*shape,), self._random.bytes(size * dtype.width))
-            return as_tensor(np.asarray(self._random.integers(size == 1, 2, shape)), dtype)
+            values = self._random.integers(size == 1, 2, shape)
+            if self._bound and dtype.swappable:
+                top = min(self._bound, 1 << (dtype.bits - _SPARE_BITS))
+                values = self._large.integers(top // 4, top, shape)
+            return as_tensor(np.asarray(values), dtype)
         real, imaginary = self._random.uniform(0.05, 1, (2, *shape))
         return as_tensor(np.asarray(real + 1j * imaginary if dtype.parts > 1 else real), dtype)
 

@@ -1,71 +1,134 @@
 """A signature of a graph, run in a session."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+import posixpath
+from collections.abc import Iterator, Sequence
 
 from harness.formats.op_graphs import text
 from harness.formats.schema import Proto
 from harness.models.reading.dataflow import ops_in
+from harness.models.reading.flow import Flow
 from harness.models.reading.model import Model
-from harness.models.reading.staged import SessionRun, StagedModel
+from harness.models.reading.staged import SessionRun, StagedModel, staged_prefix
+from harness.models.verifying import excerpts
+from harness.models.verifying.excerpts import graph_in
 from harness.models.verifying.generating import Sizes
-from harness.models.verifying.output_checks import Fetch, SignatureRun
-from harness.models.verifying.signatures import Signature, excerpt, graph_in, table_initializers
+from harness.models.verifying.hazards import hazards_in
+from harness.models.verifying.integer_bounds import bound_in_graph
+from harness.models.verifying.randomness import Randomness
+from harness.models.verifying.rounding import Noise
+from harness.models.verifying.signature_runs import Fetch, NotCheckedError, SignatureRun, Tensors
+from harness.models.verifying.signatures import Signature
 from harness.models.verifying.tracing import Tap, add_taps
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
+
+_CUSTOM = "it is a custom op, or newer than the wheel"
+_NO_XLA = "it asks for XLA (jit_compile), which did not run on s390x; the ops' own kernels did"
 
 
 class GraphRun(SignatureRun):
     sizes = (Sizes(), Sizes(1), Sizes(1, 1), *(Sizes(1, rank=rank) for rank in (0, 2, 3, 4)))
 
     def __init__(
-        self, model: Model, signature: Signature, given: Mapping[str, Tensor], seed: int
+        self,
+        model: Model,
+        signature: Signature,
+        given: Tensors,
+        seed: int,
+        with_compilers: bool = False,
     ) -> None:
+        """`with_compilers`: both sides are a whole TensorFlow, with Grappler and XLA."""
         super().__init__(model, signature, given, seed)
-        self.ops = ops_in(self._graph())
-        described = model.reference.client.ask(messages.DescribeOps(sorted(self.ops))).definitions
-        parsed = (model.schema.parse("OpDef", raw) for raw in described)
-        self._definitions = {definition.name: definition for definition in parsed}
-        self.custom_ops = sorted(self.ops.keys() - self._definitions.keys())
+        self._with_compilers = with_compilers
+        self._assets = excerpts.assets_of(model.schema, signature)
+        definitions, flow = model.op_definitions, Flow(graph_in(self._as_saved()))
+        self.ops = ops_in(flow.graph)
+        self.functions = {*flow.functions}
+        fed = [each.tensor for each in signature.inputs.values()]
+        self.barred_ops = dict.fromkeys(sorted(self.ops.keys() - definitions.keys()), _CUSTOM)
+        self.barred_ops |= hazards_in(flow, definitions, [*self._own_files()], fed)
+        if excerpts.asks_for_xla(flow.graph) and not with_compilers:
+            self.gaps = [f"the signature {signature.name}: {_NO_XLA}"]
+        randomness = Randomness(flow, definitions)
+        self._random_sources = {
+            name: f"{node.name} ({node.op})"
+            for name, tensor in signature.outputs.items()
+            if (node := randomness.source_of(tensor))
+        }
 
-    def _excerpt(self) -> Proto:
+    def _own_files(self) -> Iterator[str]:
+        """The tensors that are given the path of a file which is staged."""
+        staged, meta_graph = self.model.assets, self.signature.meta_graph
+        for tensor, paths in self._assets.items():
+            if all(posixpath.normpath(path) in staged for path in paths):
+                yield tensor
+        if self.model.location.checkpoint and meta_graph and meta_graph.HasField("saver_def"):
+            yield meta_graph.saver_def.filename_tensor_name
+
+    def _as_saved(self) -> Proto:
         """Made anew each time, so that memory holds one copy however many signatures there are."""
-        schema, checkpoint = self._model.schema, self._model.location.checkpoint
-        return excerpt(schema, self.signature, checkpoint is not None)
+        has_checkpoint = self.model.location.checkpoint is not None
+        return excerpts.excerpt(self.model.schema, self.signature, has_checkpoint)
 
     def _graph(self) -> Proto:
-        return graph_in(self._excerpt())
+        return graph_in(self._as_saved())
 
-    @property
-    def _feeds(self) -> dict[str, Tensor]:
-        return {self.signature.inputs[name].tensor: value for name, value in self._inputs.items()}
+    def random_source(self, output: str) -> str | None:
+        return self._random_sources.get(output)
 
-    def _results(self, staged: StagedModel) -> dict[str, Tensor]:
+    def _integer_bounds(self, names: Sequence[str]) -> list[int]:
+        bound = functools.partial(bound_in_graph, Flow(self._graph()), self.model.op_definitions)
+        return [bound(self.signature.inputs[name].tensor) for name in names]
+
+    def _feeds(self, inputs: Tensors) -> dict[str, Tensor]:
+        assets = {tensor: text(f"./{paths[0]}") for tensor, paths in self._assets.items()}
+        return assets | {self.signature.inputs[name].tensor: each for name, each in inputs.items()}
+
+    def results(self, staged: StagedModel, inputs: Tensors, noise: Noise | None = None) -> Tensors:
+        feeds = self._feeds(inputs)
         # The C++ session does not fetch what it was fed.
-        fetches = sorted(set(self.signature.outputs.values()) - self._feeds.keys())
-        fetched = self._run(staged, self._excerpt(), fetches) if fetches else ()
-        values = self._feeds | dict(zip(fetches, fetched, strict=True))
+        fetches = sorted(set(self.signature.outputs.values()) - feeds.keys())
+        fetched = self._run(staged, self._as_saved(), feeds, fetches, noise) if fetches else ()
+        values = feeds | dict(zip(fetches, fetched, strict=True))
         return {name: values[tensor] for name, tensor in self.signature.outputs.items()}
 
-    def _taps(self, output: str) -> tuple[list[Tap], Fetch]:
-        proto = self._excerpt()
-        taps = add_taps(graph_in(proto), [self.signature.outputs[output]], self._definitions)
+    def taps(self, output: str, inputs: Tensors) -> tuple[list[Tap], Fetch]:
+        def tapped() -> tuple[Proto, list[Tap]]:
+            proto, results = self._as_saved(), [self.signature.outputs[output]]
+            return proto, add_taps(graph_in(proto), results, self.model.op_definitions)
 
-        def fetch(staged: StagedModel, some: Sequence[Tap]) -> Iterator[Tensor]:
-            return self._run(staged, proto, [tap.tensor for tap in some])
+        def fetch(
+            staged: StagedModel, some: Sequence[Tap], noise: Noise | None
+        ) -> Iterator[Tensor]:
+            return self._run(staged, tapped()[0], feeds, [tap.tensor for tap in some], noise)
 
-        return [tap for tap in taps if tap.tensor not in self._feeds], fetch
+        feeds = self._feeds(inputs)
+        return [tap for tap in tapped()[1] if tap.tensor not in feeds], fetch
 
-    def _run(self, staged: StagedModel, proto: Proto, fetches: Sequence[str]) -> Iterator[Tensor]:
-        steps, checkpoint = [], self._model.location.checkpoint
+    def _run(
+        self,
+        staged: StagedModel,
+        proto: Proto,
+        feeds: Tensors,
+        fetches: Sequence[str],
+        noise: Noise | None,
+    ) -> Iterator[Tensor]:
+        """Changes `proto`."""
+        if self.barred_ops:
+            raise NotCheckedError(f"it needs {', '.join(self.barred_ops)}")
+        if not self._with_compilers:
+            excerpts.without_compilers(self.model.schema, graph_in(proto))
+        if noise:
+            noise.add_to_sums(graph_in(proto), self.model.op_definitions)
+        steps, checkpoint = [], self.model.location.checkpoint
         meta_graph = self.signature.meta_graph
         is_v1 = checkpoint is not None and checkpoint.version == "v1"
         if checkpoint and is_v1 and meta_graph and meta_graph.HasField("saver_def"):
             # A SavedModel's loaders restore only V2 checkpoints.
             proto.meta_graphs[0].ClearField("saver_def")
-            feeds = {meta_graph.saver_def.filename_tensor_name: text(staged.prefix(checkpoint))}
-            steps.append(SessionRun(feeds, targets=[meta_graph.saver_def.restore_op_name]))
-        if tables := table_initializers(self.signature):
-            steps.append(SessionRun(targets=tables))
-        staged.run(proto, [*steps, SessionRun(self._feeds, fetches)])
+            prefix = {meta_graph.saver_def.filename_tensor_name: text(staged_prefix(checkpoint))}
+            steps.append(SessionRun(prefix, targets=[meta_graph.saver_def.restore_op_name]))
+        if tables := excerpts.table_initializers(self.signature):
+            steps.append(SessionRun(self._feeds({}), targets=tables))
+        staged.run(proto, [*steps, SessionRun(feeds, fetches)], self._with_compilers)
         return map(staged.whole, range(len(fetches)))

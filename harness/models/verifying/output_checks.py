@@ -1,26 +1,28 @@
-"""Runs a signature on amd64 and on the target, compares the outputs, and finds where they part."""
+"""Compares what a signature gives on the target with amd64, and says why an output differs."""
 
+import functools
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any
+
+from numpy.typing import NDArray
 
 from harness.engine.client import TensorFlowError
 from harness.environments.cache import progress
-from harness.formats.schema import MalformedError, Proto
-from harness.judging.closeness import compare
-from harness.models.reading.model import Model
+from harness.judging.closeness import Closeness, as_floats, compare, largest_magnitude
 from harness.models.reading.staged import StagedModel, gist
-from harness.models.verifying.generating import Generator, Sizes
-from harness.models.verifying.inputs import NoInputError, wanted_in_words
+from harness.models.verifying.first_difference import first_difference
+from harness.models.verifying.rounding import slack_of
+from harness.models.verifying.signature_runs import NotCheckedError, Sample, SignatureRun, Tensors
 from harness.models.verifying.signatures import Signature
-from harness.models.verifying.tracing import Place, Tap
-from harness.values.tensor import Tensor
+from harness.models.verifying.tracing import Place
 
 _LACKS_AN_OP = re.compile(r"No OpKernel|No registered '|Op type not registered")
 _OTHER_VERSION = "the wheel answers otherwise, so it was held to the same tree on amd64"
-Fetch = Callable[[StagedModel, Sequence[Tap]], Iterable[Tensor]]
+_SUBNORMALS = "subnormal numbers are the cause: amd64 flushes them to zero, and s390x keeps them"
+# An error beyond this share of the tensor's largest value is too large to pass as rounding.
+_MOST_ROUNDING = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +38,14 @@ class Output:
     first_differing_node: Place | None = None
 
 
-class NotCheckedError(Exception):
-    """The reason why a signature cannot be compared."""
+@dataclass(frozen=True)
+class Target:
+    staged: StagedModel
+    tolerance: float | None
+    loads_wrongly: bool
+    faulty_ops: Collection[str]
+    control: Callable[[], StagedModel] | None = None
+    """Builds the same tree for amd64. A user's own TensorFlow has none."""
 
 
 def all_outputs(signature: Signature, matches: bool | None, detail: str) -> list[Output]:
@@ -45,162 +53,119 @@ def all_outputs(signature: Signature, matches: bool | None, detail: str) -> list
     return [Output(signature=signature.name, name=n, matches=matches, detail=detail) for n in names]
 
 
-class SignatureRun(ABC):
-    """A signature and its inputs. Making one, or running it on amd64, may raise NotCheckedError."""
+def check(run: SignatureRun, samples: Sequence[Sample], target: Target) -> list[Output]:
+    """One sample that differs is enough, and otherwise one that matches."""
+    progress.info("running %s on %s", run.signature.name or "it", target.staged.client.endpoint)
+    found: list[list[Output]] = []
+    for sample in samples:
+        if not found or any(output.matches is not False for output in found[-1]):
+            found.append(_check_sample(run, sample, target))
+    return [
+        replace(min(outputs, key=lambda o: (False, True, None).index(o.matches)), inputs=run.source)
+        for outputs in zip(*found, strict=True)
+    ]
 
-    sizes: ClassVar[Sequence[Sizes]]
-    """Tried in turn, until amd64 accepts the inputs."""
-    ops: Mapping[str, set[str]]
-    """Each with its dtypes."""
-    custom_ops: Sequence[str] = ()
 
-    def __init__(
-        self, model: Model, signature: Signature, given: Mapping[str, Tensor], seed: int
-    ) -> None:
-        if not signature.outputs:
-            raise NotCheckedError("no output was found to compare")
-        self.signature = signature
-        self._model = model
-        self._given = given
-        self._seed = seed
-        is_whole = len(given) == len(signature.inputs)
-        self._source = "generated" if not given else "given" if is_whole else "mixed"
-        self._reference = model.reference
-        self._inputs: dict[str, Tensor] = {}
-        self._expected: Mapping[str, Tensor] = {}
-
-    @abstractmethod
-    def _results(self, staged: StagedModel) -> Mapping[str, Tensor]: ...
-
-    @abstractmethod
-    def _taps(self, output: str) -> tuple[list[Tap], Fetch]:
-        """The results that an output depends on, each after its own, and how to get some."""
-
-    def _graph(self) -> Proto:
-        return None
-
-    def run_on_amd64(self) -> Mapping[str, Tensor]:
-        refusal = None
-        for inputs in self._attempts():
-            self._inputs = inputs
-            try:
-                self._expected = self._results(self._reference)
-                return self._expected
-            except TensorFlowError as error:
-                refusal = refusal or error
-            except MalformedError as error:
-                raise NotCheckedError(f"an output cannot be compared: {error}") from error
-        assert refusal
-        wanted = {n: i for n, i in self.signature.inputs.items() if n not in self._given}
-        hint = f" Give --inputs, with {wanted_in_words(wanted)}." if wanted else ""
-        raise NotCheckedError(f"it does not run on amd64 either: {gist(refusal)}{hint}")
-
-    def _attempts(self) -> Iterator[dict[str, Tensor]]:
-        batches = [Sizes(batch=t.shape[0]) for t in self._given.values() if t.shape]
-        graph, tried = self._graph(), list[object]()
-        for sizes in *batches[:1], *self.sizes:
-            generator, inputs = Generator(self._model.schema, graph, self._seed, sizes), {}
-            for name, wanted in self.signature.inputs.items():
-                try:
-                    inputs[name] = self._given.get(name) or generator.make(wanted)
-                except NoInputError as error:
-                    if tried:
-                        return
-                    raise NotCheckedError(f"the input {name} cannot be made: {error}") from error
-            if (shapes := [tensor.shape for tensor in inputs.values()]) not in tried:
-                tried.append(shapes)
-                yield inputs
-
-    def check(
-        self,
-        target: StagedModel,
-        tolerance: float | None,
-        is_suspect: bool,
-        control: Callable[[], StagedModel] | None = None,
-    ) -> list[Output]:
-        """`is_suspect`: a fault is known in it. `control` gives the target's own tree on amd64."""
-        progress.info("running %s on %s", self.signature.name or "it", target.client.endpoint)
-        seen: Mapping[str, Tensor] | TensorFlowError
+def _check_sample(run: SignatureRun, sample: Sample, target: Target) -> list[Output]:
+    seen: Tensors | TensorFlowError
+    try:
+        seen = run.results(target.staged, sample.inputs)
+    except TensorFlowError as error:
+        seen = error
+        if _LACKS_AN_OP.search(error.anomaly.text):
+            return all_outputs(run.signature, None, _described(error))
+    to_the_wheel = _Comparison(run, sample, run.model.reference, seen, target)
+    outputs = {name: to_the_wheel.output(name) for name in run.signature.outputs}
+    unexplained = [name for name, each in outputs.items() if to_the_wheel.is_unexplained(each)]
+    if unexplained and target.control:
+        control = target.control()
         try:
-            seen = self._results(target)
+            sample = Sample(sample.inputs, run.results(control, sample.inputs))
         except TensorFlowError as error:
-            seen = error
-        outputs = self._judged(seen, tolerance, is_suspect)
-        if control and not all(output.matches for output in outputs):
-            self._reference = control()
-            try:
-                self._expected = self._results(self._reference)
-            except TensorFlowError as error:
-                raise NotCheckedError(
-                    f"this tree does not run it on amd64: {gist(error)}"
-                ) from error
-            again = zip(outputs, self._judged(seen, tolerance, is_suspect=True), strict=True)
-            outputs = [
-                old if old.matches else replace(new, detail=new.detail or _OTHER_VERSION)
-                for old, new in again
-            ]
-        return [self._traced(replace(o, inputs=self._source), target, tolerance) for o in outputs]
+            raise NotCheckedError(f"this tree does not run it on amd64: {gist(error)}") from error
+        to_the_tree = _Comparison(run, sample, control, seen, target)
+        for output in map(to_the_tree.output, unexplained):
+            outputs[output.name] = replace(output, detail=output.detail or _OTHER_VERSION)
+    elif isinstance(seen, TensorFlowError) and seen.anomaly.kind == "refusal":
+        # With nothing known against the model, it may come from the age of the user's build.
+        outputs |= {name: replace(outputs[name], matches=None) for name in unexplained}
+    return [*outputs.values()]
 
-    def _judged(
-        self,
-        seen: Mapping[str, Tensor] | TensorFlowError,
-        tolerance: float | None,
-        is_suspect: bool,
-    ) -> list[Output]:
-        if not isinstance(seen, TensorFlowError):
-            return list(self._compared(seen, tolerance))
-        # With nothing known against the model, a refusal may come from the runtime's age.
-        is_wrong = seen.anomaly.kind != "refusal" or is_suspect
-        matches = False if is_wrong and not _LACKS_AN_OP.search(seen.anomaly.text) else None
-        detail = f"{seen.anomaly.kind} on {seen.client.endpoint}: {gist(seen)}"
-        return all_outputs(self.signature, matches, detail)
 
-    def _compared(self, seen: Mapping[str, Tensor], tolerance: float | None) -> Iterator[Output]:
-        again: Mapping[str, Tensor] = {}
-        for name in self.signature.outputs:
-            output = Output(signature=self.signature.name, name=name, matches=None)
-            pair = self._expected[name], seen[name]
-            found = compare(
-                *(pair[::-1] if self._model.order.is_big else pair), tolerance=tolerance
-            )
-            output = replace(output, tolerance=found.tolerance, largest_error=found.largest_error)
-            if found.difference is None:
-                all_nan = replace(output, detail="it is all NaN on both, which proves nothing")
-                yield all_nan if found.is_all_nan else replace(output, matches=True)
-                continue
-            again = again or self._results(self._reference)
-            if compare(self._expected[name], again[name], tolerance).difference:
-                yield replace(output, detail="it is random: two runs on amd64 differ")
-            else:
-                yield replace(output, matches=False, detail=found.difference)
+def _described(error: TensorFlowError) -> str:
+    return f"{error.anomaly.kind} on {error.client.endpoint}: {gist(error)}"
 
-    def _traced(self, output: Output, target: StagedModel, tolerance: float | None) -> Output:
+
+@dataclass(frozen=True)
+class _Comparison:
+    run: SignatureRun
+    sample: Sample
+    reference: StagedModel
+    seen: Tensors | TensorFlowError
+    target: Target
+
+    def output(self, name: str) -> Output:
+        output = self._compared(Output(signature=self.run.signature.name, name=name, matches=None))
         if output.matches is not False:
             return output
-        progress.info("looking for the first node that differs in %s", output.name)
-        taps, fetch = self._taps(output.name)
-        # A target that fails half-way can still give the nodes before the failure.
-        agreed, end, failed, failure = 0, len(taps), len(taps), None
-        while agreed < end:
-            some = taps[agreed:end]
-            try:
-                seen, right = fetch(target, some), fetch(self._reference, some)
-            except TensorFlowError as error:
-                failed, failure = end, error.anomaly.text if error.client is target.client else None
-            else:
-                for tap, wanted, value in zip(some, right, seen, strict=True):
-                    if compare(wanted, value, tolerance).difference:
-                        return replace(output, first_differing_node=tap.place)
-                agreed = end
-            end = (agreed + failed) // 2
-        return replace(output, first_differing_node=_failing(taps[agreed:], failure))
+        progress.info("looking for the first node that differs in %s", name)
+        inputs, target = self.sample.inputs, self.target
+        place, is_flushed = first_difference(
+            *self.run.taps(name, inputs), inputs, self.reference, target.staged, target.tolerance
+        )
+        detail = f"{output.detail}; {_SUBNORMALS}" if is_flushed else output.detail
+        return replace(output, first_differing_node=place, detail=detail)
+
+    def is_unexplained(self, output: Output) -> bool:
+        """It differs, and nothing shows that the CPU is the cause and not the version."""
+        place, faulty = output.first_differing_node, self.target.faulty_ops
+        has_a_faulty_op = place.op in faulty if place else self.run.ops.keys() & faulty
+        is_explained = self.target.loads_wrongly or has_a_faulty_op
+        return output.matches is False and not (is_explained or _SUBNORMALS in str(output.detail))
+
+    def _compared(self, output: Output) -> Output:
+        name = output.name
+        if isinstance(self.seen, TensorFlowError):
+            return replace(output, matches=False, detail=_described(self.seen))
+        if source := self.run.random_source(name):
+            return replace(output, detail=f"it is random: {source} has no seed")
+        right, seen = self.sample.on_amd64[name], self.seen[name]
+        pair = (seen, right) if self.run.model.order.is_big else (right, seen)
+        found = compare(*pair, self.target.tolerance)
+        output = replace(output, tolerance=found.tolerance, largest_error=found.largest_error)
+        if found.difference is None:
+            all_nan = replace(output, detail="it is all NaN on both, which proves nothing")
+            return all_nan if found.is_all_nan else replace(output, matches=True)
+        if compare(right, self._again[name], self.target.tolerance).difference:
+            return replace(output, detail="it is random: two runs on amd64 differ")
+        if not self.target.loads_wrongly and found.differing is not None:
+            slack = self._slack[name]
+            if not found.tolerance:
+                if (
+                    slack[found.differing].all()
+                    and not self.run.ops.keys() & self.target.faulty_ops
+                ):
+                    return replace(output, detail=f"rounding decides it: {found.difference}")
+            elif (found := compare(*pair, self.target.tolerance, slack)).difference is None:
+                return _within_rounding(output, found, largest_magnitude(as_floats(right)))
+        return replace(output, matches=False, detail=found.difference)
+
+    @functools.cached_property
+    def _again(self) -> Tensors:
+        return self.run.results(self.reference, self.sample.inputs)
+
+    @functools.cached_property
+    def _slack(self) -> dict[str, NDArray[Any]]:
+        usual, inputs = self.sample.on_amd64, self.sample.inputs
+        slack = slack_of(
+            [*usual.values()],
+            lambda noise: self.run.results(self.run.model.reference, inputs, noise).values(),
+            self.target.tolerance,
+        )
+        return dict(zip(usual, slack, strict=True))
 
 
-def _failing(taps: Sequence[Tap], failure: str | None) -> Place | None:
-    """The first of these cannot be had. A function runs whole, so in one only the message tells."""
-    if failure is None:
-        return None
-    named = re.findall(r"\{\{node (\S+)\}\}", failure)
-    places = [tap.place for tap in taps]
-    found = (p for p in places if any(f"/{name}".endswith(f"/{p.name}") for name in named))
-    return next(found, places[0] if places[0].where == places[-1].where else None)
+def _within_rounding(output: Output, found: Closeness, largest: float) -> Output:
+    if (found.largest_error or 0) > _MOST_ROUNDING * largest:
+        return replace(output, detail="its terms cancel so far that rounding decides it")
+    return replace(output, matches=True, detail="within the tolerance of the terms of its sums")

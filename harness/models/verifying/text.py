@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
-from harness.models.text_layout import as_text, order_line, section
+from harness.models.text_layout import as_text, op_line, order_line, section
 from harness.models.verifying.output_checks import Output
 from harness.models.verifying.verify import Verification
+from harness.reports.summary import counted
+from harness.values.endpoints import CONFINEMENT, EndpointFacts
 
 
 def _output_line(output: Output) -> str:
@@ -49,16 +51,25 @@ def outputs_text(result: Verification) -> str:
         *[("reference", facts) for facts in [result.reference] if facts],
     ]
     ops = [f"the op {op}: {why}" for op, why in result.ops_not_checked.items()]
+    faulty = [op_line(risk) for risk in result.ops if risk.at_risk]
     return as_text(
         [
             *section("Outputs that differ", outputs(False)),
+            *section("Ops with a known fault, which other inputs may show", faulty),
             *section("Outputs that match", outputs(True)),
             *section("Not checked", [*outputs(None), *ops, *result.gaps]),
             *section("Outside this check", result.not_checked[len(result.gaps) :]),
-            *(f"{n}: TensorFlow {f.tensorflow}, {f.byteorder}-endian, {f.runner}" for n, f in ran),
+            *(_endpoint_line(name, facts) for name, facts in ran),
             _tally("Outputs", outputs, "match,differ,not checked"),
+            *([f"At risk: {counted(len(faulty), 'op')} with a known fault."] if faulty else []),
+            *(["Part of the model was not checked."] if result.gaps else []),
         ]
     )
+
+
+def _endpoint_line(name: str, facts: EndpointFacts) -> str:
+    line = f"{name}: TensorFlow {facts.tensorflow}, {facts.byteorder}-endian, {facts.runner}"
+    return f"{line}; confinement: {facts.build.get(CONFINEMENT, 'none')}"
 
 
 def _tally(what: str, lines: Callable[[bool | None], list[str]], words: str) -> str:

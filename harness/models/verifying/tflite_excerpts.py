@@ -4,15 +4,16 @@ A flatbuffer's offsets point only forwards, so a new vector goes at the end of t
 """
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from harness.models.reading.tflite_model import TfliteModel
+from harness.values.tensor import Tensor
 
-# Slots in the vtables of a model, a subgraph and a tensor.
+# Slots in the vtables of a model, a subgraph, a tensor and a buffer.
 _OPERATOR_CODES, _SUBGRAPHS, _SIGNATURES = 6, 8, 18
 _INPUTS, _OUTPUTS, _OPERATORS = 6, 8, 10
-_SHAPE = 4
+_SHAPE = _DATA = 4
 
 
 def without_operators(model: TfliteModel) -> bytes:
@@ -32,6 +33,7 @@ def computing(
     inputs: Mapping[int, Sequence[int]],
     outputs: Sequence[int],
     operators: int | None = None,
+    change_weights: Callable[[Tensor], Tensor] | None = None,
 ) -> bytes:
     """With this subgraph as the primary one, inputs of these shapes, and its first operators."""
     edits, subgraph = _Edits(model), model.root.Subgraphs(index)
@@ -43,6 +45,17 @@ def computing(
         edits.replace(subgraph.Tensors(tensor), _SHAPE, shape)
     if operators is not None:
         edits.shorten(subgraph, _OPERATORS, operators)
+    for buffer in model.buffers:
+        stored = buffer.stored
+        if (
+            change_weights
+            and stored.pieces
+            and stored.dtype_name == "float32"
+            and not stored.encoding
+        ):
+            data = b"".join(change_weights(piece).data for piece in stored.pieces())
+            start = _vector(model.root.Buffers(buffer.number), _DATA)
+            edits.content[start : start + len(data)] = data
     return bytes(edits.content)
 
 

@@ -1,13 +1,16 @@
 """A signature of a `.tflite` model, run by the interpreter."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from harness.formats.tflite import TENSOR_TYPES
 from harness.models.reading.model import Model
 from harness.models.reading.staged import StagedModel
-from harness.models.reading.tflite_model import TfliteModel
+from harness.models.reading.tflite_model import FLEX, Operator, TfliteModel, flex_node
 from harness.models.verifying.generating import Sizes
-from harness.models.verifying.output_checks import Fetch, NotCheckedError, SignatureRun
+from harness.models.verifying.hazards import MAY_REACH_OUT, stays_in_memory
+from harness.models.verifying.integer_bounds import bound_in_tflite
+from harness.models.verifying.rounding import SUMS, Noise
+from harness.models.verifying.signature_runs import Fetch, NotCheckedError, SignatureRun, Tensors
 from harness.models.verifying.signatures import Input, Signature
 from harness.models.verifying.stored_checks import SIZE_LIMIT
 from harness.models.verifying.tflite_excerpts import computing
@@ -16,6 +19,9 @@ from harness.protocol.wire import tensors_in_reply, to_wire
 from harness.values.dtypes import BY_NAME
 from harness.values.tensor import Tensor
 from harness.workers.python import messages
+
+_RANDOM_OPS = ("MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM")
+_RUNS_SUBGRAPHS = ("IF", "WHILE", "READ_VARIABLE", "STABLEHLO_COMPOSITE", "STABLEHLO_WHILE")
 
 
 def signatures_of(model: TfliteModel) -> Iterator[Signature]:
@@ -36,49 +42,83 @@ def _number(dtype_name: str) -> int:
 class TfliteRun(SignatureRun):
     sizes = (Sizes(1), Sizes(1, 1))
 
-    def __init__(
-        self, model: Model, signature: Signature, given: Mapping[str, Tensor], seed: int
-    ) -> None:
+    def __init__(self, model: Model, signature: Signature, given: Tensors, seed: int) -> None:
         super().__init__(model, signature, given, seed)
         assert model.tflite
         self._file = model.tflite
         self._entry = next(each for each in self._file.signatures if each.name == signature.name)
         self._subgraph = self._file.subgraphs[self._entry.subgraph]
-        self.ops = {op.op: set() for each in self._file.subgraphs for op in each.operators}
+        self.ops = {each.op: set() for each in self._file.operators}
+        self.barred_ops = {
+            each.op: why for each in self._file.operators if (why := self._why_barred(each))
+        }
         if len(self._file.content) > SIZE_LIMIT:
             raise NotCheckedError("the file is past the limit of 900 MiB")
         for tensor in (self._subgraph.tensors[at] for at in self._entry.outputs.values()):
             if not _number(tensor.dtype_name):
                 raise NotCheckedError(f"the dtype {tensor.dtype_name} cannot be compared")
 
-    def _results(self, staged: StagedModel) -> dict[str, Tensor]:
-        outputs = self._entry.outputs
-        return dict(zip(outputs, self._run(staged, [*outputs.values()]), strict=True))
+    def _why_barred(self, operator: Operator) -> str | None:
+        """Built-in ops stay in memory."""
+        definition = self.model.op_definitions.get(operator.op.removeprefix(FLEX))
+        if operator.flex_node is None or definition is None:
+            return "it is a custom op, or newer than the wheel" if operator.is_custom else None
+        node = flex_node(self.model.schema, operator)
+        return None if stays_in_memory(definition, node.attr) else MAY_REACH_OUT
 
-    def _taps(self, output: str) -> tuple[list[Tap], Fetch]:
-        subgraph, needed, taps = self._subgraph, {self._entry.outputs[output]}, []
-        makers: dict[str, int] = {}
-        for count, operator in reversed([*enumerate(subgraph.operators, 1)]):
+    def random_source(self, output: str) -> str | None:
+        behind = [operator for _, operator, _ in self._behind(output)]
+        if any(operator.op in _RUNS_SUBGRAPHS for operator in behind):
+            behind = self._file.operators
+        unseeded = (o for o in behind if o.op in _RANDOM_OPS and not any(o.options.values()))
+        return next((f"{each.name} ({each.op})" for each in unseeded), None)
+
+    def _integer_bounds(self, names: Sequence[str]) -> list[int]:
+        return [bound_in_tflite(self._subgraph, self._entry.inputs[name]) for name in names]
+
+    def results(self, staged: StagedModel, inputs: Tensors, noise: Noise | None = None) -> Tensors:
+        outputs = self._entry.outputs
+        return dict(
+            zip(outputs, self._run(staged, inputs, [*outputs.values()], noise), strict=True)
+        )
+
+    def _behind(self, output: str) -> Iterator[tuple[int, Operator, int]]:
+        """Each tensor that it needs, last first, with its operator and that one's number."""
+        needed = {self._entry.outputs[output]}
+        for count, operator in reversed([*enumerate(self._subgraph.operators, 1)]):
             for at in needed.intersection(operator.outputs):
                 needed.update(operator.inputs)
-                if dtype := _number(subgraph.tensors[at].dtype_name):
-                    taps.append(
-                        Tap(Place(subgraph.where, operator.name, operator.op), str(at), dtype)
-                    )
-                    makers[str(at)] = count
+                yield at, operator, count
 
-        def fetch(staged: StagedModel, some: Sequence[Tap]) -> list[Tensor]:
-            return self._run(staged, [int(tap.tensor) for tap in some], makers[some[-1].tensor])
+    def taps(self, output: str, inputs: Tensors) -> tuple[list[Tap], Fetch]:
+        subgraph, taps, makers = self._subgraph, [], dict[str, int]()
+        for at, operator, count in self._behind(output):
+            if dtype := _number(subgraph.tensors[at].dtype_name):
+                taps.append(Tap(Place(subgraph.where, operator.name, operator.op), str(at), dtype))
+                makers[str(at)] = count
+
+        def fetch(staged: StagedModel, some: Sequence[Tap], noise: Noise | None) -> list[Tensor]:
+            tensors = [int(tap.tensor) for tap in some]
+            return self._run(staged, inputs, tensors, noise, makers[some[-1].tensor])
 
         return taps[::-1], fetch
 
     def _run(
-        self, staged: StagedModel, outputs: Sequence[int], operators: int | None = None
+        self,
+        staged: StagedModel,
+        given: Tensors,
+        outputs: Sequence[int],
+        noise: Noise | None,
+        operators: int | None = None,
     ) -> list[Tensor]:
-        inputs = {self._entry.inputs[name]: value for name, value in self._inputs.items()}
+        if self.barred_ops:
+            raise NotCheckedError(f"it needs {', '.join(self.barred_ops)}")
+        # No node can be put before a sum here, so what the terms are made from is moved.
+        move = noise.on_values if noise and any(map(SUMS.fullmatch, self.ops)) else None
+        inputs = {self._entry.inputs[n]: move(each) if move else each for n, each in given.items()}
         shapes = {at: value.shape for at, value in inputs.items()}
-        files = {
-            "model.tflite": computing(self._file, self._entry.subgraph, shapes, outputs, operators)
-        }
-        feeds = [*map(to_wire, inputs.values())]
-        return tensors_in_reply(staged.client.ask(messages.RunTflite(files, feeds, [1])))
+        content = computing(self._file, self._entry.subgraph, shapes, outputs, operators, move)
+        request = messages.RunTflite(
+            {"model.tflite": content}, [*map(to_wire, inputs.values())], [1]
+        )
+        return tensors_in_reply(staged.client.ask(request))

@@ -43,7 +43,7 @@ class _Tapper:
 
     def taps(self, nodes: Proto, results: Iterable[str], where: str, depth: int) -> Iterator[Tap]:
         ordered = needed(nodes, results)
-        hidden = _in_branches(ordered)
+        hidden = in_branches(ordered)
         for node in (node for node in ordered if node.name not in hidden):
             own = list(self._outputs(node, where, depth))
             if depth < _DEEPEST and (node.op in _CALLS or node.op in self._functions):
@@ -51,20 +51,9 @@ class _Tapper:
             yield from (tap for tap in own if tap.dtype in BY_ENUM)
 
     def _outputs(self, node: Proto, where: str, depth: int) -> Iterator[Tap]:
-        definition, position = self._definitions[node.op], 0
-        values = {**{a.name: a.default_value for a in definition.attr}, **dict(node.attr)}
-        for output in definition.output_arg:
-            if output.type_list_attr:
-                types = list(values[output.type_list_attr].list.type)
-            else:
-                count = values[output.number_attr].i if output.number_attr else 1
-                types = [values[output.type_attr].type if output.type_attr else output.type] * count
-            for index, dtype in enumerate(types):
-                tensor = (
-                    f"{node.name}:{output.name}:{index}" if depth else f"{node.name}:{position}"
-                )
-                yield Tap(Place(where, node.name, node.op), tensor, 0 if output.is_ref else dtype)
-                position += 1
+        for position, (output, dtype) in enumerate(outputs_of(node, self._definitions[node.op])):
+            tensor = f"{node.name}:{output if depth else position}"
+            yield Tap(Place(where, node.name, node.op), tensor, dtype)
 
     def _inside(self, call: Proto, outputs: int, depth: int) -> Iterator[Tap]:
         is_direct = call.op not in _CALLS
@@ -100,7 +89,20 @@ class _Tapper:
         return self._tapped[name]
 
 
-def _in_branches(ordered: list[Proto]) -> set[str]:
+def outputs_of(node: Proto, definition: Proto) -> Iterator[tuple[str, int]]:
+    """Each as a function names it, with its dtype, which is 0 for a reference."""
+    values = {**{a.name: a.default_value for a in definition.attr}, **dict(node.attr)}
+    for output in definition.output_arg:
+        if output.type_list_attr:
+            types = list(values[output.type_list_attr].list.type)
+        else:
+            count = values[output.number_attr].i if output.number_attr else 1
+            types = [values[output.type_attr].type if output.type_attr else output.type] * count
+        for index, dtype in enumerate(types):
+            yield f"{output.name}:{index}", 0 if output.is_ref else dtype
+
+
+def in_branches(ordered: list[Proto]) -> set[str]:
     """Nodes inside TensorFlow 1's conditionals and loops, which a session cannot fetch."""
     users: dict[str, list[Proto]] = {}
     for node in ordered:

@@ -1,24 +1,21 @@
 """Loads and runs a model on s390x, or on the user's own TensorFlow, and compares with amd64."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from harness.engine.pool import WorkerPool
 from harness.errors import BadInputError
 from harness.models.auditing.loaders import LOADERS, Loader
-from harness.models.auditing.op_risks import op_risks
+from harness.models.auditing.op_risks import OpRisk, op_risks
+from harness.models.auditing.tensor_risks import audited
 from harness.models.ordering.writer_order import WriterOrder
 from harness.models.reading.model import Model
 from harness.models.reading.staged import StagedModel
-from harness.models.verifying.graph_runs import GraphRun
 from harness.models.verifying.inputs import Arrays, given_inputs
-from harness.models.verifying.output_checks import (
-    NotCheckedError,
-    Output,
-    SignatureRun,
-    all_outputs,
-)
+from harness.models.verifying.model_runs import ModelRuns
+from harness.models.verifying.output_checks import Output, Target
 from harness.models.verifying.signatures import Signature, signatures_in
 from harness.models.verifying.stored_checks import (
     Verified,
@@ -26,10 +23,10 @@ from harness.models.verifying.stored_checks import (
     check_consts,
     check_variables,
 )
-from harness.models.verifying.tflite_runs import TfliteRun, signatures_of
+from harness.models.verifying.tflite_runs import signatures_of
+from harness.reports.summary import counted
 from harness.subjects.full import REFERENCE_ENDPOINT
 from harness.values.endpoints import Endpoint, EndpointFacts
-from harness.values.tensor import Tensor
 
 # A whole TensorFlow is asked through Python, where a C++ subject is asked through these.
 _IN_PYTHON = {
@@ -60,6 +57,8 @@ class Verification:
     endpoints: Mapping[str, EndpointFacts]
     tensors: Sequence[Verified]
     outputs: Sequence[Output] = ()
+    ops: Sequence[OpRisk] = ()
+    """Those with a known fault, which count whether or not these inputs showed it."""
     ops_not_checked: Mapping[str, str] = field(default_factory=dict)
     gaps: Sequence[str]
     not_checked: Sequence[str]
@@ -68,7 +67,7 @@ class Verification:
     @property
     def answers(self) -> set[bool | None]:
         found = {*(t.identical for t in self.tensors), *(o.matches for o in self.outputs)}
-        return found | {None for _ in self.gaps}
+        return found | {False for op in self.ops if op.at_risk} | {None for _ in self.gaps}
 
 
 def verify(
@@ -86,13 +85,15 @@ def verify(
     own, staged = pool.own_endpoint(), functools.cache(functools.partial(StagedModel, pool))
     tensors = _check_stored(model, own, staged)
     gaps, remarks = [*model.gaps], model.remarks
+    is_big = not own or pool.facts[own].byteorder == "big"
+    if not own:
+        # A .tflite file is at risk from memory whatever it holds, as the docs say.
+        (remarks if model.tflite else gaps).extend(_wrong_by_other_loaders(model, tensors))
     if options.stored_only:
         remarks.append("outputs: --stored-only was given")
     elif not given:
-        meta_graphs = model.graph.meta_graphs if model.graph else ()
-        has_functions = any(each.object_graph_def.concrete_functions for each in meta_graphs)
-        (gaps if has_functions else remarks).append("outputs: there is no signature to run")
-    if own and pool.facts[own].byteorder != "big":
+        remarks.append("outputs: there is no signature to run")
+    if not is_big:
         remarks.append("big-endian loading: your subject is little-endian")
 
     def so_far() -> Verification:
@@ -109,16 +110,52 @@ def verify(
         )
 
     on_stored(so_far())
-    if options.stored_only or not given:
-        return so_far()
-    target = staged(own or LOADERS["tflite" if model.tflite else "GraphDef"][0].endpoint())
-    loads_wrongly = any(tensor.identical is False for tensor in tensors)
-    outputs, lacking = _check_outputs(model, pool, target, given, options, loads_wrongly)
-    return replace(so_far(), outputs=outputs, ops_not_checked=lacking)
+    risks, outputs = op_risks(model) if is_big else [], ModelRuns(model, pool)
+    if given and not options.stored_only:
+        target = staged(own or LOADERS["tflite" if model.tflite else "GraphDef"][0].endpoint())
+        loads_wrongly = any(tensor.identical is False for tensor in tensors)
+        faulty = {risk.op for risk in risks if risk.at_risk}
+        outputs.check(Target(target, options.tolerance, loads_wrongly, faulty), given, options.seed)
+        gaps += (gap for run in outputs.compared for gap in run.gaps)
+        if options.signatures:
+            risks = [risk for risk in risks if risk.op in outputs.ops_asked_for]
+    if not (options.stored_only or options.signatures):
+        untried, alike = outputs.functions_not_run()
+        gaps += untried
+        remarks += alike
+    if own:  # It may have mended them, but one run cannot show that.
+        gaps += (_may_have(risk) for risk in risks if risk.at_risk)
+    return replace(
+        so_far(),
+        outputs=[output for signature in given for output in outputs.found.get(signature, ())],
+        ops=[] if own else risks,
+        ops_not_checked=outputs.ops_not_run,
+    )
+
+
+def _may_have(risk: OpRisk) -> str:
+    return (
+        f"{risk.name} ({risk.op}) in {risk.where}: stock TensorFlow has the fault {risk.finding}, "
+        "which these inputs may miss"
+    )
+
+
+def _wrong_by_other_loaders(model: Model, tensors: Sequence[Verified]) -> list[str]:
+    """Of the tensors that loaded rightly here, those that `audit` finds at risk."""
+    counts = Counter(
+        risk.loader
+        for stored, seen in zip(model.tensors, tensors, strict=True)
+        if seen.identical and stored.kind != "variable"
+        for risk in audited(stored, model.loaders_of(stored), model.rules, model.order.is_big).risks
+    )
+    return [
+        f"{loader}: it was not used, and `audit` finds {counted(count, 'tensor')} at risk with it"
+        for loader, count in counts.items()
+    ]
 
 
 def _chosen(model: Model, options: Options) -> list[Signature]:
-    signatures = [*signatures_in(model.graph)] if model.graph else []
+    signatures = [*signatures_in(model.graph, model.op_definitions)] if model.graph else []
     signatures += signatures_of(model.tflite) if model.tflite else ()
     names = [signature.name for signature in signatures]
     if unknown := [name for name in options.signatures if name not in names]:
@@ -145,57 +182,3 @@ def _check_stored(
     if model.tflite:
         tensors += check_buffers(model, *target(LOADERS["tflite"][0]))
     return tensors
-
-
-def _check_outputs(
-    model: Model,
-    pool: WorkerPool,
-    target: StagedModel,
-    given: Mapping[Signature, Mapping[str, Tensor]],
-    options: Options,
-    loads_wrongly: bool,
-) -> tuple[list[Output], dict[str, str]]:
-    for staged in target, model.reference:
-        staged.add_files(model.assets)
-    endpoint, is_built_here = target.client.endpoint, not pool.own_endpoint()
-    faulty = {risk.op for risk in op_risks(model) if risk.at_risk}
-    found: dict[Signature, list[Output]] = {}
-    lacking: dict[str, str] = {}
-    ops: dict[str, set[str]] = {}
-
-    def refuse_for_ops(run: SignatureRun) -> None:
-        if missing := sorted(run.ops.keys() & lacking.keys()):
-            raise NotCheckedError(f"it needs {', '.join(missing)}")
-
-    def control() -> StagedModel:
-        pool.require(endpoint.control, ops)
-        return StagedModel(pool, endpoint.control)
-
-    # amd64 goes first, so that no kernel is compiled for a signature that cannot run.
-    runs = []
-    for signature, tensors in given.items():
-        try:
-            run = (TfliteRun if model.tflite else GraphRun)(model, signature, tensors, options.seed)
-            lacking |= pool.subjects[endpoint.subject].ops_lacking(run.ops) if is_built_here else {}
-            lacking |= dict.fromkeys(run.custom_ops, "it is a custom op, or newer than the wheel")
-            refuse_for_ops(run)
-            run.run_on_amd64()
-            runs.append(run)
-        except NotCheckedError as reason:
-            found[signature] = all_outputs(signature, None, str(reason))
-    for op, dtypes in (item for run in runs for item in run.ops.items()):
-        ops.setdefault(op, set()).update(dtypes)
-    if is_built_here:
-        lacking |= {op: why for op, why in pool.require(endpoint, ops).items() if op in ops}
-    # The interpreter's control builds in a minute, and quantized results need it: they are exact.
-    has_control = is_built_here and model.tflite
-    for run in runs:
-        try:
-            refuse_for_ops(run)
-            is_suspect = loads_wrongly or not faulty.isdisjoint(run.ops)
-            found[run.signature] = run.check(
-                target, options.tolerance, is_suspect, control if has_control else None
-            )
-        except NotCheckedError as reason:
-            found[run.signature] = all_outputs(run.signature, None, str(reason))
-    return [output for signature in given for output in found[signature]], lacking

@@ -122,4 +122,16 @@ EXAMPLES: list[Callable[[], object]] = [
     lambda: tf.signal.rfft2d(fractions([2, 4])),
     lambda: tf.nn.conv2d_transpose(fractions([1, 3, 3, 2]), fractions([2] * 4), [1, 6, 6, 2], 2),
     lambda: tf.image.non_max_suppression_with_scores(fractions([3, 4]), fractions([3]), 2),
+    # A guess at one of these is valid, but gives only zeros.
+    lambda: tf.ragged.range([1, 258], [9, 263], [3, 2]),
+    lambda: tf.strings.unicode_script([0x41, 0x416, 0x3042]),
+    lambda: tf.equal([[1.7, 2.3], [0.6, 258.0]], [[1.7, 0.6], [2.3, 258.0]]),
+    lambda: tf.raw_ops.NonMaxSuppressionV4(
+        boxes=fractions([3, 4]),
+        scores=fractions([3]),
+        max_output_size=2,
+        iou_threshold=0.7,
+        score_threshold=0.1,
+        pad_to_max_output_size=True,
+    ),
 ]

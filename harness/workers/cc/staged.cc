@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tensorflow/cc/saved_model/loader.h"
+#include "tensorflow/core/platform/denormal.h"
 #include "tensorflow/core/platform/env.h"
 #include "tensorflow/core/public/session.h"
 #include "sessions.h"
@@ -32,10 +33,15 @@ const fs::path& StagingFolder() {
   return folder;
 }
 
-XARCH_OPERATION(staging_folder) {
-  reply["folder"] = reply.AddBytes(StagingFolder().string());
-  return absl::OkStatus();
-}
+// So that a file has the same path in every worker.
+class AmongStagedFiles {
+ public:
+  AmongStagedFiles() { fs::current_path(StagingFolder()); }
+  ~AmongStagedFiles() { fs::current_path(request_folder_); }
+
+ private:
+  const fs::path request_folder_ = fs::current_path();
+};
 
 XARCH_OPERATION(clear_staged) {
   fs::remove_all(StagingFolder());
@@ -56,11 +62,10 @@ XARCH_OPERATION(stage_file) {
 Status Open(const std::string& kind, tensorflow::SavedModelBundle& bundle) {
   const tensorflow::SessionOptions options = OneThread();
   if (kind == "SavedModel") {
-    return tensorflow::LoadSavedModel(options, {}, StagingFolder(), {"serve"}, &bundle);
+    return tensorflow::LoadSavedModel(options, {}, ".", {"serve"}, &bundle);
   }
   tensorflow::GraphDef graph;
-  TF_RETURN_IF_ERROR(
-      tensorflow::ReadBinaryProto(tensorflow::Env::Default(), StagingFolder() / "graph.pb", &graph));
+  TF_RETURN_IF_ERROR(tensorflow::ReadBinaryProto(tensorflow::Env::Default(), "graph.pb", &graph));
   tensorflow::Session* session;
   TF_RETURN_IF_ERROR(tensorflow::NewSession(options, &session));
   bundle.session.reset(session);
@@ -70,6 +75,9 @@ Status Open(const std::string& kind, tensorflow::SavedModelBundle& bundle) {
 // Loads afresh, runs each step in turn, and holds what the last one fetched.
 XARCH_OPERATION(run_staged) {
   held.clear();
+  const AmongStagedFiles among_staged_files;
+  // As the threads of a usual session do, on the CPUs that can.
+  const tensorflow::port::ScopedFlushDenormal flush_subnormals;
   tensorflow::SavedModelBundle bundle;
   TF_RETURN_IF_ERROR(Open(request["kind"].asString(), bundle));
   for (const Json::Value& step : request["steps"]) {

@@ -179,8 +179,8 @@ class Literals:
 
 
 @dataclass(frozen=True)
-class Folder:
-    folder: bytes
+class Confinement:
+    means: str
 
 
 @dataclass(frozen=True)
@@ -191,11 +191,6 @@ class HeldTensors:
 @dataclass(frozen=True)
 class CheckpointEntries:
     variables: Sequence[tuple[str, int, Sizes]]
-
-
-@dataclass(frozen=True)
-class OpDefinitions:
-    definitions: Sequence[bytes]
 
 
 Reply = TypeVar("Reply")
@@ -457,8 +452,8 @@ class RunTflite(Request[Tensors]):
 
 
 @dataclass(frozen=True)
-class StagingFolder(Request[Folder]):
-    """Where the worker has the files of a user's model, which outlast a request."""
+class Confine(Request[Confinement]):
+    """From now on, read only programs, write only the worker's own folder, and use no network."""
 
 
 @dataclass(frozen=True)
@@ -468,19 +463,11 @@ class ClearStaged(Request[Done]):
 
 @dataclass(frozen=True)
 class StageFile(Request[Done]):
-    """Begin a staged file, or add to it."""
+    """Begin a file of a user's model, which outlasts the request, or add to it."""
 
     name: bytes
     content: bytes
     append: bool
-
-
-@dataclass(frozen=True)
-class StageLink(Request[Done]):
-    """Stage a file of this machine without copying it."""
-
-    name: bytes
-    target: bytes
 
 
 @dataclass(frozen=True)
@@ -489,6 +476,7 @@ class RunStaged(Request[HeldTensors]):
 
     kind: str
     steps: Sequence[WireRun]
+    use_grappler: bool
 
 
 @dataclass(frozen=True)
@@ -512,16 +500,9 @@ class TakeHeld(Request[Tensors]):
 
 @dataclass(frozen=True)
 class ListCheckpoint(Request[CheckpointEntries]):
-    """The name, dtype and shape of each tensor of a checkpoint."""
+    """The name, dtype and shape of each tensor of a staged checkpoint."""
 
     prefix: str
-
-
-@dataclass(frozen=True)
-class DescribeOps(Request[OpDefinitions]):
-    """The OpDef of each of these ops that exists."""
-
-    ops: Sequence[str]
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,6 @@ from typing import Any, TypeVar
 
 Handler = TypeVar("Handler", bound=Callable[[Any], Any])
 OPERATIONS: dict[str, Callable[[Any], Any]] = {}
-CLEAN_UPS: list[Callable[[], None]] = []
-"""For the worker's end: on a user's own host, no runner clears up after it."""
 
 
 def operation(handler: Handler) -> Handler:

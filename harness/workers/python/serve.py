@@ -15,7 +15,7 @@ from .blame import reply_to
 from .frames import Message, encode_frame, read_frame
 from .patched_modules import use_patched_modules
 from .probes import MET_IN_FUNCTIONS, take_probes_met
-from .registry import CLEAN_UPS, OPERATIONS
+from .registry import OPERATIONS
 from .stand_ins import RAISED, StandInError
 
 
@@ -35,17 +35,16 @@ def main(settings: Message) -> None:
     gc.freeze()
     gc.enable()
 
-    try:
-        with contextlib.suppress(EOFError, BrokenPipeError):
-            send(0, _hello(settings["subject"], version))
-            MET_IN_FUNCTIONS.clear()  # No cell has judged what ran so far.
-            while True:
-                number, request = read_frame(sys.stdin.buffer.read)
-                reply, ran = _answer(request), take_probes_met()
-                send(number, {**reply, "ran": ran} if ran else reply)
-    finally:
-        for clean_up in CLEAN_UPS:
-            clean_up()
+    # On a user's own host, the temporary folder is shared and no runner clears up after us.
+    scratch = tempfile.TemporaryDirectory(prefix="tf-crossarch-")
+    os.environ["TMPDIR"] = tempfile.tempdir = scratch.name
+    with scratch, contextlib.suppress(EOFError, BrokenPipeError):
+        send(0, _hello(settings["subject"], version))
+        MET_IN_FUNCTIONS.clear()  # No cell has judged what ran so far.
+        while True:
+            number, request = read_frame(sys.stdin.buffer.read)
+            reply, ran = _answer(request), take_probes_met()
+            send(number, {**reply, "ran": ran} if ran else reply)
     os._exit(0)  # TensorFlow's own teardown takes seconds under emulation.
 
 

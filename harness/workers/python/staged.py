@@ -3,10 +3,13 @@ that the host takes piece by piece."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import shutil
+import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,32 +20,34 @@ from tensorflow.python.framework import dtypes
 from .arrays import from_array
 from .messages import (
     ClearStaged,
+    Confine,
+    Confinement,
     Done,
-    Folder,
     HeldTensors,
     HoldTfliteWords,
     StageFile,
-    StageLink,
-    StagingFolder,
     TakeHeld,
     Tensors,
 )
-from .registry import CLEAN_UPS, operation
+from .registry import operation
 
 _held: list[tuple[Any, Any]] = []
 
 
 @functools.cache
-def folder() -> Path:
+def _folder() -> Path:
     return Path(tempfile.mkdtemp(prefix="staged-"))
 
 
-def remove_folder() -> None:
-    if folder.cache_info().currsize:
-        shutil.rmtree(folder(), ignore_errors=True)
-
-
-CLEAN_UPS.append(remove_folder)
+@contextlib.contextmanager
+def among_staged_files() -> Iterator[None]:
+    """So that a file has the same path in every worker."""
+    request_folder = os.getcwd()
+    os.chdir(_folder())
+    try:
+        yield
+    finally:
+        os.chdir(request_folder)
 
 
 def hold(arrays: list[Any], types: list[Any]) -> HeldTensors:
@@ -53,36 +58,34 @@ def hold(arrays: list[Any], types: list[Any]) -> HeldTensors:
     return HeldTensors([{"dtype": t.as_datatype_enum, "shape": a.shape} for a, t in described])
 
 
-def _place(name: bytes, append: bool = False) -> Path:
-    path = folder() / os.fsdecode(name)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not append:
-        path.unlink(missing_ok=True)  # It may be a link to the user's own file.
-    return path
-
-
 @operation
-def staging_folder(_request: StagingFolder) -> Folder:
-    return Folder(os.fsencode(folder()))
+def confine(_request: Confine) -> Confinement:
+    from landlockpy import AccessFS, RestrictFlag
+
+    from .confinement import means, rules_for
+
+    scratch = tempfile.gettempdir()
+    if rules := rules_for(filter(os.path.isabs, sys.path), scratch):
+        # To remove the folder at the end. The right is only to those that are empty.
+        rules.allow_path(os.path.dirname(scratch), AccessFS.REMOVE_DIR)
+        # Older kernels bind only the threads that start later, as all of a session's do.
+        rules.restrict(RestrictFlag.TSYNC)
+    return Confinement(means())
 
 
 @operation
 def clear_staged(_request: ClearStaged) -> Done:
-    remove_folder()
-    folder.cache_clear()
+    shutil.rmtree(_folder())
+    _folder().mkdir()
     return Done()
 
 
 @operation
 def stage_file(request: StageFile) -> Done:
-    with _place(request.name, request.append).open("ab") as file:
+    path = _folder() / os.fsdecode(request.name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab" if request.append else "wb") as file:
         file.write(request.content)
-    return Done()
-
-
-@operation
-def stage_link(request: StageLink) -> Done:
-    _place(request.name).symlink_to(os.fsdecode(request.target))
     return Done()
 
 
@@ -94,7 +97,8 @@ def take_held(request: TakeHeld) -> Tensors:
 
 @operation
 def hold_tflite_words(request: HoldTfliteWords) -> HeldTensors:
-    model = flatbuffer_utils.read_model(str(folder() / "model.tflite"))
+    with among_staged_files():
+        model = flatbuffer_utils.read_model("model.tflite")
     arrays = [
         np.frombuffer(bytes(model.buffers[number].data[start:end]), f"u{width}")
         for number, start, end, width in request.parts

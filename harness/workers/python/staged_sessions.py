@@ -2,46 +2,40 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import tensorflow as tf
 from tensorflow.lite.python import interpreter as lite
-from tensorflow.python.framework import op_def_registry
 from tensorflow.python.util import _pywrap_checkpoint_reader
 
 from .arrays import to_array
 from .messages import (
     CheckpointEntries,
-    DescribeOps,
     Done,
     HeldTensors,
     ListCheckpoint,
-    OpDefinitions,
     OpenTflite,
     RunStaged,
 )
 from .registry import operation, refusing_with
-from .staged import folder, hold
+from .staged import among_staged_files, hold
 from .tflite_runs import KERNELS_ALONE
 
 
 @operation
 def list_checkpoint(request: ListCheckpoint) -> CheckpointEntries:
     # `tf.train.load_checkpoint` makes the same reader, but loses some of its errors' causes.
-    with refusing_with(RuntimeError, ValueError):
+    with among_staged_files(), refusing_with(RuntimeError, ValueError):
         reader = _pywrap_checkpoint_reader.CheckpointReader(request.prefix)
     shapes, types = reader.get_variable_to_shape_map(), reader._GetVariableToDataTypeMap()
     return CheckpointEntries([(name, int(types[name]), shapes[name]) for name in sorted(shapes)])
 
 
 @operation
-def describe_ops(request: DescribeOps) -> OpDefinitions:
-    found = map(op_def_registry.get, request.ops)
-    return OpDefinitions([definition.SerializeToString() for definition in found if definition])
-
-
-@operation
 def open_tflite(_request: OpenTflite) -> Done:
     # Only a model that is given as bytes is verified.
-    content = (folder() / "model.tflite").read_bytes()
+    with among_staged_files():
+        content = Path("model.tflite").read_bytes()
     lite.Interpreter(model_content=content, experimental_op_resolver_type=KERNELS_ALONE)
     return Done()
 
@@ -49,12 +43,14 @@ def open_tflite(_request: OpenTflite) -> Done:
 @operation
 def run_staged(request: RunStaged) -> HeldTensors:
     hold([], [])
-    on_the_cpu = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
-    with tf.Graph().as_default() as graph, tf.compat.v1.Session(config=on_the_cpu) as session:
+    config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
+    config.graph_options.rewrite_options.disable_meta_optimizer = not request.use_grappler
+    graph = tf.Graph()
+    with among_staged_files(), graph.as_default(), tf.compat.v1.Session(config=config) as session:
         if request.kind == "SavedModel":
-            tf.compat.v1.saved_model.load(session, ["serve"], str(folder()))
+            tf.compat.v1.saved_model.load(session, ["serve"], ".")
         else:
-            content = (folder() / "graph.pb").read_bytes()
+            content = Path("graph.pb").read_bytes()
             tf.import_graph_def(tf.compat.v1.GraphDef.FromString(content), name="")
         for step in request.steps:
             feeds = {name: to_array(value) for name, value in step["feeds"].items()}
