@@ -30,6 +30,7 @@ from harness.errors import HarnessError, SetupError
 
 progress = logging.getLogger("harness.progress")
 INVENTORY = ".inventory.json"
+EDITED = "edited"
 
 
 def digest_of(inputs: object) -> str:
@@ -133,10 +134,21 @@ class Cache:
                 "permissions there, or set TF_CROSSARCH_CACHE to another folder."
             ) from error
 
+    def discard(self, folder: Path) -> None:
+        """`source` shows users these folders, so a file that was changed or added is kept."""
+        if edited := _edited_files(folder):
+            (self.root / EDITED).mkdir(exist_ok=True)
+            kept = Path(tempfile.mkdtemp(prefix=f"{folder.name}.", dir=self.root / EDITED))
+            for name in edited:
+                (kept / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).rename(kept / name)
+            progress.info("files of %s had changed, and are now in %s", folder.name, kept)
+        shutil.rmtree(folder)
+
     def _build(self, step: BuildStep, folder: Path) -> None:
         checked_host()
         if folder.exists():
-            shutil.rmtree(folder)
+            self.discard(folder)
         if (free := shutil.disk_usage(self.root).free / 1e9) < step.gigabytes:
             raise SetupError(
                 f"{step.name} needs {step.gigabytes:g} GB, and {self.root} has {free:.1f} GB free. "
@@ -187,18 +199,32 @@ def is_intact(folder: Path, read_all: bool = False) -> bool:
     """Unless `read_all`, only files whose time has changed are read."""
     try:
         inventory = json.loads((folder / INVENTORY).read_bytes())
-        for name, size, modified, crc in inventory:
-            path = f"{folder}/{name}"
-            status = os.lstat(path)
-            if status.st_size != size:
-                return False
-            # To the second, which is all that archives keep.
-            touched = status.st_mtime_ns // 10**9 != modified // 10**9
-            if crc is not None and (touched or read_all) and checksum(path) != crc:
-                return False
+        return bool(inventory) and all(_is_as_listed(folder, e, read_all) for e in inventory)
     except (OSError, ValueError, TypeError):
         return False
-    return bool(inventory)
+
+
+def _is_as_listed(
+    folder: Path, entry: tuple[str, int, int, int | None], read_all: bool = False
+) -> bool:
+    name, size, modified, crc = entry
+    path = f"{folder}/{name}"
+    status = os.lstat(path)
+    # To the second, which is all that archives keep.
+    touched = status.st_mtime_ns // 10**9 != modified // 10**9
+    is_read = crc is not None and (touched or read_all)
+    return status.st_size == size and not (is_read and checksum(path) != crc)
+
+
+def _edited_files(folder: Path) -> list[str]:
+    """None if it has no inventory, for then it was never in use."""
+    try:
+        listed = {entry[0]: entry for entry in json.loads((folder / INVENTORY).read_bytes())}
+        files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+        names = {str(path.relative_to(folder)) for path in files} - {INVENTORY}
+        return [n for n in names if n not in listed or not _is_as_listed(folder, listed[n])]
+    except (OSError, ValueError, TypeError, LookupError):
+        return []
 
 
 def _write_inventory(folder: Path) -> None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -37,7 +36,7 @@ def prune(cache: Cache, days: float = DAYS_KEPT) -> dict[str, int]:
         for _, folder, last_used in list(_entries(cache)):
             if last_used <= oldest:
                 removed[str(folder.relative_to(cache.root))] = _size_of(folder)
-                shutil.rmtree(folder)
+                cache.discard(folder)
     return removed
 
 

@@ -1,7 +1,6 @@
 """Packs the cache into one archive and unpacks it elsewhere, for CI and offline machines."""
 
 import os
-import shutil
 from pathlib import Path
 
 from harness.environments.cache import INVENTORY, Cache, is_intact, scratch_in
@@ -58,7 +57,7 @@ def import_cache(cache: Cache, archive: Path) -> list[str]:
             target = cache.root / entry.name
             with cache.locked(entry.name):
                 if entry in steps and target.exists() and not is_intact(target):
-                    shutil.rmtree(target)
+                    cache.discard(target)
                 if not target.exists():
                     added.append(entry.rename(target).name)
         return added

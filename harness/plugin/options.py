@@ -31,7 +31,7 @@ def add_options(parser: pytest.Parser) -> None:
         "--xarch-timeout", metavar="S", type=seconds, help="limit for one request (default: 300)"
     )
     option("--xarch-controls", action="store_true", help="run the cells on the amd64 controls")
-    option("--xarch-no-control", action="store_true", help="do not run failures again on amd64")
+    option("--xarch-no-control", action="store_true", help="never build or run the amd64 controls")
 
 
 def any_option_given(config: pytest.Config) -> bool:

@@ -132,14 +132,20 @@ def _history(previous: Path, tonight: Report) -> tuple[Report | None, list[Point
     last = read_report(previous)
     # A job that is run again finds its own first attempt as the previous night.
     is_tonight = any(run in tonight.runs for run in last.runs)
-    points = [] if is_tonight else [Point.of(last)]
+    # Against a night that tried a patch, whatever the patch broke would be excused.
+    was_a_trial = _patches_of(last) not in (set(), _patches_of(tonight))
+    points = [] if is_tonight or was_a_trial else [Point.of(last)]
     if (previous / _TREND_FILE).exists():
         points[:0] = read_document(previous / _TREND_FILE, Trend, trend.FORMAT).points
     points = points[-_NIGHTS_PLOTTED:]
     # Against an incomplete night, cells that have gone for good would never be missed.
-    if (is_tonight or not last.complete) and (previous / _BASELINE_FILE).exists():
+    if (is_tonight or was_a_trial or not last.complete) and (previous / _BASELINE_FILE).exists():
         return read_report(previous / _BASELINE_FILE), points
     return None if is_tonight else last, points
+
+
+def _patches_of(report: Report) -> set[str]:
+    return {patch.sha256 for run in report.runs for patch in run.patches}
 
 
 def _with_gaps(report: Report, gaps: Sequence[str]) -> Report:

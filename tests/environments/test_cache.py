@@ -192,3 +192,12 @@ def test_another_cpu_is_named_and_the_network_is_not_blamed(tmp_path, words):
     said = ran.stdout + ran.stderr
     assert ran.returncode == 3, said
     assert "Linux on i686" in said and "network" not in said and "Traceback" not in said
+
+
+def test_what_a_user_edits_in_a_step_is_kept_when_it_is_restored(tmp_path):
+    folder = Cache(tmp_path).get(writing("good", []))
+    (folder / "file").write_text("my edit")
+    (folder / "new.h").write_text("my header")
+    assert (Cache(tmp_path).get(writing("good", [])) / "file").read_text() == "good"
+    kept = {file.name: file.read_text() for file in tmp_path.glob("edited/*/*")}
+    assert kept == {"file": "my edit", "new.h": "my header"}

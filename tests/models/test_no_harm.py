@@ -15,8 +15,10 @@ from harness.environments import wheels
 from harness.models.verifying.hazards import stays_in_memory
 from harness.workers.python import confinement, messages
 from tests.models import samples
+from tests.models.samples import ONE_TWO
 
 pytestmark = pytest.mark.s390x
+INT32 = ONE_TWO.dtype
 SECRET = "271828"
 MODELS = """
     import os
@@ -47,21 +49,24 @@ MODELS = """
 
     asset, table = tf.saved_model.Asset(vocabulary), table_of(vocabulary)
     save("looks_up", lambda x: table.lookup(x), word, table=table)
-    declared("looks_up_tf1", lambda x: (table_of(vocabulary).lookup(x), tf.compat.v1.tables_initializer()))
+    set_up = tf.compat.v1.tables_initializer
+    declared("looks_up_tf1", lambda x: (table_of(vocabulary).lookup(x), set_up()))
     save("reads_asset", lambda: tf.io.read_file(asset), asset=asset)
 
     save("writes_asset", lambda x: after(tf.io.write_file(asset, x), x), word, asset=asset)
-    saves = lambda x: tf.raw_ops.SaveV2(prefix=kept, tensor_names=["x"], shape_and_slices=[""], tensors=[x])
+    in_kept = {"prefix": kept, "tensor_names": ["x"], "shape_and_slices": [""]}
+    saves = lambda x: tf.raw_ops.SaveV2(**in_kept, tensors=[x])
     save("saves", lambda x: after(saves(x), x), number)
-    save("saves_in_a_branch", lambda x: tf.cond(x[0] > 0, lambda: after(saves(x), x), lambda: x), number)
+    branches = lambda x: tf.cond(x[0] > 0, lambda: after(saves(x), x), lambda: x)
+    save("saves_in_a_branch", branches, number)
     logs = lambda: tf.raw_ops.PrintV2(input="line", output_stream=f"file://{log}")
     save("leaks", lambda: after(logs(), tf.strings.to_number(tf.io.read_file(secret))))
     save("reads_its_input", lambda x: tf.io.read_file(x), word)
     save("reads_beside_asset", lambda: tf.io.read_file(asset.asset_path + "/../.."), asset=asset)
     save("lists", lambda: tf.io.matching_files(secret))
-    save("debugs", lambda x: tf.raw_ops.DebugIdentity(input=x, debug_urls=[f"file://{log}s"]), number)
-    restores = lambda: tf.raw_ops.RestoreV2(prefix=kept, tensor_names=["x"], shape_and_slices=[""], dtypes=[1])
-    save("restores", lambda: restores()[0])
+    debugs = lambda x: tf.raw_ops.DebugIdentity(input=x, debug_urls=[f"file://{log}s"])
+    save("debugs", debugs, number)
+    save("restores", lambda: tf.raw_ops.RestoreV2(**in_kept, dtypes=[tf.float32])[0])
     fixed = table_of(tf.constant(secret))
     fixed._initializer._filename = tf.constant(secret)
     save("sets_up_from_elsewhere", lambda x: fixed.lookup(x), word, table=fixed)
@@ -168,27 +173,21 @@ def confined(pool):
 
 @pytest.mark.parametrize("endpoint", ["full-amd64", "cc-s390x", "cc-amd64"])
 def test_a_worker_is_confined_even_if_an_op_were_let_through(pool, confined, tmp_path, endpoint):
+    where = text(str(tmp_path / "written")), text("x").resized([1]), text("").resized([1])
+
     def save(client):
         graph = OpGraph()
-        names, slices = samples.Tensor.of_strings([b"x"]), samples.Tensor.of_strings([b""])
-        prefix = text(str(tmp_path / "written"))
-        node = graph.op(
-            "SaveV2", prefix, names, slices, samples.ONE_TWO, dtypes=[samples.ONE_TWO.dtype]
-        )
-        graphs.fetch(client, graph, [], [node])
+        graphs.files_written(client, graph, [graph.op("SaveV2", *where, ONE_TWO, dtypes=[INT32])])
 
     def restore(client):
         graph = OpGraph()
-        names, slices = samples.Tensor.of_strings([b"x"]), samples.Tensor.of_strings([b""])
-        prefix = text(str(tmp_path / "written"))
-        node = graph.op("RestoreV2", prefix, names, slices, dtypes=[samples.ONE_TWO.dtype])
-        return graphs.fetch(client, graph, [f"{node}:0"])
+        return graphs.fetch(client, graph, [graph.op("RestoreV2", *where, dtypes=[INT32]) + ":0"])
 
     with pytest.raises(TensorFlowError, match="Permission denied"):
         save(Client(confined, endpoint))
     assert list(tmp_path.iterdir()) == []
     save(Client(pool, endpoint))
-    assert restore(Client(pool, endpoint)) == [samples.ONE_TWO]
+    assert restore(Client(pool, endpoint)) == [ONE_TWO]
     with pytest.raises(TensorFlowError):
         restore(Client(confined, endpoint))
 

@@ -1,6 +1,7 @@
 """The night's logic. Each job's pytest session is replaced by one that writes a given report."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from harness.cli.commands import night as night_command
 from harness.plugin.sessions import Session
 from harness.reports.colour import colour_of
 from harness.reports.folder import read_report
+from harness.reports.model import PatchFacts
 from tests.reports.samples import cell, report, write_report
 
 MATRIX = ("--tf-versions", "2.14.1,2.22.0", "--runners", "qemu", "--shards", "2")
@@ -16,7 +18,7 @@ MATRIX = ("--tf-versions", "2.14.1,2.22.0", "--runners", "qemu", "--shards", "2"
 
 @pytest.fixture
 def night(command, monkeypatch, tmp_path):
-    def run(*arguments, verdict="pass", dead=(), dtypes=("int32", "int64")):
+    def run(*arguments, verdict="pass", dead=(), dtypes=("int32", "int64"), patches=()):
         def session(given, to_stderr):
             options = dict(option.split("=") for option in given)
             folder, shard = Path(options["--xarch-report"]), int(options["--xarch-shard"][0])
@@ -28,6 +30,7 @@ def night(command, monkeypatch, tmp_path):
                 shard=(shard, 2),
                 seed=int(options["--hypothesis-seed"]),
             )
+            made = replace(made, runs=(replace(made.runs[0], patches=patches),))
             write_report(made, folder / "report.json")
             return Session(colour_of(made).exit_status, made)
 
@@ -174,3 +177,9 @@ def test_clearing_the_jobs_spares_what_the_user_keeps_there(night, tmp_path):
         file.write_text('{"mine": 1}')
     assert night().status == 0
     assert all(file.read_text() == '{"mine": 1}' for file in kept)
+
+
+def test_a_night_that_tried_a_patch_is_no_baseline_for_a_stock_one(night):
+    night()
+    night(verdict="fail", patches=(PatchFacts(name="mine", sha256="0", taken_by={}),))
+    assert "REGRESSION: 1 new" in night(verdict="fail").summary

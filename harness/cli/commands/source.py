@@ -1,6 +1,6 @@
 """Print the folder that holds a subject's pristine tensorflow/, to make a patch against.
 
-Copy it before you edit it: a changed cache folder is noticed and built again.
+Edit a copy: the next run restores the folder, and moves changed files to `edited/` in the cache.
 """
 
 import argparse
