@@ -67,6 +67,10 @@ def as_floats(tensor: Tensor) -> NDArray[Any]:
     return tensor.words.view(f"<f{tensor.dtype.width}").astype(np.float64)
 
 
+def subnormals(tensor: Tensor) -> NDArray[np.bool_]:
+    return (tensor.magnitudes > 0) & (tensor.magnitudes < 1 << tensor.dtype.fraction_bits)
+
+
 def largest_magnitude(floats: NDArray[Any]) -> float:
     return float(np.abs(floats[np.isfinite(floats)]).max(initial=0))
 

@@ -33,7 +33,7 @@ def render(report: Report, comparison: Comparison | None = None) -> str:
         blocks += ["## By dtype", "Each entry is the gravest verdict, and the tensors judged."]
         blocks += [table([["dtype", *routes], *rows])]
     blocks += ["## What ran", _list(summary.what_ran(report))]
-    return sealed("\n\n".join(filter(None, blocks)) + "\n\n", "<!-- {} -->")
+    return sealed("\n\n".join(filter(None, blocks)) + "\n\n", "{}.")
 
 
 def text(raw: str) -> str:

@@ -10,7 +10,7 @@ import tensorflow as tf
 from google.protobuf import descriptor_pb2
 from tensorflow.compiler.xla.service import hlo_pb2
 from tensorflow.core.example import example_pb2
-from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2
+from tensorflow.core.protobuf import config_pb2, saved_model_pb2, tensor_bundle_pb2
 from tensorflow.core.util import saved_tensor_slice_pb2
 from tensorflow.python.client import pywrap_tf_session
 
@@ -25,7 +25,8 @@ def descriptors() -> bytes:
             file.serialized_pb
         )
 
-    for module in hlo_pb2, example_pb2, saved_model_pb2, tensor_bundle_pb2, saved_tensor_slice_pb2:
+    of_files = saved_model_pb2, tensor_bundle_pb2, saved_tensor_slice_pb2
+    for module in config_pb2, example_pb2, hlo_pb2, *of_files:
         add(module.DESCRIPTOR)
     return descriptor_pb2.FileDescriptorSet(file=in_import_order.values()).SerializeToString()
 

@@ -245,3 +245,10 @@ def test_public_models_need_no_flag_and_are_stopped_once_reversed(census, pool, 
             assert [t.sha256 for t in audit_of(tmp_path / name, "big-raw").tensors] == before
             stopped += 1
     assert stopped >= 5
+
+
+def test_a_dead_float16_layer_is_outweighed_by_the_others(schema, tmp_path, audit_of):
+    draw = np.random.default_rng(0).normal
+    layers = [floats(draw(0, scale, 100), "float16") for scale in (0.1, 1e-6, 0.1)]
+    model = frozen(schema, tmp_path, *(const(f"w{at}", each) for at, each in enumerate(layers)))
+    assert audit_of(model).writer_order.name == "little"

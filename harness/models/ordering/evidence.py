@@ -11,15 +11,16 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.judging.closeness import as_floats
+from harness.judging.closeness import as_floats, subnormals
 from harness.judging.distortions import unswapped
 from harness.models.reading.stored import Stored
+from harness.values.dtypes import as_dtype
 from harness.values.tensor import Tensor
 
 CONVINCING = 7.0
 """About a thousand to one."""
 OVERWHELMING = 20.0
-"""More than any shape or any tensor of integers weighs."""
+"""More than any shape weighs, or any tensor of integers or float16."""
 
 _MOST_ELEMENTS = 64
 # What an input can be at most, in magnitude, with the positions at which ops take one.
@@ -37,13 +38,17 @@ _ROLES = (
     (_SIZES, [2], "ScatterNd SparseReshape"),
 )
 _BOUNDS = {(op, at): most for most, places, ops in _ROLES for op in ops.split() for at in places}
-_OF_A_SHAPE, _OF_AN_INTEGER, _MOST_OF_INTEGERS = 12.0, 3.0, 10.0
+_OF_A_SHAPE, _OF_AN_INTEGER, _MOST_IF_FALLIBLE = 12.0, 3.0, 10.0
 
 _WORDS_SAMPLED = 256
-# The share of a model's floats, and the mean and spread of log2 of their magnitudes.
-_MAGNITUDES = ((0.6, -3, 3), (0.3, 0, 8), (0.08, 0, 20))
+# The floats of one tensor gather around one of these powers of two, each with its likelihood.
+_CENTRES = {-16: 0.03, -7: 0.25, -3: 0.3, 1: 0.25, 7: 0.1, 14: 0.05, 22: 0.02}
+_NEAR_SHARE, _NEAR_SPREAD = 0.6, 2.5
+_WIDER = ((0.3, 8), (0.08, 20))
 _ANY_MAGNITUDE = 0.02
-_ROUND_SHARE, _ROUND_DIGITS, _RARITY_OF_ROUND = 0.3, 4, 3000
+# In some tensors many are round numbers, which few bit patterns are.
+_ROUND_SHARES = {0.0: 0.5, 0.5: 0.5}
+_ROUND_DIGITS, _RARITY_OF_ROUND = 4, 3000
 _TENSORS_OF_ANY_BITS = 0.1
 
 
@@ -83,17 +88,18 @@ def _of_values(stored: Stored, piece: Tensor) -> Clue | None:
     distinct = np.unique(words[:: max(1, len(words) // _WORDS_SAMPLED)])
     if not distinct.size or (piece.dtype.kind != "float" and piece.dtype.width == 2):
         return None
-    # Twice, so that there are whole elements of a complex dtype. Half the score is then its own.
-    sample = Tensor.of_words(piece.dtype, distinct.repeat(2).tolist())
     is_float = piece.dtype.kind == "float"
-    score = _float_scores if is_float else _integer_scores
+    dtype = as_dtype(f"float{piece.dtype.bits}") if piece.dtype.parts > 1 else piece.dtype
+    sample = Tensor(dtype, distinct.shape, distinct.tobytes())
+    score = _float_score if is_float else _integer_score
     little, big = (
-        float(np.logaddexp(score(reading).sum() / 2, math.log(_TENSORS_OF_ANY_BITS)))
+        float(np.logaddexp(score(reading), math.log(_TENSORS_OF_ANY_BITS)))
         for reading in (sample, unswapped(sample))
     )
     weight = big - little
-    if not is_float:
-        weight = max(-_MOST_OF_INTEGERS, min(weight, _MOST_OF_INTEGERS))
+    # Bit masks look like small integers reversed, and a dead float16 layer like round numbers.
+    if not is_float or dtype.name == "float16":
+        weight = max(-_MOST_IF_FALLIBLE, min(weight, _MOST_IF_FALLIBLE))
     start = int(np.argmax(piece.words != unswapped(piece).words)) // piece.dtype.parts
     readings = [
         f"[{', '.join(map(reading.value_at, range(start, min(start + 3, piece.size))))}]"
@@ -108,27 +114,40 @@ def _integers(tensor: Tensor) -> NDArray[Any]:
     return tensor.words.view(f"<i{tensor.dtype.width}")
 
 
-def _integer_scores(tensor: Tensor) -> NDArray[Any]:
-    is_small = np.abs(_integers(tensor).astype(float)) < 1 << tensor.dtype.bits // 2
-    return np.where(is_small, _OF_AN_INTEGER, -_OF_AN_INTEGER)
+def _integer_score(tensor: Tensor) -> float:
+    bits, values = tensor.dtype.bits, _integers(tensor)
+    is_extreme = np.isin(values, (-(1 << bits - 1), (1 << bits - 1) - 1))
+    is_small = np.abs(values.astype(float)) < 1 << bits // 2
+    return float(np.where(is_small | is_extreme, _OF_AN_INTEGER, -_OF_AN_INTEGER).sum())
 
 
-def _float_scores(tensor: Tensor) -> NDArray[Any]:
-    """For each, the log of how much likelier it is in a model than among random bits."""
-    dtype = tensor.dtype
-    exponents = dtype.exponent_mask >> dtype.fraction_bits
+def _float_score(tensor: Tensor) -> float:
+    """The log of how much likelier these values are in a model than among random bits."""
+    with np.errstate(all="ignore"):
+        logs = np.log2(np.abs(as_floats(tensor)))
+
+    def density(centre: float, spread: float) -> NDArray[Any]:
+        bell = np.exp(-(((logs - centre) / spread) ** 2) / 2) / (spread * math.sqrt(2 * math.pi))
+        exponents = tensor.dtype.exponent_mask >> tensor.dtype.fraction_bits
+        return np.nan_to_num(bell) * exponents
+
+    wide = _ANY_MAGNITUDE + sum(share * density(0, spread) for share, spread in _WIDER)
+    by_magnitude = [np.log(wide + _NEAR_SHARE * density(c, _NEAR_SPREAD)).sum() for c in _CENTRES]
+    rarity = _is_round(tensor) * min(1 << tensor.dtype.bits // 2 - 1, _RARITY_OF_ROUND)
+    by_roundness = [np.log(1 - share + share * rarity).sum() for share in _ROUND_SHARES]
+    return _mixed(by_magnitude, _CENTRES.values()) + _mixed(by_roundness, _ROUND_SHARES.values())
+
+
+def _is_round(tensor: Tensor) -> NDArray[Any]:
+    """Such as 1.5, infinity, the largest float, and in the wider dtypes 0.07."""
+    dtype, half = tensor.dtype, 1 << tensor.dtype.bits // 2
     with np.errstate(all="ignore"):
         values = np.abs(as_floats(tensor))
-        logs = np.nan_to_num(np.log2(values), nan=np.inf, posinf=np.inf, neginf=-np.inf)
         in_units = values / 10 ** (np.floor(np.log10(values)) - _ROUND_DIGITS + 1)
         is_decimal = np.abs(in_units - np.round(in_units)) <= in_units / 2**dtype.fraction_bits
-    density = sum(
-        share * np.exp(-(((logs - mean) / spread) ** 2) / 2) / (spread * math.sqrt(2 * math.pi))
-        for share, mean, spread in _MAGNITUDES
-    )
-    half = 1 << dtype.bits // 2
-    # Such as 1.5, infinity, the largest float, and in the wider dtypes 0.07.
     is_round = np.isin(tensor.words % half, (0, half - 1)) | (is_decimal & (dtype.width > 2))
-    is_round &= (tensor.magnitudes >= 1 << dtype.fraction_bits) | (tensor.magnitudes == 0)
-    roundness = 1 - _ROUND_SHARE + _ROUND_SHARE * is_round * min(half / 2, _RARITY_OF_ROUND)
-    return np.asarray(np.log((density * exponents + _ANY_MAGNITUDE) * roundness))
+    return np.asarray(is_round & ~subnormals(tensor))
+
+
+def _mixed(scores: list[float], likelihoods: Iterable[float]) -> float:
+    return float(np.logaddexp.reduce(np.log([*likelihoods]) + scores))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from harness.engine.client import TensorFlowError
-from harness.judging.closeness import TOLERANCES, Closeness, compare
+from harness.judging.closeness import TOLERANCES, Closeness, compare, subnormals
 from harness.models.reading.staged import StagedModel
 from harness.models.verifying.rounding import SUMS, slack_of
 from harness.models.verifying.signature_runs import Fetch, Tensors
@@ -53,10 +53,11 @@ def first_difference(
 def _has_subnormals(tensor: Tensor, beside: Tensor | None = None) -> bool:
     """If `beside` is given, only where that has a zero or the same number."""
     other = beside or tensor
-    if tensor.dtype.fraction_bits not in TOLERANCES or other.shape != tensor.shape:
+    is_alike = (other.dtype, other.shape) == (tensor.dtype, tensor.shape)
+    if tensor.dtype.fraction_bits not in TOLERANCES or not is_alike:
         return False
-    is_subnormal = (tensor.magnitudes > 0) & (tensor.magnitudes < 1 << tensor.dtype.fraction_bits)
-    return bool(np.any(is_subnormal & ((other.magnitudes == 0) | (other.words == tensor.words))))
+    is_zero_or_same = (other.magnitudes == 0) | (other.words == tensor.words)
+    return bool(np.any(subnormals(tensor) & is_zero_or_same))
 
 
 def _comes_of_zeros(on_amd64: Tensor, found: Closeness) -> bool:
