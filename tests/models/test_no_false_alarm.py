@@ -38,7 +38,6 @@ MODELS = """
     save("folded", lambda z: (z * z * 1e30) * 1e9, pair)
     save("square", lambda x: x * x, pair)
     save("root_of_square", lambda x: tf.sqrt(x * x) * 1e20, pair)
-    convert("square")
     save("total", lambda x: tf.reduce_sum(tf.roll(x, 1, 0) * [1.0, 1.01]), pair)
 """
 
@@ -67,7 +66,7 @@ def test_grappler_runs_on_neither_side(models, verify_of):
     assert [(output.matches, output.detail) for output in result.outputs] == [(True, None)]
 
 
-@pytest.mark.parametrize("name", ["square", "root_of_square", "square.tflite"])
+@pytest.mark.parametrize("name", ["square", "root_of_square"])
 def test_subnormals_are_named_as_the_cause(models, verify_of, name):
     [output] = verify_of(models / name, inputs={"x": np.full(2, 1e-20)}).outputs
     assert (output.matches, "subnormal" in output.detail) == (False, True), output

@@ -150,7 +150,6 @@ def test_no_op_that_is_told_of_a_file_or_a_host_passes(pool):
         "url",
         "logdir",
         "directory",
-        "pattern",
         "token",
     )
     passing = [

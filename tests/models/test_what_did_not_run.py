@@ -43,9 +43,10 @@ MODELS = """
     save("loops", count, tf.TensorSpec([], tf.int32))
 
     with tf.Graph().as_default() as graph:
+        fed = lambda name: tf.compat.v1.placeholder(tf.int64, name=name)
         tf.raw_ops.SparseCrossHashed(
-            indices=[], values=[], shapes=[], num_buckets=1000, strong_hash=True, salt=[1, 2],
-            dense_inputs=[tf.compat.v1.placeholder(tf.int64, [2, 3])], name="cross",
+            indices=[fed("at")], values=[fed("ids")], shapes=[fed("shape")], dense_inputs=[],
+            num_buckets=1000, strong_hash=True, salt=fed("salt"), name="cross",
         )
         tf.io.write_graph(graph, ".", "cross.pb", as_text=False)
 
@@ -78,7 +79,9 @@ def test_saved_functions_that_did_not_run_are_named(models, verify_of):
 
 
 def test_every_output_of_the_last_node_is_compared(models, verify_of):
-    outputs = {output.name: output.matches for output in verify_of(models / "cross.pb").outputs}
+    inputs = {"at": [[0, 0], [1, 0]], "ids": [3, 4], "shape": [2, 1], "salt": [1, 2]}
+    result = verify_of(models / "cross.pb", inputs={k: np.array(v) for k, v in inputs.items()})
+    outputs = {output.name: output.matches for output in result.outputs}
     assert outputs == {"cross": True, "cross:1": False, "cross:2": True}
 
 

@@ -37,7 +37,8 @@ def _saved_functions(objects: Proto) -> Iterator[tuple[str, list[str]]]:
             yield paths[number], [*saved.function.concrete_functions]
         elif saved.HasField("bare_concrete_function"):
             yield paths[number], [saved.bare_concrete_function.concrete_function_name]
-        for child in saved.children:
+        # The children of a function are its own traces.
+        for child in () if saved.HasField("function") else saved.children:
             is_wanted = child.local_name not in _NOT_FOR_CALLERS and 0 <= child.node_id < len(
                 objects
             )
