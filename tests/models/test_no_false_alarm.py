@@ -28,6 +28,10 @@ MODELS = """
     functions = {f"coin_{n}": lambda: coin() for n in range(8)}
     functions["mixed"] = lambda: {"random": toss(), "seeded": toss(seed=1, seed2=2)}
     functions["kept"] = lambda: module.kept.assign(toss()).read_value()
+    functions["rare"] = lambda: tf.argmax(tf.concat([toss(), [0.9999]], 0))
+    module.on, one = tf.Variable(True), lambda: tf.constant([1.0])
+    either = lambda: tf.cond(module.on, lambda: [toss(), one()], lambda: [toss()] * 2)
+    functions["branch"] = lambda: dict(zip(["taken", "not_taken"], either()))
     traced = {name: tf.function(f).get_concrete_function() for name, f in functions.items()}
     tf.saved_model.save(module, "coins", traced)
 
@@ -49,9 +53,12 @@ def models(pool, tmp_path_factory):
 
 def test_randomness_is_read_from_the_graph(models, verify_of):
     outputs = verify_of(models / "coins").outputs
-    assert [output.name for output in outputs if output.matches is not None] == ["seeded"]
+    assert [output.name for output in outputs if output.matches is not None] == [
+        "not_taken",
+        "seeded",
+    ]
     assert all(o.matches or "(RandomUniform) has no seed" in o.detail for o in outputs)
-    assert len(outputs) == 11
+    assert len(outputs) == 14
 
 
 @pytest.mark.parametrize("name", ["product", "product.tflite"])
@@ -98,3 +105,10 @@ def test_a_graph_is_held_to_the_same_tree_on_amd64(pool, models, cpus, matches):
         assert "cc-amd64" in faulty.facts
     assert output.matches is matches
     assert "same tree" in output.detail if matches else output.first_differing_node.op == "Roll"
+
+
+def test_random_weights_that_only_multiply_zeros_do_not_matter(
+    census, tmp_path, repair_into, verify_of
+):
+    repair_into(census["sm-serving-half-plus-two-mkl"]["path"], tmp_path / "out")
+    assert verify_of(tmp_path / "out").answers == {True}

@@ -129,7 +129,7 @@ def _float_score(tensor: Tensor) -> float:
     def density(centre: float, spread: float) -> NDArray[Any]:
         bell = np.exp(-(((logs - centre) / spread) ** 2) / 2) / (spread * math.sqrt(2 * math.pi))
         exponents = tensor.dtype.exponent_mask >> tensor.dtype.fraction_bits
-        return np.nan_to_num(bell) * exponents
+        return np.asarray(np.nan_to_num(bell) * exponents)
 
     wide = _ANY_MAGNITUDE + sum(share * density(0, spread) for share, spread in _WIDER)
     by_magnitude = [np.log(wide + _NEAR_SHARE * density(c, _NEAR_SPREAD)).sum() for c in _CENTRES]

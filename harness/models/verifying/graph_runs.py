@@ -15,7 +15,7 @@ from harness.models.verifying.excerpts import graph_in
 from harness.models.verifying.generating import Sizes
 from harness.models.verifying.hazards import hazards_in
 from harness.models.verifying.integer_bounds import bound_in_graph
-from harness.models.verifying.randomness import Randomness
+from harness.models.verifying.randomness import Randomness, RandomSource
 from harness.models.verifying.rounding import Noise
 from harness.models.verifying.signature_runs import Fetch, NotCheckedError, SignatureRun, Tensors
 from harness.models.verifying.signatures import Signature
@@ -49,12 +49,8 @@ class GraphRun(SignatureRun):
         self.barred_ops |= hazards_in(flow, definitions, [*self._own_files()], fed)
         if excerpts.asks_for_xla(flow.graph) and not with_compilers:
             self.gaps = [f"the signature {signature.name}: {_NO_XLA}"]
-        randomness = Randomness(flow, definitions)
-        self._random_sources = {
-            name: f"{node.name} ({node.op})"
-            for name, tensor in signature.outputs.items()
-            if (node := randomness.source_of(tensor))
-        }
+        randomness = Randomness(flow, definitions, signature.outputs.values())
+        self._random_sources = {n: randomness.source_of(t) for n, t in signature.outputs.items()}
 
     def _own_files(self) -> Iterator[str]:
         """The tensors that are given the path of a file which is staged."""
@@ -73,8 +69,8 @@ class GraphRun(SignatureRun):
     def _graph(self) -> Proto:
         return graph_in(self._as_saved())
 
-    def random_source(self, output: str) -> str | None:
-        return self._random_sources.get(output)
+    def random_source(self, output: str) -> RandomSource | None:
+        return self._random_sources[output]
 
     def _integer_bounds(self, names: Sequence[str]) -> list[int]:
         bound = functools.partial(bound_in_graph, Flow(self._graph()), self.model.op_definitions)

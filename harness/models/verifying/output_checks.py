@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ _OTHER_VERSION = "the wheel answers otherwise, so it was held to the same tree o
 _SUBNORMALS = "subnormal numbers are the cause: amd64 flushes them to zero, and s390x keeps them"
 # An error beyond this share of the tensor's largest value is too large to pass as rounding.
 _MOST_ROUNDING = 0.1
+_RUNS_TO_CLEAR_A_RANDOM_OP = 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +104,8 @@ class _Comparison:
     reference: StagedModel
     seen: Tensors | TensorFlowError
     target: Target
+    _varied: list[set[str]] = field(default_factory=list)
+    """For each further run on the reference, the outputs that changed."""
 
     def output(self, name: str) -> Output:
         output = self._compared(Output(signature=self.run.signature.name, name=name, matches=None))
@@ -127,8 +130,9 @@ class _Comparison:
         name = output.name
         if isinstance(self.seen, TensorFlowError):
             return replace(output, matches=False, detail=_described(self.seen))
-        if source := self.run.random_source(name):
-            return replace(output, detail=f"it is random: {source} has no seed")
+        source = self.run.random_source(name)
+        if source and (source.is_certain or self._varies(name, _RUNS_TO_CLEAR_A_RANDOM_OP)):
+            return replace(output, detail=f"it is random: {source.node} has no seed")
         right, seen = self.sample.on_amd64[name], self.seen[name]
         pair = (seen, right) if self.run.model.order.is_big else (right, seen)
         found = compare(*pair, self.target.tolerance)
@@ -136,7 +140,7 @@ class _Comparison:
         if found.difference is None:
             all_nan = replace(output, detail="it is all NaN on both, which proves nothing")
             return all_nan if found.is_all_nan else replace(output, matches=True)
-        if compare(right, self._again[name], self.target.tolerance).difference:
+        if self._varies(name, 1):
             return replace(output, detail="it is random: two runs on amd64 differ")
         if not self.target.loads_wrongly and found.differing is not None:
             slack = self._slack[name]
@@ -150,9 +154,16 @@ class _Comparison:
                 return _within_rounding(output, found, largest_magnitude(as_floats(right)))
         return replace(output, matches=False, detail=found.difference)
 
-    @functools.cached_property
-    def _again(self) -> Tensors:
-        return self.run.results(self.reference, self.sample.inputs)
+    def _varies(self, name: str, runs: int) -> bool:
+        for count in range(runs):
+            if count == len(self._varied):
+                again = self.run.results(self.reference, self.sample.inputs)
+                pairs = ((n, each, again[n]) for n, each in self.sample.on_amd64.items())
+                tolerance = self.target.tolerance
+                self._varied.append({n for n, a, b in pairs if compare(a, b, tolerance).difference})
+            if name in self._varied[count]:
+                return True
+        return False
 
     @functools.cached_property
     def _slack(self) -> dict[str, NDArray[Any]]:

@@ -2,33 +2,64 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
 from harness.formats.schema import Proto
-from harness.models.reading.dataflow import functions_named
+from harness.models.reading.dataflow import TOP_LEVEL, functions_named, needed
 from harness.models.reading.flow import Flow, Value
+from harness.models.verifying.tracing import in_branches
 
 _NEVER_REPEATS = ("NonDeterministicInts", "Timestamp")
 _SEEDS = ("seed", "seed2")
 _RESOURCE = 20  # Of DataType.
 
 
+@dataclass(frozen=True)
+class RandomSource:
+    node: str
+    is_certain: bool = True
+    """False if it is in a branch, or draws as the model is set up: then it may not matter."""
+
+
 class Randomness:
-    def __init__(self, flow: Flow, definitions: Mapping[str, Proto]) -> None:
+    def __init__(
+        self, flow: Flow, definitions: Mapping[str, Proto], outputs: Iterable[str]
+    ) -> None:
         self._flow = flow
         self._definitions = definitions
+        self._outputs = outputs
 
-    def source_of(self, tensor: str) -> Proto:
+    def source_of(self, tensor: str) -> RandomSource | None:
         """A node with no seed on which the tensor depends, if there is one."""
-        pending = [self._flow.value(tensor)] if self._unseeded else []
-        seen = set(pending)
-        for value in pending:
-            if value in self._unseeded:
-                return self._flow.maker(value)
+        behind = [self._flow.value(tensor)] if self._unseeded else []
+        seen = set(behind)
+        for value in behind:
             fresh = [each for each in dict.fromkeys(self._behind(value)) if each not in seen]
-            pending += fresh
+            behind += fresh
             seen.update(fresh)
-        return None
+        found = (
+            RandomSource(f"{each.name} ({self._flow.maker(each).op})", each in self._always_run)
+            for each in behind
+            if each in self._unseeded
+        )
+        return max(found, key=lambda source: source.is_certain, default=None)
+
+    @functools.cached_property
+    def _always_run(self) -> set[Value]:
+        """Whenever the outputs are computed."""
+        flow, found = self._flow, set[Value]()
+        top = needed(flow.graph.node, self._outputs)
+        conditional = in_branches(top)
+        pending = [Value(TOP_LEVEL, node.name) for node in top if node.name not in conditional]
+        while pending:
+            if (place := pending.pop()) not in found:
+                found.add(place)
+                node = flow.nodes[place]
+                names = () if node.op.endswith(("If", "Case")) else functions_named(node.attr)
+                for name in flow.functions.keys() & {node.op, *names}:
+                    pending += (Value(name, each.name) for each in flow.functions[name].node_def)
+        return found
 
     def _behind(self, value: Value) -> Iterator[Value]:
         flow = self._flow

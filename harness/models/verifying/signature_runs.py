@@ -13,6 +13,7 @@ from harness.models.reading.staged import StagedModel, gist
 from harness.models.verifying.generating import Generator, Sizes
 from harness.models.verifying.inputs import NoInputError, wanted_in_words
 from harness.models.verifying.integer_bounds import UNBOUNDED
+from harness.models.verifying.randomness import RandomSource
 from harness.models.verifying.rounding import Noise
 from harness.models.verifying.signatures import Signature
 from harness.models.verifying.tracing import Tap
@@ -67,7 +68,7 @@ class SignatureRun(ABC):
         """The results that an output depends on, each after its own, and how to get some."""
 
     @abstractmethod
-    def random_source(self, output: str) -> str | None:
+    def random_source(self, output: str) -> RandomSource | None:
         """A node with no seed on which the output depends."""
 
     @abstractmethod

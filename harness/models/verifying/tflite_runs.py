@@ -9,6 +9,7 @@ from harness.models.reading.tflite_model import FLEX, Operator, TfliteModel, fle
 from harness.models.verifying.generating import Sizes
 from harness.models.verifying.hazards import MAY_REACH_OUT, stays_in_memory
 from harness.models.verifying.integer_bounds import bound_in_tflite
+from harness.models.verifying.randomness import RandomSource
 from harness.models.verifying.rounding import SUMS, Noise
 from harness.models.verifying.signature_runs import Fetch, NotCheckedError, SignatureRun, Tensors
 from harness.models.verifying.signatures import Input, Signature
@@ -66,12 +67,15 @@ class TfliteRun(SignatureRun):
         node = flex_node(self.model.schema, operator)
         return None if stays_in_memory(definition, node.attr) else MAY_REACH_OUT
 
-    def random_source(self, output: str) -> str | None:
+    def random_source(self, output: str) -> RandomSource | None:
         behind = [operator for _, operator, _ in self._behind(output)]
-        if any(operator.op in _RUNS_SUBGRAPHS for operator in behind):
-            behind = self._file.operators
-        unseeded = (o for o in behind if o.op in _RANDOM_OPS and not any(o.options.values()))
-        return next((f"{each.name} ({each.op})" for each in unseeded), None)
+        elsewhere = self._file.operators if any(o.op in _RUNS_SUBGRAPHS for o in behind) else []
+        sources = (
+            RandomSource(f"{each.name} ({each.op})", each in behind)
+            for each in (*behind, *elsewhere)
+            if each.op in _RANDOM_OPS and not any(each.options.values())
+        )
+        return next(sources, None)
 
     def _integer_bounds(self, names: Sequence[str]) -> list[int]:
         return [bound_in_tflite(self._subgraph, self._entry.inputs[name]) for name in names]
