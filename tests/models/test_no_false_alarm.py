@@ -39,6 +39,10 @@ MODELS = """
     product = lambda x: tf.matmul(x * 255, w)
     save("product", lambda x: [product(x), tf.nn.relu(product(x))], tf.TensorSpec([8, 784]), w=w)
     convert("product")
+    rest = lambda x: tf.reduce_sum(tf.concat([x, -tf.reverse(x, [0])], 0) * 1e4)
+    save("cancelled", rest, tf.TensorSpec([5000]))
+    low_bits = lambda x: tf.cast(tf.bitcast(product(x), tf.int32) % 2, tf.float32)
+    save("low_bits", low_bits, tf.TensorSpec([8, 784]), w=w)
     save("folded", lambda z: (z * z * 1e30) * 1e9, pair)
     save("square", lambda x: x * x, pair)
     save("root_of_square", lambda x: tf.sqrt(x * x) * 1e20, pair)
@@ -61,11 +65,16 @@ def test_randomness_is_read_from_the_graph(models, verify_of):
     assert len(outputs) == 14
 
 
-@pytest.mark.parametrize("name", ["product", "product.tflite"])
+@pytest.mark.parametrize("name", ["product", "product.tflite", "cancelled"])
 def test_a_sums_error_is_held_to_the_size_of_its_terms(models, verify_of, name):
     result = verify_of(models / name)
     assert result.answers == {True}, result.outputs
     assert all("terms of its sums" in output.detail for output in result.outputs)
+
+
+def test_an_output_that_rounding_decides_is_not_cleared(models, verify_of):
+    [output] = verify_of(models / "low_bits").outputs
+    assert output.matches is not True, output
 
 
 def test_grappler_runs_on_neither_side(models, verify_of):

@@ -73,7 +73,7 @@ def test_saved_functions_that_did_not_run_are_named(models, verify_of):
         {True, False, None},
     )
     assert faulty.gaps[0].endswith(": classify")
-    assert other.gaps == ["saved functions that no signature ran, with Sqrt: root"]
+    assert other.gaps == ["saved functions that no signature calls, with Sqrt: root"]
     assert (alike.answers, alike.not_checked[-1].endswith(": thrice")) == ({True}, True)
     assert verify_of(models / "faulty_extra", signatures=["serving_default"]).answers == {True}
 

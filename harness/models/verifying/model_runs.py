@@ -28,6 +28,7 @@ class ModelRuns:
         self.compared: list[SignatureRun] = []
         self.ops_asked_for: set[str] = set()
         self.ops_not_run: dict[str, str] = {}
+        self._functions_called: set[str] = set()
 
     def check(self, target: Target, given: Mapping[Signature, Tensors], seed: int) -> None:
         endpoint, reference = target.staged.client.endpoint, self._model.reference
@@ -39,6 +40,7 @@ class ModelRuns:
             try:
                 run = self._run_of(signature, tensors, seed)
                 self.ops_asked_for.update(run.ops)
+                self._functions_called.update(run.functions)
                 self._refuse_for(self._lacking(endpoint.subject, run) | dict(run.barred_ops))
                 samples[run] = run.samples()
             except NotCheckedError as reason:
@@ -62,16 +64,16 @@ class ModelRuns:
 
     def functions_not_run(self) -> tuple[list[str], list[str]]:
         """Sentences on those with an op that ran nowhere, and on the others."""
-        ran, ops = {name for run in self.compared for name in run.functions}, _ops_of(self.compared)
+        ran, ops = self._functions_called, _ops_of(self.compared)
         meta_graphs = self._model.graph.meta_graphs if self._model.graph else ()
         by_ops: dict[tuple[str, ...], list[str]] = {}
         for path, new_ops in (f for each in meta_graphs for f in functions_not_run(each, ran, ops)):
             by_ops.setdefault((*new_ops,), []).append(path)
 
         def said(paths: list[str], rest: str) -> str:
-            return f"saved functions that no signature ran, {rest}: {some_of(paths)}"
+            return f"saved functions that no signature calls, {rest}: {some_of(paths)}"
 
-        alike = [said(by_ops.pop(()), "though all their ops did")] if () in by_ops else []
+        alike = [said(by_ops.pop(()), "though all their ops ran")] if () in by_ops else []
         return [said(paths, f"with {', '.join(ops)}") for ops, paths in by_ops.items()], alike
 
     def _run_of(self, signature: Signature, given: Tensors, seed: int) -> SignatureRun:

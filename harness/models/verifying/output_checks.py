@@ -1,6 +1,5 @@
 """Compares what a signature gives on the target with amd64, and says why an output differs."""
 
-import functools
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from harness.engine.client import TensorFlowError
 from harness.environments.cache import progress
-from harness.judging.closeness import Closeness, as_floats, compare, largest_magnitude
+from harness.judging.closeness import as_floats, compare, largest_magnitude
 from harness.models.reading.staged import StagedModel, gist
 from harness.models.verifying.first_difference import first_difference
 from harness.models.verifying.rounding import slack_of
@@ -21,8 +20,9 @@ from harness.models.verifying.tracing import Place
 _LACKS_AN_OP = re.compile(r"No OpKernel|No registered '|Op type not registered")
 _OTHER_VERSION = "the wheel answers otherwise, so it was held to the same tree on amd64"
 _SUBNORMALS = "subnormal numbers are the cause: amd64 flushes them to zero, and s390x keeps them"
-# An error beyond this share of the tensor's largest value is too large to pass as rounding.
-_MOST_ROUNDING = 0.1
+# An error beyond this share of the tensor's largest value is rounding only if terms cancel.
+_LARGE_ERROR = 0.1
+_MORE_NOISE = 16
 _RUNS_TO_CLEAR_A_RANDOM_OP = 24
 
 
@@ -106,6 +106,7 @@ class _Comparison:
     target: Target
     _varied: list[set[str]] = field(default_factory=list)
     """For each further run on the reference, the outputs that changed."""
+    _slacks: dict[float, dict[str, NDArray[Any]]] = field(default_factory=dict)
 
     def output(self, name: str) -> Output:
         output = self._compared(Output(signature=self.run.signature.name, name=name, matches=None))
@@ -143,7 +144,7 @@ class _Comparison:
         if self._varies(name, 1):
             return replace(output, detail="it is random: two runs on amd64 differ")
         if not self.target.loads_wrongly and found.differing is not None:
-            slack = self._slack[name]
+            slack = self._slack(name)
             if not found.tolerance:
                 if (
                     slack[found.differing].all()
@@ -151,7 +152,7 @@ class _Comparison:
                 ):
                     return replace(output, detail=f"rounding decides it: {found.difference}")
             elif (found := compare(*pair, self.target.tolerance, slack)).difference is None:
-                return _within_rounding(output, found, largest_magnitude(as_floats(right)))
+                return self._within_rounding(output)
         return replace(output, matches=False, detail=found.difference)
 
     def _varies(self, name: str, runs: int) -> bool:
@@ -165,18 +166,23 @@ class _Comparison:
                 return True
         return False
 
-    @functools.cached_property
-    def _slack(self) -> dict[str, NDArray[Any]]:
-        usual, inputs = self.sample.on_amd64, self.sample.inputs
-        slack = slack_of(
-            [*usual.values()],
-            lambda noise: self.run.results(self.run.model.reference, inputs, noise).values(),
-            self.target.tolerance,
-        )
-        return dict(zip(usual, slack, strict=True))
+    def _within_rounding(self, output: Output) -> Output:
+        name, right = output.name, self.sample.on_amd64[output.name]
+        # A sum moves as far as its terms are moved. A hash of one jumps at once, and shows nothing.
+        if (output.largest_error or 0) > _LARGE_ERROR * largest_magnitude(as_floats(right)):
+            growth = self._slack(name, _MORE_NOISE).max() / self._slack(name).max()
+            if growth < _MORE_NOISE / 4:
+                return replace(output, detail="rounding decides it: it is not smooth in its sums")
+        return replace(output, matches=True, detail="within the tolerance of the terms of its sums")
 
-
-def _within_rounding(output: Output, found: Closeness, largest: float) -> Output:
-    if (found.largest_error or 0) > _MOST_ROUNDING * largest:
-        return replace(output, detail="its terms cancel so far that rounding decides it")
-    return replace(output, matches=True, detail="within the tolerance of the terms of its sums")
+    def _slack(self, name: str, scale: float = 1) -> NDArray[Any]:
+        if scale not in self._slacks:
+            usual, inputs = self.sample.on_amd64, self.sample.inputs
+            slack = slack_of(
+                [*usual.values()],
+                lambda noise: self.run.results(self.run.model.reference, inputs, noise).values(),
+                self.target.tolerance,
+                scale,
+            )
+            self._slacks[scale] = dict(zip(usual, slack, strict=True))
+        return self._slacks[scale][name]

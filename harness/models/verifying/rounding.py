@@ -32,8 +32,9 @@ SUMS = re.compile(
 
 
 class Noise:
-    def __init__(self, seed: int, tolerance: float | None) -> None:
+    def __init__(self, seed: int, tolerance: float | None, scale: float) -> None:
         self._seed = seed
+        self._scale = scale
         self._tolerance = tolerance
         self._random = np.random.default_rng(seed)
 
@@ -57,7 +58,7 @@ class Noise:
         if dtype.fraction_bits not in TOLERANCES or dtype.parts > 1:
             return 0
         usual = TOLERANCES[dtype.fraction_bits]
-        return (usual if self._tolerance is None else self._tolerance) / _MARGIN
+        return (usual if self._tolerance is None else self._tolerance) * self._scale / _MARGIN
 
     def _moved(self, nodes: Proto, where: str, name: str, term: str, dtype: DType) -> str:
         def add(fields: dict[str, Any], output: str) -> str:
@@ -90,12 +91,17 @@ def _terms(node: Proto, definition: Proto) -> Iterable[int]:
 
 
 def slack_of(
-    usual: Sequence[Tensor], run: Callable[[Noise], Iterable[Tensor]], tolerance: float | None
+    usual: Sequence[Tensor],
+    run: Callable[[Noise], Iterable[Tensor]],
+    tolerance: float | None,
+    scale: float = 1,
 ) -> list[NDArray[Any]]:
     """For each word of each result: how far a float may be off, or whether another may be."""
     slack = [np.zeros(each.size * each.dtype.parts, np.float64) for each in usual]
     for seed in range(1, _RUNS + 1):
-        for most, right, moved in zip(slack, usual, run(Noise(seed, tolerance)), strict=True):
+        for most, right, moved in zip(
+            slack, usual, run(Noise(seed, tolerance, scale)), strict=True
+        ):
             if right.shape != moved.shape:
                 continue
             with np.errstate(all="ignore"):
