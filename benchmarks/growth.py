@@ -17,8 +17,9 @@ from harness.engine.cell_runs import CellRunner
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import Profile
 from harness.engine.scenario import Cases, bundled_scenarios
-from harness.environments.settings import Settings
 from harness.judging.ledger import Ledger
+from harness.kinds.round_trips import RoundTrip
+from harness.settings import Settings
 from harness.subjects.subject import stock_endpoints
 from harness.values.cells import Verdict
 from harness.values.tensor import Tensor
@@ -31,6 +32,7 @@ def judge(pool: WorkerPool, cases: int, elements: int) -> None:
     scenario = bundled_scenarios()["const_saved_model"]
     if elements:
         vectors = [Tensor.seeded("int32", [elements], seed) for seed in range(cases)]
+        assert isinstance(scenario, RoundTrip)
         scenario = replace(scenario, cases=lambda _: Cases(vectors))
     for cell in (cell for cell in scenario.cells(stock_endpoints()) if cell.id.startswith(TOPIC)):
         result = runner.run(scenario, cell).result

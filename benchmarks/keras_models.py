@@ -10,9 +10,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness.environments.cache import Cache
-from harness.environments.releases import NEWEST
-from harness.environments.wheels import Wheel, python_with
+from harness.cache.store import Cache
+from harness.wheels.releases import NEWEST
+from harness.wheels.wheel import Wheel, python_with
 
 _EXPORT = """
 import pathlib, sys

@@ -11,9 +11,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness.environments.cache import Cache
-from harness.environments.releases import NEWEST
-from harness.environments.wheels import Wheel, python_with
+from harness.cache.store import Cache
+from harness.wheels.releases import NEWEST
+from harness.wheels.wheel import Wheel, python_with
 
 # In a process of its own, since a child's peak memory starts at its parent's.
 _WRITE_MODELS = """

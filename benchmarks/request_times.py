@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 
 from harness.protocol.connection import Connection
-from harness.workers.python.frames import Message
+from harness.protocol.frames import Message
 
 FILE = "request-times.json"
 """In the report's folder."""

@@ -29,7 +29,7 @@ def run(seed: int, folder: Path, selection: str) -> Report:
     subprocess.run(command, stdout=subprocess.DEVNULL, check=False)
     report = read_report(folder)
     colour = colour_of(report).name.lower()
-    print(f"Seed {seed}: {colour}, {report.tensors_judged:,} tensors", flush=True)
+    print(f"Seed {seed}: {colour}, {report.tensors_compared:,} tensors", flush=True)
     return report
 
 

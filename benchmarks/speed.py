@@ -24,13 +24,13 @@ from pathlib import Path
 
 import request_times
 
-from harness.environments import wheels
-from harness.environments.settings import Settings
-from harness.patching.edit_rules import Change, Edit, originals_of
+from harness.patches.edit_rules import Change, Edit, originals_of
 from harness.reports.folder import read_report
 from harness.reports.markdown import table
 from harness.reports.model import Report
+from harness.settings import Settings
 from harness.subjects.selection import Subjects
+from harness.wheels.wheel import python_with
 
 HERE = Path(__file__).absolute().parent
 COMMAND = [sys.executable, "-m", "harness"]
@@ -111,7 +111,7 @@ class Benchmark:
     def emulation(self) -> Iterator[Row]:
         measured = ratio(self._baseline.seconds, self._run("--xarch-controls").seconds)
         yield "Time on s390x, against the amd64 controls", "at most 2", measured
-        yield "Tensors judged", "at least 20,000", f"{self._baseline.report.tensors_judged:,}"
+        yield "Tensors judged", "at least 20,000", f"{self._baseline.report.tensors_compared:,}"
 
     def prove(self) -> Iterator[Row]:
         """A contributor's second try: the stock result is kept, and the patch is new."""
@@ -168,7 +168,7 @@ class Benchmark:
 
     def one_cell(self) -> Iterator[Row]:
         site = Subjects(Settings()).wheel.site()
-        importing = functools.partial(quietly, *wheels.python_with(site), "import tensorflow")
+        importing = functools.partial(quietly, *python_with(site), "import tensorflow")
         for reader in "cc-s390x", "py-s390x":
             pairs = [
                 (self._run("-k", ONE_CELL.format(reader)).seconds, seconds_of(importing))
@@ -183,7 +183,7 @@ class Benchmark:
         answering = sum(
             t for key, t in self._waits.items() if not key.endswith(request_times.START)
         )
-        tensors = self._baseline.report.tensors_judged
+        tensors = self._baseline.report.tensors_compared
         measured = ratio(tensors / self._baseline.seconds, tensors / answering, "a second")
         yield "Rate, against the workers' own", "at least 0.5", measured
 
@@ -208,7 +208,7 @@ class Benchmark:
             "the host": self._baseline.seconds - sum(self._waits.values()),
         }
         for part, seconds in parts.items():
-            goal = "at most 12%" * (part == "the host")
+            goal = "at most 12%" if part == "the host" else ""
             yield f"Share of the time: {part}", goal, f"{seconds / self._baseline.seconds:.0%}"
 
 

@@ -3,9 +3,14 @@
 from harness import strategies
 from harness.engine.client import Client, TensorFlowError
 from harness.engine.needs import serves
-from harness.engine.scenario import Cases, scenario, tensor_cases
-from harness.engine.sweeps import sweep
-from harness.engine.trial import REFUSED, Trial, kind_of_answer
+from harness.engine.scenario import Cases
+from harness.engine.trial import (
+    CALLERS_VALUE,
+    REFUSED,
+    SECOND_INTERPRETERS_VALUE,
+    Trial,
+    kind_of_answer,
+)
 from harness.formats import ordered_code
 from harness.formats.const_graphs import const_node
 from harness.formats.literals import XLA_DTYPES, literal_proto, tensor_in_literal
@@ -15,6 +20,8 @@ from harness.formats.tensor_protos import tensor_fields, tensor_in
 from harness.formats.tflite import TFLITE_DTYPES
 from harness.judging.distortions import equal_values_merged, unswapped
 from harness.judging.refusals import BAD_DATA, NOT_FOUND, UNIMPLEMENTED
+from harness.kinds.round_trips import scenario, tensor_cases
+from harness.kinds.sweeps import sweep
 from harness.operations import (
     byte_ops,
     checkpoints,
@@ -48,6 +55,7 @@ from harness.values.tensor import Tensor
 
 __all__ = [
     "BAD_DATA",
+    "CALLERS_VALUE",
     "DTYPES",
     "ENCODINGS",
     "FULL",
@@ -57,6 +65,7 @@ __all__ = [
     "PLACEMENTS",
     "REFERENCE",
     "REFUSED",
+    "SECOND_INTERPRETERS_VALUE",
     "SWAPPABLE",
     "TFLITE_DTYPES",
     "UNIMPLEMENTED",

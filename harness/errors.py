@@ -1,4 +1,4 @@
-"""The two ways in which the harness itself gives up. Neither says anything of TensorFlow."""
+"""The ways in which the harness itself gives up. None says anything of TensorFlow."""
 
 import os
 import re
@@ -26,6 +26,14 @@ class WorkerLostError(CouldNotRunError):
 
 class SetupError(CouldNotRunError):
     """An endpoint cannot be built or started, so every cell that needs it would fail alike."""
+
+
+class DiskFullError(SetupError):
+    pass
+
+
+class StandInReachedError(CouldNotRunError):
+    """TensorFlow called native code that the subject lacks, or our stand-in for it failed."""
 
 
 class UnsupportedError(CouldNotRunError):

@@ -1,4 +1,4 @@
-"""Hypothesis strategies for bit-exact tensors. `docs/strategies.md` shows them in use.
+"""Hypothesis strategies for bit-exact tensors. `docs/api.md` shows them in use.
 
 They draw bit patterns, never floats, so NaN payloads, signalling NaNs and -0.0 arrive whole.
 """

@@ -218,6 +218,7 @@ def countable(tensor: Tensor, _cell: Cell) -> Tensor:
     encodings=BOTH_FORMS,
     placements=["function"],
     cases=tensor_cases(fit=countable),
+    checks=["x + 1"],
 )
 def const_plus_one(trial: Trial, tensors: list[Tensor]) -> None:
     """The reader can compute with what it loaded, so no wire between us can be hiding a swap."""

@@ -46,6 +46,7 @@ def as_vector(tensor: Tensor, _cell: Cell) -> Tensor:
     readers=[byte_ops.serialize_tensors],
     dtypes=DTYPES,
     cases=tensor_cases(FROM_REPORT_56937, long=LONG),
+    checks=["serialized value", "serialized string"],
 )
 def op_serialize_tensor(trial: Trial, tensors: list[Tensor]) -> None:
     """`serialize_tensor` gives the same string."""
@@ -136,6 +137,7 @@ def op_bitcast(trial: Trial, tensors: list[Tensor]) -> None:
     readers=[byte_ops.fingerprints],
     dtypes=DTYPES,
     cases=tensor_cases(fit=lambda t, cell: t if t.size and t.shape else as_vector(t, cell)),
+    checks=["fingerprint"],
 )
 def op_fingerprint(trial: Trial, tensors: list[Tensor]) -> None:
     """`fingerprint` gives amd64's answer."""
@@ -169,6 +171,7 @@ def record_cases(_cell: Cell) -> Cases:
     readers=[byte_ops.read_records],
     cases=record_cases,
     batch_size=1,
+    checks=["file", "records"],
 )
 def op_tfrecord(trial: Trial, cases: list[tuple[bytes, ...]]) -> None:
     """A TFRecord file has the same bytes, gives back its records, and is refused when damaged."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from harness import (
     BAD_DATA,
+    CALLERS_VALUE,
     DTYPES,
     NOT_FOUND,
     REFERENCE,
@@ -32,7 +33,12 @@ THERE_AND_BACK = (byte_ops.serialize_tensors, byte_ops.parse_tensors)
 FROM_REPORT_16364 = Tensor.of_words("int32", [0, 1])
 
 
-@scenario(writers=THERE_AND_BACK, readers=THERE_AND_BACK, dtypes=DTYPES)
+@scenario(
+    writers=THERE_AND_BACK,
+    readers=THERE_AND_BACK,
+    dtypes=DTYPES,
+    checks=["value sent back", "value come back"],
+)
 def proto_tensor_round_trip(trial: Trial, tensors: list[Tensor]) -> None:
     """A TensorProto there and back, judged at each of its four steps."""
 
@@ -66,6 +72,7 @@ def one_file_each(cell: Cell) -> Cases:
     variants=[f"{kind}.{extension}" for kind in proto_files.KINDS for extension in ("pb", "pbtxt")],
     cases=one_file_each,
     batch_size=1,
+    checks=["fields"],
 )
 def proto_model_file(trial: Trial, tensors: list[Tensor]) -> None:
     """`SerializeProto` and `ReadModelProto` keep every field, in the extension's format."""
@@ -86,6 +93,7 @@ def proto_model_file(trial: Trial, tensors: list[Tensor]) -> None:
     variants=proto_files.KINDS,
     cases=lambda _: Cases([(name, Tensor.telling("int32")) for name in ("model", "model.meta")]),
     batch_size=1,
+    checks=["fields", "fields from *"],
 )
 def proto_other_extension(trial: Trial, cases: list[tuple[str, Tensor]]) -> None:
     """Under any other name a proto is written as binary, and read as either binary or text."""
@@ -143,6 +151,7 @@ def proto_malformed_file(trial: Trial, damages: list[str]) -> None:
     placements=["function", "top_level"],
     variants=["binary", "text"],
     cases=tensor_cases(FROM_REPORT_16364, share=0.5),
+    checks=[CALLERS_VALUE],
 )
 def proto_meta_graph(trial: Trial, tensors: list[Tensor]) -> None:
     """`write_graph` then `read_meta_graph_file` keeps values, the caller's included."""
@@ -151,7 +160,7 @@ def proto_meta_graph(trial: Trial, tensors: list[Tensor]) -> None:
         trial.writer, "MetaGraphDef", tensors, trial.encoding, trial.placement, as_text
     )
     trial.wrote(file.stored, tensors)
-    trial.wrote(file.after, file.before, "caller's value")
+    trial.wrote(file.after, file.before, CALLERS_VALUE)
     trial.read(graphs.read_meta_graph(trial.reader, file), file.stored)
 
 
@@ -163,6 +172,7 @@ def proto_meta_graph(trial: Trial, tensors: list[Tensor]) -> None:
     variants=["binary", "text"],
     cases=tensor_cases(fit=as_text_allows, share=0.5),
     where=lambda cell: cell.encoding == "tensor_content" or cell.placement == "top_level",
+    checks=[CALLERS_VALUE],
 )
 def proto_write_graph(trial: Trial, tensors: list[Tensor]) -> None:
     """`write_graph` stores a GraphDef little-endian, and leaves the caller's proto alone."""
@@ -171,7 +181,7 @@ def proto_write_graph(trial: Trial, tensors: list[Tensor]) -> None:
         trial.writer, "GraphDef", tensors, trial.encoding, trial.placement, as_text
     )
     trial.wrote(file.stored, tensors)
-    trial.wrote(file.after, file.before, "caller's value")
+    trial.wrote(file.after, file.before, CALLERS_VALUE)
 
 
 @scenario(

@@ -39,7 +39,11 @@ def key_cases(_cell: Cell) -> Cases:
     return Cases(examples, st.tuples(st.binary(max_size=12), extents.map(tuple)), share=25)
 
 
-@scenario(writers=[slicing.encode_keys, slicing.decode_keys], cases=key_cases)
+@scenario(
+    writers=[slicing.encode_keys, slicing.decode_keys],
+    cases=key_cases,
+    checks=["key", "place in sorted order", "decoded key"],
+)
 def slice_keys(trial: Trial, keys: list[Key]) -> None:
     """`EncodeTensorNameSlice` gives the bytes of an independent encoder, and decoding undoes it."""
     codes = slicing.encode_keys(trial.writer, keys)
@@ -54,7 +58,7 @@ def slice_keys(trial: Trial, keys: list[Key]) -> None:
     trial.read([repr(key) for key in decoded], [repr(key) for key in keys], "decoded key")
 
 
-@scenario(writers=[slicing.decode_keys], cases=key_cases)
+@scenario(writers=[slicing.decode_keys], cases=key_cases, checks=["damaged keys accepted"])
 def slice_malformed_keys(trial: Trial, keys: list[Key]) -> None:
     """`DecodeTensorNameSlice` rejects every truncation, a lead other than zero, and rank 0."""
     damaged = []
@@ -109,7 +113,7 @@ def sliced_cases(cell: Cell) -> Cases:
     return Cases(examples, st.tuples(tensors, strategies.slices(), strategies.slices()), fit)
 
 
-@scenario(writers=[slicing.parse_specs], cases=sliced_cases)
+@scenario(writers=[slicing.parse_specs], cases=sliced_cases, checks=["parsed specification"])
 def slice_specs(trial: Trial, cases: list[Sliced]) -> None:
     """`ParseShapeAndSlice` reads a specification as it was meant."""
     meant = [(tensor.shape, part, slices.shape_of(tensor.shape, part)) for tensor, part, _ in cases]
@@ -124,6 +128,7 @@ def slice_specs(trial: Trial, cases: list[Sliced]) -> None:
     readers=[checkpoints.restore, slicing.parse_specs],
     cases=lambda _: Cases(BAD_SPECS),
     batch_size=1,
+    checks=["parsed specification"],
 )
 def slice_malformed_specs(trial: Trial, specs: list[str]) -> None:
     """Both CPUs refuse to restore by a bad specification."""
@@ -138,6 +143,7 @@ def slice_malformed_specs(trial: Trial, specs: list[str]) -> None:
     writers=[slicing.copy],
     dtypes=["float16", "int16", "int32", "int64", "string"],
     cases=sliced_cases,
+    checks=["destination", "overlap"],
 )
 def slice_copy(trial: Trial, cases: list[Sliced]) -> None:
     """A copy between two slices fills their overlap, as NumPy would, and touches nothing else."""

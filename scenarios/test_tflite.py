@@ -1,7 +1,9 @@
 """A TFLite model's constant buffers are little-endian in the file and native in memory."""
 
 from harness import (
+    CALLERS_VALUE,
     REFERENCE,
+    SECOND_INTERPRETERS_VALUE,
     TFLITE_DTYPES,
     Cell,
     Tensor,
@@ -20,13 +22,14 @@ CONSTANTS = tensor_cases(fit=lambda tensor, _: at_least(tensor, 1), long=4099)
     readers=[tflite.read],
     dtypes=TFLITE_DTYPES,
     cases=CONSTANTS,
+    checks=[CALLERS_VALUE],
 )
 def tflite_buffers(trial: Trial, tensors: list[Tensor]) -> None:
     """`write_model` and `read_model` keep every value, in buffers shared between subgraphs too."""
     buffers = [tflite.buffer_of(tensor) for tensor in tensors]
     file = tflite.write(trial.writer, tensors)
     trial.wrote(file.stored, buffers)
-    trial.wrote(file.after, buffers, "caller's value")
+    trial.wrote(file.after, buffers, CALLERS_VALUE)
     trial.read(tflite.read(trial.reader, file, tensors), file.stored)
 
 
@@ -43,6 +46,7 @@ def is_worth_loading(cell: Cell) -> bool:
     variants=tflite.LOADERS,
     where=is_worth_loading,
     cases=CONSTANTS,
+    checks=[SECOND_INTERPRETERS_VALUE],
 )
 def tflite_loaders(trial: Trial, tensors: list[Tensor]) -> None:
     """Each way to load a model gives every interpreter of it the stored constants."""
@@ -50,7 +54,7 @@ def tflite_loaders(trial: Trial, tensors: list[Tensor]) -> None:
     trial.wrote(file.stored, [tflite.buffer_of(tensor) for tensor in tensors])
     first, second = tflite.load(trial.reader, file, tensors, trial.variant)
     trial.read(first, file.stored)
-    trial.read(second, file.stored, "second interpreter's value")
+    trial.read(second, file.stored, SECOND_INTERPRETERS_VALUE)
 
 
 @scenario(

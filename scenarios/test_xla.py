@@ -39,6 +39,7 @@ BOTH_ZEROS = [
     dtypes=TENSOR_DTYPES,
     encodings=ENCODINGS,
     cases=tensor_cases(*BOTH_ZEROS, long=4099),
+    checks=["compiled value"],
 )
 def xla_const_kernel(trial: Trial, tensors: list[Tensor]) -> None:
     """The kernel's splat path and its general path put the right value in the module's proto."""

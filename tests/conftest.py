@@ -4,9 +4,10 @@ import shutil
 import hypothesis
 import pytest
 
+from harness.cache.store import INVENTORY
 from harness.engine.pool import WorkerPool
-from harness.environments.settings import Settings
-from tests import ssh_server
+from harness.settings import Settings
+from tests import own_cache, ssh_server
 
 hypothesis.settings.register_profile(
     "own-tests", derandomize=True, max_examples=60, deadline=None, database=None
@@ -14,9 +15,36 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("own-tests")
 
 
+def pytest_itemcollected(item):
+    """Here alone: a library's new warning must not stop a user's main job."""
+    # Docker's SDK leaves its sockets to the collector, which then blames whichever test is running.
+    sockets = "ignore:unclosed (<socket|<ssl|transport):ResourceWarning"
+    item.add_marker(pytest.mark.filterwarnings("error", sockets))
+
+
+def needs_of(item):
+    return next((name for name in own_cache.ENDPOINTS if item.get_closest_marker(name)), None)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not os.environ.get("TF_CROSSARCH_SLOW_TESTS"):
         pytest.skip("set TF_CROSSARCH_SLOW_TESTS to run it")
+    if needs_of(item):
+        own_cache.fill_for(needs_of(item))
+    os.environ["TF_CROSSARCH_CACHE"] = str(own_cache.ROOT)
+
+
+@pytest.fixture(autouse=True)
+def quick_tests_build_nothing(request, tmp_path_factory):
+    if needs_of(request.node):
+        yield
+        return
+    assert "pool" not in request.fixturenames, "mark this test `wheel` or `s390x`"
+    empty = tmp_path_factory.mktemp("cache")
+    os.environ["TF_CROSSARCH_CACHE"] = str(empty)
+    yield
+    assert [*empty.glob(f"*/{INVENTORY}")] == [], "mark this test `wheel` or `s390x`"
 
 
 @pytest.fixture(scope="session")

@@ -15,13 +15,13 @@ from pathlib import Path
 import pytest
 
 from harness.engine.pool import WorkerPool
-from harness.environments import wheels
-from harness.environments.settings import Settings
 from harness.errors import BadInputError, SetupError
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
 from harness.models.verifying.verify import Options, verify
 from harness.runners.own_subjects import SSH_SETTING, starter_for
+from harness.settings import Settings
+from harness.wheels.wheel import python_with, wheel
 from tests.models import samples
 from tests.models.samples import ONE_TWO
 
@@ -30,9 +30,9 @@ CELLS = "const_public_api and tensor_content and int32 and not qint32 and not ui
 
 def python_of(pool, version, folder, prelude=""):
     """A `python3` that has this release and nothing of the harness."""
-    site = pool.subjects.cache.get(wheels.wheel(version)) / "site"
+    site = pool.subjects.cache.get(wheel(version)) / "site"
     script = folder / "my python"
-    script.write_text(f'#!/bin/sh\n{prelude}\nexec {shlex.join(wheels.python_with(site))} "$2"\n')
+    script.write_text(f'#!/bin/sh\n{prelude}\nexec {shlex.join(python_with(site))} "$2"\n')
     script.chmod(0o755)
     return script
 
@@ -71,7 +71,7 @@ def ssh_url(pool, sshd, tmp_path, monkeypatch):
 def image(pool, engine, tmp_path):
     """This machine's Python and the wheel, as a user's image has them."""
     python, library = Path(sys.executable).resolve(), Path(sysconfig.get_path("stdlib"))
-    site = pool.subjects.cache.get(wheels.wheel(pool.subjects.wheel.version())) / "site"
+    site = pool.subjects.cache.get(wheel(pool.subjects.wheel.version())) / "site"
     native = [python, *library.glob("lib-dynload/*.so"), *site.glob("tensorflow/libtensorflow*")]
     linked = subprocess.run(["ldd", *native], capture_output=True, text=True, check=False).stdout
     shared = {Path(name) for name in re.findall(r"(/\S+) \(0x", linked)}

@@ -58,7 +58,7 @@ def _execute(arguments: argparse.Namespace) -> int:
     # Here, because a Ctrl-C during an import at the top would give a traceback.
     import logging
 
-    from harness.environments.cache import progress
+    from harness.progress import progress
     from harness.reports.terminal import printable
 
     handler = logging.StreamHandler()

@@ -5,9 +5,9 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from harness.environments.patches import Patch
-from harness.environments.settings import Settings
+from harness.patches.diffs import Patch
 from harness.plugin.options import CC_HELP, RUNNERS, WHEEL_HELP, seconds
+from harness.settings import Settings
 
 
 def add_json_option(parser: argparse.ArgumentParser) -> None:

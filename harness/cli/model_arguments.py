@@ -5,9 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from harness.cli.arguments import settings_from
-from harness.environments.settings import Settings
 from harness.errors import CouldNotRunError
 from harness.models.ordering.writer_order import ORDERS, ORDERS_HELP
+from harness.settings import Settings
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.cli.arguments import settings_from
-from harness.engine.ledger_words import read_ledger
+from harness.engine.batches import PreparedCell
+from harness.engine.ledger_names import read_ledger
 from harness.engine.pool import WorkerPool
 from harness.engine.scenario import Scenario, bundled_scenarios, scenarios_in
-from harness.engine.sweep_batches import prepare
-from harness.environments.settings import Settings
 from harness.errors import BadInputError
-from harness.explaining.sightings import Sighting, sighting_in
+from harness.explaining.occurrences import Occurrence, occurrence_in
 from harness.judging.ledger import STOCK_LEDGER, Ledger
 from harness.reports.replays import Replay
+from harness.settings import Settings
 
 
 def add_ledger_options(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
-    option("--no-patch", "--stock", action="store_true", help="drop the recorded patches")
+    option("--no-patch", action="store_true", help="drop the recorded patches")
     option("--ledger", "--xarch-ledger", type=Path, default=STOCK_LEDGER, metavar="FILE")
     option("--scenarios", type=Path, metavar="FILE", help="a file with your own scenario")
 
@@ -50,12 +50,14 @@ def opened(
         yield pool, scenario, replay
 
 
-def sighting_of(pool: WorkerPool, ledger: Ledger, scenario: Scenario, replay: Replay) -> Sighting:
+def occurrence_of(
+    pool: WorkerPool, ledger: Ledger, scenario: Scenario, replay: Replay
+) -> Occurrence:
     if not replay.cases:
         raise BadInputError(f"the replay of {replay.cell.id} has no case to make a script of")
-    prepared = prepare(pool, ledger, scenario, replay.cell)
-    if sighting := sighting_in(prepared, replay.decoded_cases(), replay.finding):
-        return sighting
+    prepared = PreparedCell(pool, ledger, scenario, replay.cell)
+    if occurrence := occurrence_in(prepared, replay.decoded_cases(), replay.finding):
+        return occurrence
     raise BadInputError(f"{replay.cell.id} no longer fails, so there is nothing to show")
 
 

@@ -1,7 +1,7 @@
-"""Runs a scenario's body on some cases, and judges each."""
+"""Runs a scenario on some cases, and judges what it recorded of each."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.engine.client import Client, RecentWrites, TensorFlowError
@@ -13,22 +13,21 @@ from harness.formats.schema import MalformedError
 from harness.judging.judge import Judgement, judge
 from harness.judging.ledger import Ledger
 from harness.judging.observations import Anomaly, Check
-from harness.judging.shrinking import is_blind
+from harness.judging.predictions import Prediction
+from harness.protocol.frames import Message
+from harness.protocol.messages import KeepFreedMemory
 from harness.values.cases import Case
 from harness.values.cells import Cell, Side
-from harness.workers.python.frames import Message
-from harness.workers.python.messages import KeepFreedMemory
 
 
 @dataclass(frozen=True)
 class JudgedBatch:
-    cases: Sequence[Case]
     judgements: Sequence[Judgement]
     anomalies: Sequence[Check]
-    """Anomaly with a request that all the cases shared. Each case's judgement includes it."""
+    """Trouble with a request that all the cases shared. Each case's judgement includes it."""
     requests: Sequence[tuple[Side, Message]]
-    notes: Sequence[str] = ()
-    set_aside: Sequence[str] = ()
+    notes: Sequence[str]
+    set_aside: Sequence[str]
     """For each case that has no judgement, the reason."""
 
     def failure(self, side: Side | None = None) -> Check | None:
@@ -48,15 +47,15 @@ class PreparedCell:
         self.is_diagnosing = False
         """Whether a failure is worth more requests, to find its cause."""
 
-    def fit_for(self, suspect: Case) -> Callable[[Case], Case]:
-        """Makes a valid case of any that shrinking this one gives."""
-        return self.scenario.cases(self.cell).fit
+    def predictions_for(self, case: Case) -> list[Prediction]:
+        own = (prediction for prediction in self.predictions if prediction.applies_to(case))
+        return [p for p in own if not p.call or p.applies_to_call(self.scenario.describe(case))]
 
-    def is_blind(self, cases: Sequence[Case]) -> bool:
-        return is_blind(cases)
+    def judge(self, case: Case, checks: Sequence[Check]) -> Judgement:
+        return judge(case, checks, self.predictions_for(case))
 
-    def describe(self, case: Case) -> str:
-        return repr(case)
+    def on_controls(self) -> "PreparedCell":
+        return PreparedCell(self.pool, self.ledger, self.scenario, self.cell.on_controls())
 
     def run(
         self,
@@ -64,26 +63,26 @@ class PreparedCell:
         recent_writes: RecentWrites | None = None,
         writer_only: bool = False,
     ) -> JudgedBatch:
+        self.scenario.build_for(self, cases)
         trial = Trial(self.pool, self.cell, len(cases), recent_writes, writer_only)
         try:
             with contextlib.suppress(StopBeforeReader), self._memory_contained(writer_only):
-                self.scenario.body(trial, list(cases))
+                self.scenario.run(trial, list(cases), self)
         except TensorFlowError as error:
             trial.record_anomaly(error.anomaly)
         except MalformedError as error:
             trial.record_anomaly(Anomaly("malformed", str(error)))
-        if not trial.anomalies and not writer_only:
-            self._require_evidence(trial)
-        judgements = [
-            judge(case, [*checks, *trial.anomalies], self.predictions)
-            for case, checks in zip(cases, trial.checks, strict=True)
-        ]
-        return JudgedBatch(cases, judgements, trial.anomalies, trial.requests)
+        kept = [at for at in range(len(cases)) if at not in trial.set_aside]
+        if kept and not trial.anomalies and not writer_only:
+            self._require_evidence(trial, kept)
+        judgements = [self.judge(cases[at], [*trial.checks[at], *trial.anomalies]) for at in kept]
+        set_aside = [*trial.set_aside.values()]
+        return JudgedBatch(judgements, trial.anomalies, trial.requests, trial.notes, set_aside)
 
     @contextlib.contextmanager
     def _memory_contained(self, writer_only: bool) -> Iterator[None]:
         """A known corruption must have one outcome here, and none in a later cell."""
-        sides = {p.side for p in self.predictions if p.corrupts_memory}
+        sides = {p.side for p in self.predictions if p.corrupts}
         endpoints = {self.cell.endpoint(s) for s in sides if s is Side.WRITER or not writer_only}
         try:
             for endpoint in endpoints:
@@ -94,9 +93,9 @@ class PreparedCell:
             for endpoint in endpoints:
                 self.pool.stop(endpoint)
 
-    def _require_evidence(self, trial: Trial) -> None:
+    def _require_evidence(self, trial: Trial, kept: Sequence[int]) -> None:
         asked = {self.cell.endpoint(side) for side, _ in trial.requests}
         if idle := {self.cell.writer, self.cell.reader} - asked:
             raise CouldNotRunError(f"{self.scenario.name} asked nothing of {', '.join(idle)}")
-        if not all(trial.checks):
-            raise CouldNotRunError(f"{self.scenario.name} recorded nothing to judge")
+        if not all(trial.checks[at] for at in kept):
+            raise CouldNotRunError(f"{self.scenario.name} recorded no check")

@@ -12,7 +12,6 @@ from harness.engine.investigation import Evidence, confirm_and_shrink, run_contr
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import Profile
 from harness.engine.scenario import Scenario, Scope
-from harness.engine.sweep_batches import prepare
 from harness.errors import (
     BadInputError,
     HarnessError,
@@ -26,7 +25,7 @@ from harness.judging.judge import Judgement
 from harness.judging.ledger import Ledger
 from harness.judging.observations import Anomaly, Check
 from harness.judging.results import CellResult, Control, Problem
-from harness.judging.shrinking import complexity
+from harness.judging.shrinking import Fit, complexity
 from harness.values.cases import Case
 from harness.values.cells import Cell, Side, Verdict
 
@@ -89,7 +88,7 @@ class CellRunner:
         self._use_control = use_control
         self._recent_writes = RecentWrites()
         self._workers_lost = 0
-        self._drawn: tuple[tuple[Scenario, str] | None, list[Case]] = (None, [])
+        self._drawn: dict[tuple[Scenario, str], tuple[list[Case], Fit]] = {}
 
     def run(self, scenario: Scenario, cell: Cell, first: Sequence[Case] = ()) -> Outcome:
         """Run the cases in `first`, and then the cell's own."""
@@ -104,18 +103,18 @@ class CellRunner:
     ) -> Outcome:
         tally = _Tally()
         try:
-            prepared = prepare(self.pool, self._ledger, scenario, cell)
-            own = self._cases(scenario, cell) if generate else []
-            if generate:  # A stored case may date from when the scenario took other inputs.
-                given = [*map(scenario.cases_in(cell, self._scope).fit, given)] if given else []
-            if generate and (not own or prepared.is_blind(own)):
+            prepared = PreparedCell(self.pool, self._ledger, scenario, cell)
+            own, fit = self._draw(scenario, cell) if generate else ([], None)
+            if fit:  # A stored case may date from when the scenario took other inputs.
+                given = [*map(fit, given)]
+            if generate and (not own or scenario.is_blind(own)):
                 lack = "no case that would show a wrong swap" if own else "no cases"
                 return Outcome(_result(cell, tally, Verdict.FAIL, reason=f"The cell has {lack}."))
             size, own = scenario.batch_size, [case for case in own if case not in given]
             batches = [given, *(own[at : at + size] for at in range(0, len(own), size))]
             for batch in filter(None, batches):
                 if failure := self._first_failure(prepared, batch, tally):
-                    evidence = confirm_and_shrink(prepared, batch, *failure, may_shrink=generate)
+                    evidence = confirm_and_shrink(prepared, batch, *failure, fit)
                     return self._failed(prepared, tally, evidence)
             return self._conclude(prepared, tally)
         except UnsupportedError as error:
@@ -129,14 +128,13 @@ class CellRunner:
             reason = f"the scenario or the harness has a bug:\n{traceback.format_exc()}"
             return Outcome(_result(cell, tally, Verdict.ERROR, reason=reason))
 
-    def _cases(self, scenario: Scenario, cell: Cell) -> list[Case]:
-        if self._drawn[0] != (scenario, cell.topic):
-            seed = f"{self._seed} {cell.topic}"
-            self._drawn = (
-                (scenario, cell.topic),
-                draw_cases(scenario.cases_in(cell, self._scope), self._scope.profile, seed),
-            )
-        return self._drawn[1]
+    def _draw(self, scenario: Scenario, cell: Cell) -> tuple[list[Case], Fit]:
+        """Cells with one topic come together, and get the same cases."""
+        if (key := (scenario, cell.topic)) not in self._drawn:
+            cases = scenario.cases_in(cell, self._scope)
+            drawn = draw_cases(cases, self._scope.profile, f"{self._seed} {cell.topic}")
+            self._drawn = {key: (drawn, cases.fit)}
+        return self._drawn[key]
 
     def _first_failure(
         self, prepared: PreparedCell, batch: Sequence[Case], tally: _Tally
@@ -184,7 +182,7 @@ class CellRunner:
         if tally.missed:
             finding = min(tally.missed)
             reason = (
-                f"The known fault {finding} no longer shows. If it is mended, update the ledger."
+                f"The known fault {finding} no longer shows. If it is fixed, update the ledger."
             )
             return Outcome(_result(cell, tally, Verdict.FIXED, finding, reason))
         # A limit may spare some cases, such as a slice that is restored just as it was saved.
@@ -242,7 +240,7 @@ def _with_evidence(
     problem = Problem(
         side=side,
         endpoint=result.writer if side is Side.WRITER else result.reader,
-        case=" and ".join(map(prepared.describe, evidence.cases))[:1000],
+        case=" and ".join(map(prepared.scenario.describe, evidence.cases))[:1000],
         difference=replace(difference, observed=without_home(difference.observed)),
         control=control,
     )

@@ -4,16 +4,16 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import NoReturn
 
+from harness.cache.store import digest_of
 from harness.engine.pool import WorkerPool
-from harness.environments.cache import digest_of
-from harness.environments.commands import DISK_FULL
 from harness.errors import CouldNotRunError, UnsupportedError
+from harness.host import says_disk_is_full
 from harness.judging.observations import Anomaly
 from harness.protocol.connection import WorkerCrashError
+from harness.protocol.frames import Message
+from harness.protocol.messages import Reply, Request
 from harness.values.endpoints import Endpoint
 from harness.values.validation import adapter
-from harness.workers.python.frames import Message
-from harness.workers.python.messages import Reply, Request
 
 _WRITES_KEPT = 16
 
@@ -77,7 +77,7 @@ class Client:
         if "overrun" in reply:
             self.overran(Anomaly("overrun", reply["overrun"]))
         if "refused" in reply:
-            if DISK_FULL in reply["refused"]:
+            if says_disk_is_full(reply["refused"]):
                 raise CouldNotRunError(f"the disk of {self.endpoint} is full: {reply['refused']}")
             self.refuse(reply["refused"])
         return reply

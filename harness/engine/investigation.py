@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.engine.batches import PreparedCell
-from harness.engine.sweep_batches import prepare
 from harness.errors import HarnessError, without_home
 from harness.judging.observations import Anomaly, Check
 from harness.judging.results import Control
-from harness.judging.shrinking import shrink, shrink_batch
+from harness.judging.shrinking import Fit, shrink_batch
 from harness.values.cases import Case
 from harness.values.cells import Side
 
@@ -21,9 +20,12 @@ class Evidence:
 
 
 def confirm_and_shrink(
-    prepared: PreparedCell, batch: Sequence[Case], suspect: Case, check: Check, may_shrink: bool
+    prepared: PreparedCell, batch: Sequence[Case], suspect: Case, check: Check, fit: Fit | None
 ) -> Evidence:
-    """Whatever this finds, the cell has failed: a second try never turns it green."""
+    """Whatever this finds, the cell has failed: a second try never turns it green.
+
+    With no `fit`, as in a replay, the case stays as it is.
+    """
     prepared.is_diagnosing = True
     failures: dict[tuple[Case, ...], Check] = {}
 
@@ -36,8 +38,9 @@ def confirm_and_shrink(
     if _kind(check) == "crash":
         prepared.pool.stop(prepared.cell.endpoint(check.side))
     if fails([suspect]):
-        fit = prepared.fit_for(suspect)
-        smallest = shrink(suspect, fit, lambda case: fails([case])) if may_shrink else suspect
+        smallest = suspect
+        if fit:
+            smallest = prepared.scenario.shrink(suspect, fit, lambda case: fails([case]))
         return Evidence([smallest], failures[smallest,])
     if len(batch) > 1 and fails(batch):
         needed = shrink_batch(batch, fails)
@@ -49,10 +52,7 @@ def confirm_and_shrink(
 def run_control(prepared: PreparedCell, evidence: Evidence) -> Control:
     side = evidence.check.side
     try:
-        control = prepare(
-            prepared.pool, prepared.ledger, prepared.scenario, prepared.cell.on_controls()
-        )
-        judged = control.run(evidence.cases, writer_only=side is Side.WRITER)
+        judged = prepared.on_controls().run(evidence.cases, writer_only=side is Side.WRITER)
     except HarnessError as error:
         return Control(outcome="not run", reason=without_home(str(error)))
     return Control(outcome="fails" if judged.failure(side) else "passes")

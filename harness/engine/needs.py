@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from harness.errors import BadInputError
+from harness.protocol.messages import AnyRequest
 from harness.subjects.subject import SUBJECTS, subject_named
 from harness.values.endpoints import Endpoint
-from harness.workers.python.messages import AnyRequest
 
 Function = TypeVar("Function", bound=Callable[..., object])
 Needs = str | Sequence[Callable[..., object]]
@@ -39,9 +39,27 @@ def subjects_for(needs: Needs) -> list[str]:
     return names
 
 
+def routes(
+    endpoints: Sequence[Endpoint], writers: Needs, readers: Needs | None
+) -> list[tuple[Endpoint, Endpoint]]:
+    """Each able writer and reader with s390x on a side. With no `readers`, an endpoint is both."""
+
+    def able(needs: Needs) -> list[Endpoint]:
+        subjects = subjects_for(needs)
+        return [endpoint for endpoint in endpoints if endpoint.subject in subjects]
+
+    able_readers = None if readers is None else able(readers)
+    return [
+        (writer, reader)
+        for writer in able(writers)
+        for reader in ([writer] if able_readers is None else able_readers)
+        if writer.is_big_endian or reader.is_big_endian
+    ]
+
+
 def _has_all(subject: str, operations: Sequence[Callable[..., object]]) -> bool:
     if unknown := [each for each in operations if each not in _REQUESTS]:
-        raise BadInputError(f"{_name(unknown[0])} is no function of harness.operations")
+        raise BadInputError(f"{_name(unknown[0])} is no function that asks an endpoint")
     served = subject_named(subject).operations
     return all(request in served for each in operations for request in _REQUESTS[each])
 

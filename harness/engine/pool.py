@@ -1,30 +1,32 @@
-"""The workers of one run. Each is built and started on first need, and then kept alive."""
+"""The workers of one run. Each is started on first need, and then kept alive."""
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Self
 
-from harness.environments.cache import Cache
-from harness.environments.programs import Ops, Program, python_worker_text
-from harness.environments.settings import Settings
+from harness.cache.store import Cache
 from harness.errors import BadInputError, CouldNotRunError, HarnessError, SetupError
 from harness.protocol.connection import Connection, Hello
+from harness.protocol.messages import Confine
+from harness.protocol.programs import Ops, Program, python_worker_text
 from harness.runners.choice import choose_runner
 from harness.runners.own_subjects import starter_for
+from harness.settings import Settings
+from harness.subjects.builds import Builds
 from harness.subjects.full import REFERENCE
 from harness.subjects.selection import Subjects
 from harness.subjects.subject import endpoint_among, stock_endpoints, with_controls
 from harness.values.architectures import AMD64, ARCHITECTURES, S390X
 from harness.values.endpoints import CONFINEMENT, Endpoint, EndpointFacts
-from harness.workers.python.messages import Confine
 
 
 class WorkerPool:
     def __init__(self, settings: Settings, cache: Cache | None = None) -> None:
         self.settings = settings
         self.subjects = Subjects(settings, cache)
+        self.builds = Builds(self.subjects)
         self.facts: dict[str, EndpointFacts] = {}
         self.probes_met: dict[str, set[str]] = {}
         self.own_endpoint = functools.cache(self._identify_own_build)
@@ -33,10 +35,7 @@ class WorkerPool:
         )
         self._connections: dict[str, Connection] = {}
         self._failures: dict[str, HarnessError] = {}
-        self._programs: dict[str, Program] = {}
-        self.planned_ops: Callable[[Endpoint], Ops] = lambda _endpoint: {}
-        """What a run's cells will ask of an endpoint, so that its kernels are built in one go."""
-        self._kernels: dict[Endpoint, tuple[Ops, Mapping[str, str]]] = {}
+        self._on_trial: dict[str, Program] = {}
         self._stock: WorkerPool | None = None
 
     def __enter__(self) -> Self:
@@ -86,38 +85,23 @@ class WorkerPool:
                 self._failures[endpoint] = error if is_fatal else SetupError(str(error))
         raise self._failures[endpoint].with_traceback(None)
 
-    def use_program(self, endpoint: Endpoint, program: Program) -> None:
-        """From now on the endpoint is this program, such as a worker with more kernels."""
-        if self._programs.get(endpoint) != program:
-            self.stop(endpoint)
-            self._programs[endpoint] = program
-
     @contextlib.contextmanager
     def trying(self, endpoint: Endpoint, program: Program) -> Iterator[None]:
         """The endpoint is this program for a while."""
-        usual = dict(self._programs)
-        self.use_program(endpoint, program)
+        self.stop(endpoint)
+        self._on_trial[endpoint] = program
         try:
             yield
         finally:
             self.stop(endpoint)
-            self._programs = usual
+            del self._on_trial[endpoint]
 
     def require(self, endpoint: Endpoint, ops: Ops) -> Mapping[str, str]:
         """Give the endpoint these kernels too. Returns why, for each that cannot be built."""
-        built, unbuilt = self._kernels.get(endpoint, ({}, {}))
-        if endpoint.subject == REFERENCE or all(
-            op in built and {*ops[op]} <= {*built[op]} for op in ops
-        ):
-            return unbuilt
-        sources = built, ops, self.planned_ops(endpoint)
-        # A control is asked only about the ops that differ, but for the same dtypes.
-        dtypes = *sources, self.planned_ops(Endpoint.of(endpoint.subject, S390X))
-        wanted = {op: {d for each in dtypes for d in each.get(op, ())} for s in sources for op in s}
-        worker = self.subjects.worker_with(endpoint, wanted)
-        self.use_program(endpoint, worker.program)
-        self._kernels[endpoint] = wanted, worker.unbuilt
-        return worker.unbuilt
+        if endpoint.subject != REFERENCE and not self.builds.has_kernels(endpoint, ops):
+            self.builds.add_kernels(endpoint, ops)
+            self.stop(endpoint)
+        return self.builds.unbuilt(endpoint)
 
     def stock(self) -> "WorkerPool":
         """With no patch, and with the nearest named tree in place of a user's own."""
@@ -132,7 +116,7 @@ class WorkerPool:
         if (url := self.settings.subject) and endpoint == self.own_endpoint():
             return self._admit(endpoint, self._start_own_build(url), url)
         runner = self._runner(endpoint.architecture)
-        program = self._programs.get(endpoint) or self.subjects.program(endpoint)
+        program = self._on_trial.get(endpoint) or self.builds.program(endpoint)
         # A whole TensorFlow is asked to confine itself, since it may be on another machine.
         if self.settings.is_confined and endpoint.subject != REFERENCE:
             program = replace(program, is_confined=True)
@@ -150,7 +134,7 @@ class WorkerPool:
             timeout=self.settings.timeout,
             while_starting=start_peer,
         )
-        patched = self.subjects.patched().paths_taken_by(endpoint.subject)
+        patched = self.subjects.apply_patches().paths_taken_by(endpoint.subject)
         build = {**program.build, **runner.describe(program)}
         return self._admit(endpoint, connection, runner.name, patched, build, program.revision)
 

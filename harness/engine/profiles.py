@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from harness.environments.programs import EVER_BUILT
+from harness.protocol.programs import ALWAYS_BUILT_DTYPES
 from harness.values.dtypes import BY_NAME
 
 
@@ -12,7 +12,7 @@ class Profile:
     generated: int
     """Cases that Hypothesis draws for each cell, after its explicit examples."""
     sweeps_every_op: bool = False
-    dtypes: tuple[str, ...] = EVER_BUILT
+    dtypes: tuple[str, ...] = ALWAYS_BUILT_DTYPES
     """What a kernel that is compiled for each dtype is built for, besides the commonest."""
 
 

@@ -1,29 +1,29 @@
-"""A scenario: a promise about TensorFlow, the cells in which it is tested, and their cases."""
+"""What every kind of cell gives the engine, and where the bundled scenarios are found."""
 
 import functools
 import importlib.util
-import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from hypothesis import strategies as st
 
-from harness import strategies
 from harness.bundled import bundled_folder
-from harness.engine.needs import Needs, subjects_for
 from harness.engine.profiles import Profile
 from harness.engine.trial import Trial
+from harness.judging import shrinking
+from harness.judging.shrinking import Fit
+from harness.protocol.programs import Ops
 from harness.subjects.selection import Subjects
 from harness.values.cases import Case
 from harness.values.cells import Cell
-from harness.values.dtypes import DType, as_dtype
-from harness.values.encodings import fit_encoding
 from harness.values.endpoints import Endpoint
-from harness.values.tensor import Tensor
 
-Body = Callable[[Trial, list[Any]], None]
+if TYPE_CHECKING:
+    from harness.engine.batches import PreparedCell
 
 
 @dataclass(frozen=True)
@@ -36,48 +36,6 @@ class Cases:
     """How many cases to draw, as a multiple of the profile's number."""
 
 
-def standard_examples(dtype: DType | str) -> list[Tensor]:
-    """One of each kind of tensor that a fault could be limited to."""
-    return [
-        Tensor.telling(dtype),
-        Tensor.telling(dtype, []),
-        Tensor.telling(dtype, [1]),
-        strategies.edge_values(dtype),
-        Tensor.seeded(dtype, [2, 1, 3, 1, 1, 2, 1, 2], 1),
-        Tensor.seeded(dtype, [3, 91], 2),
-        Tensor.telling(dtype, [0]),
-        Tensor.telling(dtype, [2, 0]),
-        # On its own, so that it is there in a splat too, and no verdict depends on the seed.
-        *([strategies.signalling_nan(dtype)] if as_dtype(dtype).kind == "float" else []),
-    ]
-
-
-def tensor_cases(
-    *examples: Tensor,
-    fit: Callable[[Tensor, Cell], Tensor] | None = None,
-    share: float = 1.0,
-    long: int = 0,
-) -> Callable[[Cell], Cases]:
-    """Tensors of the cell's dtype that its encoding can hold: these, the standard, and drawn.
-
-    `long` adds a vector of that many elements, for scenarios in which size costs little.
-    """
-
-    def cases(cell: Cell) -> Cases:
-        def fitted(tensor: Tensor) -> Tensor:
-            tensor = fit_encoding(tensor, cell.encoding)
-            return fit(tensor, cell) if fit else tensor
-
-        assert cell.dtype is not None, f"{cell.scenario} needs `dtypes` or `cases` of its own"
-        own = [example for example in examples if example.dtype.name == cell.dtype]
-        own += [Tensor.seeded(cell.dtype, [long], 3)] if long else []
-        return Cases(
-            [*standard_examples(cell.dtype), *own], strategies.tensors(cell.dtype), fitted, share
-        )
-
-    return cases
-
-
 @dataclass(frozen=True)
 class Scope:
     """What a run tests, and how hard."""
@@ -86,94 +44,64 @@ class Scope:
     profile: Profile
 
 
-@dataclass(frozen=True)
-class Scenario:
-    body: Callable[..., Any]
-    writers: Needs
-    readers: Needs | None
-    dtypes: Sequence[DType] = ()
-    encodings: Sequence[str] = ()
-    placements: Sequence[str] = ()
-    variants: Sequence[str] = ()
-    cases: Callable[[Cell], Cases] = field(default_factory=tensor_cases)
-    where: Callable[[Cell], bool] = field(kw_only=True)
-    batch_size: int = field(kw_only=True)
+class Scenario(ABC):
+    """A promise about TensorFlow. Each subclass is a kind of cell; pytest collects the instances.
 
-    @property
-    def name(self) -> str:
-        return self.body.__name__
-
-    @property
-    def file(self) -> Path:
-        return Path(self.body.__code__.co_filename)
-
-    def cases_in(self, cell: Cell, scope: Scope) -> Cases:
-        return self.cases(cell)
-
-    def cells(self, endpoints: Sequence[Endpoint], scope: Scope | None = None) -> Iterator[Cell]:
-        """Cells with one topic come together, so that a written file can go to every reader."""
-        names = [dtype.name for dtype in self.dtypes]
-        declared = (names, self.encodings, self.placements, self.variants)
-        axes: list[Sequence[str | None]] = [values or (None,) for values in declared]
-        routes = self._routes(endpoints)
-        for dtype, encoding, placement, variant in itertools.product(*axes):
-            for writer, reader in routes:
-                cell = Cell(
-                    scenario=self.name,
-                    dtype=dtype,
-                    encoding=encoding,
-                    placement=placement,
-                    variant=variant,
-                    writer=writer,
-                    reader=reader,
-                )
-                if (dtype, encoding) != ("string", "tensor_content") and self.where(cell):
-                    yield cell
-
-    def _routes(self, endpoints: Sequence[Endpoint]) -> list[tuple[Endpoint, Endpoint]]:
-        def able(needs: Needs) -> list[Endpoint]:
-            subjects = subjects_for(needs)
-            return [endpoint for endpoint in endpoints if endpoint.subject in subjects]
-
-        readers = None if self.readers is None else able(self.readers)
-        return [
-            (writer, reader)
-            for writer in able(self.writers)
-            for reader in ([writer] if readers is None else readers)
-            if writer.is_big_endian or reader.is_big_endian
-        ]
-
-
-def scenario(
-    *,
-    writers: Needs,
-    readers: Needs | None = None,
-    dtypes: Sequence[DType | str] = (),
-    encodings: Sequence[str] = (),
-    placements: Sequence[str] = (),
-    variants: Sequence[str] = (),
-    cases: Callable[[Cell], Cases] | None = None,
-    where: Callable[[Cell], bool] = lambda _cell: True,
-    batch_size: int = 32,
-) -> Callable[[Body], Scenario]:
-    """Make a function of a `Trial` and a list of cases into one test for each cell.
-
-    `writers` and `readers` list the operations that each side needs, or name its subjects. Every
-    pair of their endpoints with s390x on a side is tested. With no `readers`, an endpoint is both.
+    A kind lists its cells and their cases, and records what a run of some cases gave. The engine
+    judges that against the ledger, and confirms, shrinks, controls, reports and replays a failure.
     """
-    named = dtypes.split() if isinstance(dtypes, str) else dtypes
-    return lambda body: Scenario(
-        body,
-        writers,
-        readers or None,
-        [as_dtype(dtype) for dtype in named],
-        encodings,
-        placements,
-        variants,
-        cases or tensor_cases(),
-        where=where,
-        batch_size=batch_size,
-    )
+
+    name: str
+    checks: Collection[str] = ()
+    """The names of its checks besides the usual ones, for a ledger's `what`. `*` is a wildcard."""
+    batch_size: int = 32
+    builds_kernels: ClassVar[bool] = False
+    """Whether its cells run kernels that are built only on demand, which a patch may change."""
+
+    @abstractmethod
+    def cells(self, endpoints: Sequence[Endpoint], scope: Scope | None = None) -> Iterable[Cell]:
+        """With no scope, those that every run has."""
+
+    @abstractmethod
+    def cases_in(self, cell: Cell, scope: Scope) -> Cases: ...
+
+    @abstractmethod
+    def run(self, trial: Trial, cases: list[Any], prepared: "PreparedCell") -> None:
+        """Ask the trial's endpoints about these cases, and record the answers in it."""
+
+    def kernels_for(self, cell: Cell, scope: Scope) -> Ops:
+        """What the cell's reader will need built, so that a run builds all of it in one step."""
+        return {}
+
+    def build_for(self, prepared: "PreparedCell", cases: Sequence[Case]) -> None:  # noqa: B027
+        """Give the endpoints what these cases need, or raise UnsupportedError."""
+
+    def shrink(self, case: Case, fit: Fit, still_fails: Callable[[Case], bool]) -> Case:
+        return shrinking.shrink(case, fit, still_fails)
+
+    def is_blind(self, cases: Sequence[Case]) -> bool:
+        """Whether a wrong swap would pass them all."""
+        return shrinking.is_blind(cases)
+
+    def describe(self, case: Case) -> str:
+        """For a report, and for a ledger's `call`."""
+        return repr(case)
+
+    @property
+    def location(self) -> tuple[Path, int]:
+        """The file and the line of its definition."""
+        return Path(inspect.getfile(type(self))), 1
+
+
+def kernels_of(cells: Sequence[tuple[Scenario, Cell]], scope: Scope) -> Callable[[Endpoint], Ops]:
+    """By endpoint, what these cells need built."""
+
+    @functools.cache
+    def planned(endpoint: Endpoint) -> Ops:
+        needs = (each.kernels_for(cell, scope) for each, cell in cells if cell.reader == endpoint)
+        return {op: dtypes for ops in needs for op, dtypes in ops.items()}
+
+    return planned
 
 
 def scenarios_in(file: Path) -> dict[str, Scenario]:
@@ -190,6 +118,8 @@ def bundled_scenarios() -> Mapping[str, Scenario]:
     return {name: found for file in files for name, found in scenarios_in(file).items()}
 
 
-def bundled_cells(endpoints: Sequence[Endpoint], scope: Scope) -> list[tuple[Scenario, Cell]]:
+def bundled_cells(
+    endpoints: Sequence[Endpoint], scope: Scope | None = None
+) -> list[tuple[Scenario, Cell]]:
     scenarios = bundled_scenarios().values()
     return [(each, cell) for each in scenarios for cell in each.cells(endpoints, scope)]

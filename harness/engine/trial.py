@@ -9,17 +9,21 @@ from harness.engine.client import Client, RecentWrites, TensorFlowError
 from harness.engine.pool import WorkerPool
 from harness.errors import UnsupportedError
 from harness.formats.schema import MalformedError
-from harness.judging.observations import Anomaly, Check, Value, anomaly_check
+from harness.judging.observations import Anomaly, Check, OfSecondInterpreter, Value, anomaly_check
 from harness.judging.refusals import are_alike, is_deliberate, kind_of_refusal
+from harness.protocol.frames import Message
 from harness.values.cells import Cell, Side
 from harness.values.dtypes import DType, as_dtype
-from harness.workers.python.frames import Message
 
 V = TypeVar("V", bound=Value)
 REFUSED = "an error"
 # The names of the checks that a scenario does not name itself.
 STORED_VALUE, LOADED_VALUE = "stored value", "loaded value"
 RESULT, KIND_OF_ANSWER = "result", "kind of answer"
+USUAL_CHECKS = (STORED_VALUE, LOADED_VALUE, RESULT, KIND_OF_ANSWER)
+# And of two for which `explain` writes another reproducer.
+CALLERS_VALUE = "caller's value"
+SECOND_INTERPRETERS_VALUE = OfSecondInterpreter("second interpreter's value")
 
 
 class StopBeforeReader(Exception):  # noqa: N818 - no error: the writer was all that was wanted
@@ -45,6 +49,9 @@ class Trial:
         self.checks: list[list[Check]] = [[] for _ in range(size)]
         self.anomalies: list[Check] = []
         """Checks that concern the whole batch, because its cases shared one request."""
+        self.set_aside: dict[int, str] = {}
+        """By position, the cases that prove nothing either way, each with the reason."""
+        self.notes: list[str] = []
         self.requests: list[tuple[Side, Message]] = []
         self.asked_last = Side.WRITER
 
@@ -142,7 +149,7 @@ def kind_of_answer(
 
 
 def _answer(ask: Callable[[Client], object], client: Client) -> tuple[str, str | None]:
-    """With the kind of any refusal. A crash or a slip in the program is none, and propagates."""
+    """With the kind of any refusal. A crash or a bug in the program is none, and propagates."""
     try:
         return f"no error, but {ask(client)!r}", None
     except TensorFlowError as error:

@@ -1,4 +1,4 @@
-"""Gathers what a bug report says of one sighting, and writes its folder."""
+"""Gathers what a bug report says of one occurrence, and writes its folder."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from harness.engine.investigation import Evidence, run_control
 from harness.errors import BadInputError
+from harness.explaining.occurrences import Occurrence
+from harness.explaining.reproducer_runs import Tried, run_on, tried
 from harness.explaining.reproducers import (
     Reproducer,
     reproducers,
@@ -13,12 +15,10 @@ from harness.explaining.reproducers import (
     title_of,
     writing_step,
 )
-from harness.explaining.sightings import Sighting
 from harness.explaining.steps import faulty_step
-from harness.explaining.trials import Tried, run_on, tried
 from harness.judging.diagnosis import diagnose
 from harness.judging.results import Control
-from harness.patching.edit_rules import FIXES, Change, originals_of, place_of
+from harness.patches.edit_rules import FIXES, Change, originals_of, place_of
 from harness.reports.explanation import side_by_side
 from harness.reports.replays import Replay
 from harness.reports.storage import to_json
@@ -31,17 +31,17 @@ REPORT, FIX, REPLAY = "README.md", "fix.diff", "replay.json"
 
 @dataclass(frozen=True)
 class BugReport:
-    sighting: Sighting
+    occurrence: Occurrence
     control: Control
     writer: Reproducer | None
     tries: Sequence[Tried]
 
     @classmethod
-    def of(cls, sighting: Sighting) -> "BugReport":
-        control = run_control(sighting.prepared, Evidence(sighting.cases, sighting.check))
-        is_anywhere = control.outcome == "fails" or _is_about_any_cpu(sighting)
+    def of(cls, occurrence: Occurrence) -> "BugReport":
+        control = run_control(occurrence.prepared, Evidence(occurrence.cases, occurrence.check))
+        is_anywhere = control.outcome == "fails" or _is_about_any_cpu(occurrence)
         is_only_there = (
-            control.outcome == "passes" and not is_anywhere and sighting.endpoint.is_big_endian
+            control.outcome == "passes" and not is_anywhere and occurrence.endpoint.is_big_endian
         )
 
         def is_faithful(each: Tried) -> bool:
@@ -49,21 +49,21 @@ class BugReport:
             shows = ending is None or ending.has_failed
             return shows and not (is_only_there and each.on_amd64.has_failed)
 
-        step, writer = faulty_step(sighting), writing_step(sighting)
+        step, writer = faulty_step(occurrence), writing_step(occurrence)
         # The scenario's own file has more in it than a reader should need.
-        written = run_on(sighting, writer, REFERENCE_ENDPOINT).files if writer else None
+        written = run_on(occurrence, writer, REFERENCE_ENDPOINT).files if writer else None
         for files in [written, None] if written else [None]:
-            made = reproducers(sighting, step, files) if step else []
-            tries = [each for each in (tried(sighting, one) for one in made) if is_faithful(each)]
+            made = reproducers(occurrence, step, files) if step else []
+            tries = [each for each in (tried(occurrence, one) for one in made) if is_faithful(each)]
             if tries and (len(tries) == len(made) or not files):
-                return cls(sighting, control, writer if files else None, tries)
-        return cls(sighting, control, None, [])
+                return cls(occurrence, control, writer if files else None, tries)
+        return cls(occurrence, control, None, [])
 
     def files(self) -> dict[str, bytes]:
-        sighting, prepared = self.sighting, self.sighting.prepared
-        pool, name = prepared.pool, sighting.finding.id if sighting.finding else None
+        occurrence, prepared = self.occurrence, self.occurrence.prepared
+        pool, name = prepared.pool, occurrence.finding.id if occurrence.finding else None
         versions = pool.subjects.wheel.pin(), pool.subjects.tree().name
-        replay = Replay.of(prepared.cell, sighting.cases, pool.settings, *versions, name)
+        replay = Replay.of(prepared.cell, occurrence.cases, pool.settings, *versions, name)
         programs = [*filter(None, [self.writer]), *(each.reproducer for each in self.tries)]
         texts = {REPLAY: to_json(replay), **{each.name: each.text for each in programs}}
         fix, diff = FIXES.get(name or ""), ""
@@ -77,40 +77,40 @@ class BugReport:
         return inputs | {path: text.encode() for path, text in texts.items()}
 
     def _markdown(self, fix: Change | None, diff: str) -> str:
-        sighting, prepared = self.sighting, self.sighting.prepared
-        difference = diagnose(sighting.check)
+        occurrence, prepared = self.occurrence, self.occurrence.prepared
+        difference = diagnose(occurrence.check)
         template = templates().get_template("report.md.jinja")
         return template.render(
             report=self,
-            title=title_of(sighting),
-            finding=sighting.finding,
+            title=title_of(occurrence),
+            finding=occurrence.finding,
             sources=sources_of_subjects(),
             cell=prepared.cell,
-            side=sighting.check.side,
-            endpoint=sighting.endpoint,
+            side=occurrence.check.side,
+            endpoint=occurrence.endpoint,
             subjects=prepared.pool.subjects,
             facts=prepared.pool.facts,
-            inputs="\n".join(map(prepared.describe, sighting.cases)),
+            inputs="\n".join(map(prepared.scenario.describe, occurrence.cases)),
             difference=difference,
             compared="\n".join(side_by_side(difference)),
-            places=[*_places(sighting, prepared.pool.subjects)],
+            places=[*_places(occurrence, prepared.pool.subjects)],
             fix=fix,
             needed=[FIXES[name] for name in fix.needs] if fix else [],
             diff=diff,
         )
 
 
-def _is_about_any_cpu(sighting: Sighting) -> bool:
-    return sighting.finding is not None and not sighting.finding.byte_order
+def _is_about_any_cpu(occurrence: Occurrence) -> bool:
+    return occurrence.finding is not None and not occurrence.finding.byte_order
 
 
-def _places(sighting: Sighting, subjects: Subjects) -> Iterator[str]:
+def _places(occurrence: Occurrence, subjects: Subjects) -> Iterator[str]:
     """Each as `file:line` in this run's source. A new failure has only its patch's files."""
-    if sighting.finding is None:
-        yield from subjects.patched().paths_taken_by(sighting.endpoint.subject)
+    if occurrence.finding is None:
+        yield from subjects.apply_patches().paths_taken_by(occurrence.endpoint.subject)
         return
     original = originals_of(subjects)
-    for file, pattern in sighting.finding.source.items():
+    for file, pattern in occurrence.finding.source.items():
         path = place_of(file, original)
         if path and (found := re.search(pattern, original(path), re.MULTILINE)):
             line = original(path).count("\n", 0, found.end()) + 1

@@ -35,11 +35,11 @@ def dtype_of(dtype: DType) -> str:
 def array(tensor: Tensor) -> str:
     """A NumPy array: in decimal if that keeps every bit, and otherwise as bit patterns."""
     dtype, shape = tensor.dtype, list(tensor.shape)
-    reshaped = f".reshape({shape})" * (len(shape) != 1)
+    reshaped = f".reshape({shape})" if len(shape) != 1 else ""
     if dtype is STRING:
         return f"np.array([{', '.join(map(octets, tensor.strings))}], object){reshaped}"
     if tensor.size and (listed := _in_decimal(tensor)):
-        return f"np.array({listed}, np.{dtype.name}{'_' * (dtype.kind == 'bool')})"
+        return f"np.array({listed}, np.{'bool_' if dtype.kind == 'bool' else dtype.name})"
     if len(set(tensor.words)) == 1 and len(tensor.words) > 2:
         words = f"[{_hex(tensor)[0]}] * {len(tensor.words)}"
     elif len(tensor.words) > _MOST_SPELLED_OUT:
@@ -60,7 +60,7 @@ def cpp_type(dtype: DType) -> str:
     """A float is taken as its bits."""
     if dtype is STRING:
         return "std::string"
-    return f"{'u' * (dtype.kind != 'signed')}int{8 * dtype.width}_t"
+    return f"{'' if dtype.kind == 'signed' else 'u'}int{8 * dtype.width}_t"
 
 
 def cpp_string(data: bytes) -> str:
@@ -75,7 +75,7 @@ def cpp_values(tensor: Tensor) -> str:
         values = _hex(tensor)
     else:
         values = [*map(tensor.value_at, range(tensor.size))]
-    suffix = "u" * (cpp_type(tensor.dtype) == "uint64_t")
+    suffix = "u" if cpp_type(tensor.dtype) == "uint64_t" else ""
     return "{" + ", ".join(value + suffix for value in values) + "}"
 
 

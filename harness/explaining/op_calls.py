@@ -3,14 +3,14 @@
 import keyword
 from collections.abc import Iterator
 
-from harness.environments.wheels import Wheel
 from harness.explaining import literals
 from harness.formats.const_graphs import const_node
 from harness.formats.schema import Proto, Schema
 from harness.formats.tensor_protos import shape_in, tensor_in
+from harness.protocol.frames import Message
 from harness.protocol.wire import from_wire
 from harness.values.dtypes import BY_ENUM
-from harness.workers.python.frames import Message
+from harness.wheels.wheel import Wheel
 
 GRAPH_FILE = "graph.pb"
 
@@ -34,7 +34,8 @@ def raw_op_calls(wheel: Wheel, request: Message) -> list[str]:
     for node in (node for node in graph.node if node.name not in consts):
         values = [literals.constant(consts[name]) for name in node.input if name in consts]
         arguments = _arguments(node, wheel.op_definitions[node.op], values)
-        listed = "".join(f"    {n}{'_' * keyword.iskeyword(n)}={v},\n" for n, v in arguments)
+        named = ((f"{n}_" if keyword.iskeyword(n) else n, value) for n, value in arguments)
+        listed = "".join(f"    {name}={value},\n" for name, value in named)
         calls.append(f"tf.raw_ops.{node.op}(\n{listed})")
     return calls
 

@@ -7,17 +7,19 @@ from pathlib import Path
 
 import jinja2
 
-from harness.engine.trial import REFUSED
+from harness.engine.trial import CALLERS_VALUE, REFUSED
 from harness.errors import BadInputError
 from harness.explaining import literals
+from harness.explaining.occurrences import Occurrence, is_python
 from harness.explaining.op_calls import GRAPH_FILE, closed_graph, raw_op_calls
-from harness.explaining.sightings import Sighting, is_python
 from harness.explaining.steps import Step, faulty_step, is_the_same_on, step_of_case
 from harness.formats.literals import element_type
 from harness.formats.tensor_protos import tensor_fields
 from harness.formats.tflite import TENSOR_TYPES, buffer_parts
 from harness.judging.diagnosis import diagnose
 from harness.judging.distortions import is_unwritten
+from harness.judging.observations import Anomaly
+from harness.protocol.messages import Files
 from harness.protocol.wire import from_wire
 from harness.reports import markdown
 from harness.subjects.full import REFERENCE_ENDPOINT
@@ -25,7 +27,6 @@ from harness.subjects.py import Py
 from harness.values.cells import Side
 from harness.values.endpoints import Endpoint
 from harness.values.tensor import Tensor
-from harness.workers.python.messages import Files
 
 PYTHON, CPP, WRITER = "reproducer.py", "reproducer.cc", "write.py"
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -48,54 +49,56 @@ class Reproducer:
     """What it reads."""
 
 
-def reproducers(sighting: Sighting, step: Step, files: Files | None = None) -> list[Reproducer]:
+def reproducers(occurrence: Occurrence, step: Step, files: Files | None = None) -> list[Reproducer]:
     """They read `files`, or else those that the scenario's writer gave."""
-    names = [PYTHON] * _is_within_pythons_reach(sighting, step)
-    names += [CPP] * (not is_python(sighting.endpoint) and step.expected != REFUSED)
-    return [each for name in names if (each := _rendered(sighting, step, name, files))]
+    names = [PYTHON] if _is_within_pythons_reach(occurrence, step) else []
+    if not is_python(occurrence.endpoint) and step.expected != REFUSED:
+        names.append(CPP)
+    return [each for name in names if (each := _rendered(occurrence, step, name, files))]
 
 
-def writing_step(sighting: Sighting) -> Reproducer | None:
+def writing_step(occurrence: Occurrence) -> Reproducer | None:
     """What writes, on amd64, the file that the reader gets wrong."""
-    cell, requests = sighting.prepared.cell, sighting.requests(Side.WRITER)
-    if sighting.check.side is Side.WRITER or cell.writer != REFERENCE_ENDPOINT or requests[1:]:
+    cell, requests = occurrence.prepared.cell, occurrence.requests(Side.WRITER)
+    if occurrence.check.side is Side.WRITER or cell.writer != REFERENCE_ENDPOINT or requests[1:]:
         return None
-    step = step_of_case(sighting, requests[0]) if requests else None
+    step = step_of_case(occurrence, requests[0]) if requests else None
     if step is None or _template_for(step) not in _WRITING_STEPS:
         return None
-    return _rendered(sighting, step, WRITER, {})
+    return _rendered(occurrence, step, WRITER, {})
 
 
-def standalone_script(sighting: Sighting) -> str:
+def standalone_script(occurrence: Occurrence) -> str:
     """One Python file, which carries what it reads."""
-    step = faulty_step(sighting)
-    reached = step and _is_within_pythons_reach(sighting, step)
-    if not (step and reached and (script := _rendered(sighting, step, PYTHON, is_alone=True))):
+    step = faulty_step(occurrence)
+    reached = step and _is_within_pythons_reach(occurrence, step)
+    if not (step and reached and (script := _rendered(occurrence, step, PYTHON, is_alone=True))):
         why = "no short program on TensorFlow's API shows this fault"
-        if not is_python(sighting.endpoint):
+        if not is_python(occurrence.endpoint):
             why = "no Python API reaches this fault in TensorFlow's C++"
         raise BadInputError(
-            f"there is no standalone script for {sighting.prepared.cell.id}: {why}. "
+            f"there is no standalone script for {occurrence.prepared.cell.id}: {why}. "
             "Give the file to `tf-crossarch explain`, which writes C++ too."
         )
     return script.text
 
 
-def title_of(sighting: Sighting) -> str:
-    if sighting.finding:
-        return sighting.finding.title
-    cell, difference = sighting.prepared.cell, diagnose(sighting.check)
+def title_of(occurrence: Occurrence) -> str:
+    if occurrence.finding:
+        return occurrence.finding.title
+    cell, difference = occurrence.prepared.cell, diagnose(occurrence.check)
     return f"{cell.op or cell.scenario} gives a wrong {difference.what}: {difference.cause}"
 
 
-def _is_within_pythons_reach(sighting: Sighting, step: Step) -> bool:
-    if is_python(sighting.endpoint) or step.operation in _SHARED_WITH_PYTHON:
+def _is_within_pythons_reach(occurrence: Occurrence, step: Step) -> bool:
+    if is_python(occurrence.endpoint) or step.operation in _SHARED_WITH_PYTHON:
         return True
     if step.operation == "run_tflite":  # Python makes only one interpreter of a model.
-        return isinstance(sighting.check.observed, Tensor) and "second" not in sighting.check.what
+        check = occurrence.check
+        return isinstance(check.observed, Tensor) and not check.is_of_second_interpreter
     # Python has a SavedModel loader of its own.
-    python = Endpoint.of(Py.name, sighting.endpoint.architecture)
-    return step.operation == "load_saved_model" and is_the_same_on(python, sighting, step)
+    python = Endpoint.of(Py.name, occurrence.endpoint.architecture)
+    return step.operation == "load_saved_model" and is_the_same_on(python, occurrence, step)
 
 
 def _template_for(step: Step) -> str:
@@ -103,18 +106,24 @@ def _template_for(step: Step) -> str:
 
 
 def _rendered(
-    sighting: Sighting, step: Step, name: str, files: Files | None = None, is_alone: bool = False
+    occurrence: Occurrence,
+    step: Step,
+    name: str,
+    files: Files | None = None,
+    is_alone: bool = False,
 ) -> Reproducer | None:
     template = f"{_template_for(step)}{Path(name).suffix}.jinja"
     if not (_TEMPLATES / template).is_file():
         return None
-    pool, cell = sighting.prepared.pool, sighting.prepared.cell
+    pool, cell = occurrence.prepared.pool, occurrence.prepared.cell
     wheel, request, expected = pool.subjects.wheel, step.requests[-1], step.expected
     given = dict(step.requests[0].get("files", {}) if files is None else files)
     facts: dict[str, object] = {
-        "check": sighting.check.what,
-        "is_value_wrong": isinstance(sighting.check.observed, Tensor),
-        "is_unwritten": is_unwritten(sighting.check.observed),
+        "is_anomaly": isinstance(occurrence.check.observed, Anomaly),
+        "is_of_second_interpreter": occurrence.check.is_of_second_interpreter,
+        "is_callers_value": occurrence.check.what == CALLERS_VALUE,
+        "is_value_wrong": isinstance(occurrence.check.observed, Tensor),
+        "is_unwritten": is_unwritten(occurrence.check.observed),
     }
     if isinstance(expected, Tensor):
         is_content = expected.size > 1 and expected.dtype.name not in _NEVER_CONTENT
@@ -143,9 +152,9 @@ def _rendered(
         .get_template(template)
         .render(
             facts,
-            title=title_of(sighting),
-            cpu=sighting.endpoint.architecture.name,
-            version=pool.version_of(sighting.endpoint),
+            title=title_of(occurrence),
+            cpu=occurrence.endpoint.architecture.name,
+            version=pool.version_of(occurrence.endpoint),
             cell=cell,
             request=request,
             operation=step.operation,

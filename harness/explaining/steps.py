@@ -5,15 +5,14 @@ from dataclasses import dataclass
 
 from harness.engine.client import Client, TensorFlowError
 from harness.engine.trial import REFUSED
-from harness.errors import CouldNotRunError
-from harness.explaining.sightings import Sighting
+from harness.errors import StandInReachedError
+from harness.explaining.occurrences import Occurrence
 from harness.judging.observations import Anomaly
+from harness.protocol.frames import Message
 from harness.protocol.wire import from_wire
 from harness.subjects.full import REFERENCE_ENDPOINT
 from harness.values.cells import Side
 from harness.values.tensor import Tensor
-from harness.workers.python.frames import Message
-from harness.workers.python.stand_ins import StandInError
 
 NO_ERROR = "no error"
 # Their answers are tensors. Any other request is held to the case itself.
@@ -36,57 +35,56 @@ class Step:
         return str(self.requests[-1]["operation"])
 
 
-def faulty_step(sighting: Sighting) -> Step | None:
+def faulty_step(occurrence: Occurrence) -> Step | None:
     """One whose wrong answer a program can see for itself, as a tensor or an error."""
-    check, requests = sighting.check, sighting.requests(sighting.check.side)
+    check, requests = occurrence.check, occurrence.requests(occurrence.check.side)
     if not requests:  # The loader that the cell names does not even compile.
-        requests = [{"operation": "load_tflite", "way": sighting.prepared.cell.variant}]
-    if requests[0]["operation"] == "write_records" and check.what == "file":
+        requests = [{"operation": "load_tflite", "way": occurrence.prepared.cell.variant}]
+    if requests[0]["operation"] == "write_records" and isinstance(check.expected, Tensor):
         return Step(requests[:1], 0, check.expected)
     if not any(request["operation"] in _ANSWERING for request in requests):
-        return step_of_case(sighting, requests[-1])
+        return step_of_case(occurrence, requests[-1])
     candidates = [[request] for request in requests if request["operation"] in _ANSWERING]
     # A checkpoint is in its writer's own order, so only restoring it shows whether it is right.
-    first, last = sighting.all_requests[0][1], sighting.all_requests[-1][1]
+    first, last = occurrence.all_requests[0][1], occurrence.all_requests[-1][1]
     if check.side is Side.WRITER and first.get("targets") and last.get("fetches"):
         candidates.append([first, last])
-    return _wrongly_answered(sighting, candidates)
+    return _wrongly_answered(occurrence, candidates)
 
 
-def step_of_case(sighting: Sighting, request: Message) -> Step | None:
-    match sighting.cases:
+def step_of_case(occurrence: Occurrence, request: Message) -> Step | None:
+    match occurrence.cases:
         case [Tensor() as tensor]:
             return Step([request], 0, tensor)
     return None
 
 
-def is_the_same_on(endpoint: str, sighting: Sighting, step: Step) -> bool:
+def is_the_same_on(endpoint: str, occurrence: Occurrence, step: Step) -> bool:
     """Whether another loader gets the very same wrong value."""
     try:
-        answer = _answer(sighting, endpoint, step.requests)
-    except CouldNotRunError as error:
-        if StandInError.__name__ not in str(error):
-            raise
+        answer = _answer(occurrence, endpoint, step.requests)
+    except StandInReachedError:
         return False  # Python loads this model in native code, which `py` lacks.
-    return isinstance(answer, list) and sighting.check.observed in answer
+    return isinstance(answer, list) and occurrence.check.observed in answer
 
 
-def _wrongly_answered(sighting: Sighting, candidates: Sequence[Sequence[Message]]) -> Step | None:
-    check = sighting.check
-    answers = [_answer(sighting, sighting.endpoint, requests) for requests in candidates]
+def _wrongly_answered(
+    occurrence: Occurrence, candidates: Sequence[Sequence[Message]]
+) -> Step | None:
+    check = occurrence.check
+    answers = [_answer(occurrence, occurrence.endpoint, requests) for requests in candidates]
     for requests, answer in zip(candidates, answers, strict=True):
         if isinstance(answer, list) and check.observed in answer:
             assert isinstance(check.observed, Tensor)
-            is_later = "second interpreter" in check.what
-            start = len(answer) // 2 if is_later else 0
+            start = len(answer) // 2 if check.is_of_second_interpreter else 0
             return Step(requests, answer.index(check.observed, start), check.expected)
     if check.expected == REFUSED and isinstance(answers[-1], list):
         return Step(candidates[-1], 0, REFUSED)
     # What was judged was worked out from an answer, so the right answer is amd64's.
     for requests, answer in zip(candidates, answers, strict=True):
         if requests[-1]["operation"] == "load_v2_bundle":  # Which Python has no counterpart of.
-            return step_of_case(sighting, requests[-1])
-        right = _answer(sighting, REFERENCE_ENDPOINT, requests)
+            return step_of_case(occurrence, requests[-1])
+        right = _answer(occurrence, REFERENCE_ENDPOINT, requests)
         if isinstance(right, Anomaly):
             if isinstance(answer, Anomaly) and isinstance(check.observed, Anomaly):
                 refusing_is_right = answer.kind != "refusal" and right.kind == "refusal"
@@ -99,7 +97,7 @@ def _wrongly_answered(sighting: Sighting, candidates: Sequence[Sequence[Message]
 
 
 def _answer(
-    sighting: Sighting, endpoint: str, requests: Sequence[Message]
+    occurrence: Occurrence, endpoint: str, requests: Sequence[Message]
 ) -> list[Tensor] | Anomaly:
     reply: Message = {}
     try:
@@ -107,12 +105,12 @@ def _answer(
             arguments = dict(request)
             if reply:
                 arguments["files"] = {**reply["files"], "graph.pb": request["files"]["graph.pb"]}
-            reply = Client(sighting.prepared.pool, endpoint).send(arguments)
+            reply = Client(occurrence.prepared.pool, endpoint).send(arguments)
     except TensorFlowError as error:
         return error.anomaly
     finally:
-        if any(each.corrupts_memory for each in sighting.prepared.predictions):
-            sighting.prepared.pool.stop(endpoint)
+        if any(each.corrupts for each in occurrence.prepared.predictions):
+            occurrence.prepared.pool.stop(endpoint)
     if "records" in reply:
         return [Tensor.of_strings(reply["records"])]
     return [from_wire(value) for value in reply["tensors"]]

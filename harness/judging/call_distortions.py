@@ -1,18 +1,18 @@
 """What an op would answer if it misread part of its call, or misplaced its output's bytes."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from harness.judging.computations import Answer
 from harness.judging.distortions import DISTORTIONS
 from harness.judging.observations import Anomaly
 from harness.values.calls import Call
 from harness.values.tensor import Tensor
 
-Answer = Mapping[str, Tensor] | Anomaly
 INPUTS, OUTPUTS = "inputs", "outputs"
 _IN_WORDS = {"high_half": "cut to its high half", "unswapped": "in the other byte order"}
 

@@ -30,17 +30,19 @@ def compare(
     other: Tensor,
     tolerance: float | None = None,
     slack: NDArray[Any] | float = 0.0,
+    op_inputs: Sequence[Tensor] = (),
 ) -> Closeness:
     """Each float must be within `tolerance * (|reference| + min(1, its tensor's largest)) + slack`.
 
     None passes that is the right one with its bytes reversed, however near to it that is.
+    The floats that a single op only moves from `op_inputs` to its output may not differ at all.
     """
     dtype = reference.dtype
     if (dtype, reference.shape) != (other.dtype, other.shape):
         shown = [f"{tensor.dtype}{list(tensor.shape)}" for tensor in (reference, other)]
         return Closeness(f"it is {shown[1]}, not {shown[0]}")
     differing = differing_words(reference, other)
-    if dtype.fraction_bits not in TOLERANCES:
+    if dtype.fraction_bits not in TOLERANCES or _is_made_of(reference, op_inputs):
         return Closeness(_first(reference, other, differing), differing=differing)
     tolerance = TOLERANCES[dtype.fraction_bits] if tolerance is None else tolerance
     with np.errstate(all="ignore"):
@@ -82,12 +84,8 @@ def _first(reference: Tensor, other: Tensor, differing: NDArray[np.bool_]) -> st
     return f"element {index} is {other.value_at(index)}, not {reference.value_at(index)}"
 
 
-def is_same_result(reference: Tensor, other: Tensor, inputs: Sequence[Tensor]) -> bool:
-    """For an op's output. Floats that were only moved there from its inputs may not differ."""
-    if reference == other or reference.dtype.kind != "float":
-        return reference == other
-    if compare(reference, other).difference:
+def _is_made_of(output: Tensor, inputs: Sequence[Tensor]) -> bool:
+    if not (given := [each.words for each in inputs if each.dtype.kind == "float"]):
         return False
-    given = [each.words for each in inputs if each.dtype.kind == "float"]
-    nonzero = reference.words[reference.words != 0]
-    return not (given and nonzero.size and np.isin(nonzero, np.concatenate(given)).all())
+    nonzero = output.words[output.words != 0]
+    return bool(nonzero.size and np.isin(nonzero, np.concatenate(given)).all())

@@ -1,9 +1,11 @@
 """Says what differed and what probably caused it."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
+from harness.judging.closeness import differing_words
 from harness.judging.distortions import (
     equal_values_merged,
     halves_exchanged,
@@ -19,14 +21,50 @@ from harness.values.tensor import Tensor
 
 _ROWS_SHOWN = 6
 _TEXT_SHOWN = 2000
-_ANOMALY_CAUSES = {
+# Reports keep a cause's id, so that nights can compare failures whatever the wording. The first
+# reports kept only these sentences: to reword one, keep the old one for `Cause.of_sentence`.
+_SENTENCES = {
     "refusal": "TensorFlow refused a valid input",
     "crash": "TensorFlow crashed",
     "overrun": "heap overrun: more was swapped than the buffer holds",
     "malformed": "what TensorFlow produced is malformed",
     "stored_as": "TensorFlow chose another encoding",
+    "other_answer": "a different answer",
+    "other_layout": "wrong dtype or shape",
+    "other_strings": "different strings",
+    "distorted_call": "what amd64 gives with {}",
+    "unswapped": "not swapped, or swapped twice",
+    "unswapped_elements": "not swapped, in some elements only",
+    "unswapped_parts": "not swapped, in some parts only",
+    "halves_exchanged": "halves exchanged: real and imaginary parts changed places",
+    "nan_quieted": "NaN quieted",
+    "zeroed": "all zeros",
+    "equal_values_merged": "zeros or NaNs with different bits were taken for equal",
+    "unlisted_zeroed": "zeros where the last listed value should repeat",
+    "wrong_width": "wrong width: swapped {} bytes at a time",
+    "wrong_offset": "wrong offset: right values in the wrong places",
+    "other_bits": "different bits, in no known pattern",
 }
-NOT_SWAPPED = "not swapped, or swapped twice"
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: str
+    detail: str = ""
+
+    @classmethod
+    def of_sentence(cls, sentence: str) -> "Cause":
+        for kind, template in _SENTENCES.items():
+            if found := re.fullmatch(template.format("(.*)"), sentence):
+                return cls(kind, *found.groups())
+        return cls(sentence)
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind} {self.detail}".strip()
+
+    def __str__(self) -> str:
+        return _SENTENCES[self.kind].format(self.detail)
 
 
 @dataclass(frozen=True)
@@ -48,21 +86,25 @@ class Difference:
     observed: str
     elements_differing: int = 0
     rows: tuple[Row, ...] = ()
+    cause_id: str | None = None
 
 
 def diagnose(check: Check) -> Difference:
     expected, observed = check.expected, check.observed
-    texts = _text(expected), _text(observed)
+
+    def difference(cause: Cause, count: int = 0, rows: tuple[Row, ...] = ()) -> Difference:
+        texts = _text(expected), _text(observed)
+        return Difference(str(check.what), str(cause), *texts, count, rows, cause.id)
+
     if isinstance(observed, Anomaly):
-        return Difference(check.what, _ANOMALY_CAUSES[observed.kind], *texts)
+        return difference(Cause(observed.kind))
     if not isinstance(expected, Tensor) or not isinstance(observed, Tensor):
-        return Difference(check.what, "a different answer", *texts)
-    as_if = min(
-        (name for name, value in check.if_distorted.items() if value == observed), default=""
-    )
-    as_if = NOT_SWAPPED if as_if == "unswapped" else as_if and f"what amd64 gives with {as_if}"
+        return difference(Cause("other_answer"))
+    as_if = None
+    if name := min((n for n, value in check.if_distorted.items() if value == observed), default=""):
+        as_if = Cause(name) if name == "unswapped" else Cause("distorted_call", name)
     if (expected.dtype, expected.shape) != (observed.dtype, observed.shape):
-        return Difference(check.what, as_if or "wrong dtype or shape", *texts)
+        return difference(as_if or Cause("other_layout"))
     differing = np.flatnonzero(_differs(expected, observed)).tolist()
     rows = tuple(
         Row(
@@ -74,49 +116,38 @@ def diagnose(check: Check) -> Difference:
         )
         for at in differing[:_ROWS_SHOWN]
     )
-    cause = as_if or likely_cause(expected, observed)
-    return Difference(check.what, cause, *texts, len(differing), rows)
+    return difference(as_if or likely_cause(expected, observed), len(differing), rows)
 
 
-def likely_cause(expected: Tensor, observed: Tensor) -> str:
+def likely_cause(expected: Tensor, observed: Tensor) -> Cause:
     """For two tensors of one dtype and shape."""
     if expected.dtype is STRING:
-        return "different strings"
-    guesses = {
-        NOT_SWAPPED: unswapped(expected),
-        "halves exchanged: real and imaginary parts changed places": halves_exchanged(expected),
-        "NaN quieted": nan_quieted(expected),
-        "all zeros": zeroed(expected),
-        "zeros or NaNs with different bits were taken for equal": equal_values_merged(expected),
-        "zeros where the last listed value should repeat": unlisted_zeroed(expected),
-    }
-    for width in 2, 4, 8, 16:
-        cause = f"wrong width: swapped {width} bytes at a time"
-        if width != expected.dtype.width:
-            # A reader swaps the file's order; a writer swaps the order in its memory.
-            guesses[cause] = unswapped(reversed_in_groups(expected, width))
-            guesses[f"{cause} "] = reversed_in_groups(unswapped(expected), width)
-    for cause, guess in guesses.items():
-        if guess == observed:
-            return cause.strip()
+        return Cause("other_strings")
+    usual = unswapped, halves_exchanged, nan_quieted, zeroed, equal_values_merged, unlisted_zeroed
+    for distortion in usual:
+        if distortion(expected) == observed:
+            return Cause(distortion.__name__)
+    for width in (width for width in (2, 4, 8, 16) if width != expected.dtype.width):
+        # A reader swaps the file's order; a writer swaps the order in its memory.
+        by_reader = unswapped(reversed_in_groups(expected, width))
+        if observed in (by_reader, reversed_in_groups(unswapped(expected), width)):
+            return Cause("wrong_width", str(width))
     wrong = _differs(expected, observed)
     if not (wrong & _differs(unswapped(expected), observed)).any():
-        return "not swapped, in some elements only"
+        return Cause("unswapped_elements")
     if expected.dtype.parts > 1 and expected.dtype.swappable:
         as_expected = (observed.words == expected.words) | (
             observed.words == unswapped(expected).words
         )
         if as_expected.all():
-            return "not swapped, in some parts only"
+            return Cause("unswapped_parts")
     if set(observed.elements) <= set(expected.elements):
-        return "wrong offset: right values in the wrong places"
-    return "different bits, in no known pattern"
+        return Cause("wrong_offset")
+    return Cause("other_bits")
 
 
 def _differs(first: Tensor, second: Tensor) -> "np.typing.NDArray[np.bool_]":
-    if first.dtype is STRING:
-        return np.array([a != b for a, b in zip(first.strings, second.strings, strict=True)], bool)
-    return np.asarray((first.words != second.words).reshape(-1, first.dtype.parts).any(axis=1))
+    return np.asarray(differing_words(first, second).reshape(-1, first.dtype.parts).any(axis=1))
 
 
 def _text(value: Value | Anomaly) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from harness.judging.distortions import DISTORTIONS
-from harness.judging.ledger import Prediction
 from harness.judging.observations import Anomaly, Check, Value
+from harness.judging.predictions import Prediction
 from harness.values.cases import Case
 from harness.values.tensor import Tensor
 
@@ -31,7 +31,7 @@ class Judgement:
 
 
 def judge(case: Case, checks: Sequence[Check], predictions: Sequence[Prediction]) -> Judgement:
-    predictions = [prediction for prediction in predictions if prediction.applies_to(case)]
+    """`predictions` are those that apply to this case."""
     failed, limit, limit_check = [], None, None
     seen: dict[str, Check] = {}
     missed: set[str] = set()

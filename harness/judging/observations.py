@@ -25,6 +25,10 @@ class Anomaly:
 Value = Tensor | str
 
 
+class OfSecondInterpreter(str):
+    """The name of a check of what a TFLite model gives its second interpreter."""
+
+
 @dataclass(frozen=True)
 class Check:
     side: Side
@@ -33,6 +37,10 @@ class Check:
     observed: Value | Anomaly
     if_distorted: Mapping[str, Value] = field(default_factory=dict)
     """For a value computed from a tensor: what each named distortion of that tensor would give."""
+
+    @property
+    def is_of_second_interpreter(self) -> bool:
+        return isinstance(self.what, OfSecondInterpreter)
 
 
 def anomaly_check(side: Side, anomaly: Anomaly) -> Check:

@@ -12,8 +12,8 @@ _BY_EXCEPTION = {
     r"OSError: Cannot parse": BAD_DATA,
     r"FileNotFoundError:|OSError: .* does not exist": NOT_FOUND,
 }
-# What Python raises for a slip in the program, never as an answer to its input.
-_SLIPS = re.compile(r"(Name|UnboundLocal|Attribute|Import|ModuleNotFound|Syntax|Recursion)Error:")
+# What Python raises for a bug in the program, never as an answer to its input.
+_BUGS = re.compile(r"(Name|UnboundLocal|Attribute|Import|ModuleNotFound|Syntax|Recursion)Error:")
 
 
 def kind_of_refusal(text: str) -> str:
@@ -31,4 +31,4 @@ def are_alike(*kinds: str) -> bool:
 
 
 def is_deliberate(text: str) -> bool:
-    return not _SLIPS.match(text)
+    return not _BUGS.match(text)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from harness.judging.diagnosis import Difference
+from harness.judging.diagnosis import Cause, Difference
 from harness.values.cells import Side, Verdict
 
 
@@ -63,7 +63,10 @@ class CellResult:
     @property
     def symptom(self) -> tuple[str, ...] | None:
         """What tells two failures apart, so that an old one does not hide a new one."""
-        return (self.problem.side, self.problem.difference.cause) if self.problem else None
+        if self.problem is None:
+            return None
+        difference = self.problem.difference
+        return self.problem.side, difference.cause_id or Cause.of_sentence(difference.cause).id
 
     @property
     def route(self) -> tuple[str, str]:

@@ -11,6 +11,8 @@ from harness.values.cases import Case, tensors_in
 from harness.values.tensor import TELLING_SEED, Tensor
 
 T = TypeVar("T")
+Fit = Callable[[Case], Case]
+"""Makes any case valid for its scenario."""
 MAX_ATTEMPTS = 150
 MAX_ELEMENTS = 400_000  # In all attempts together: emulated Python swaps them one by one.
 _SMALLEST = 2  # One element cannot show a wrong offset.
@@ -22,7 +24,7 @@ def complexity(case: Case) -> tuple[int, ...]:
     if isinstance(case, Tensor):
         telling = Tensor.telling(case.dtype, case.shape)
         if case.size > _MOST_ELEMENTS_TRIED:
-            unusual = case.size * (case != telling)
+            unusual = 0 if case == telling else case.size
         else:
             unusual = sum(a != b for a, b in zip(case.elements, telling.elements, strict=True))
         return (
@@ -36,8 +38,7 @@ def complexity(case: Case) -> tuple[int, ...]:
     return (0, 0, 0, abs(case) if isinstance(case, int) else len(case))
 
 
-def shrink(case: Case, fit: Callable[[Case], Case], still_fails: Callable[[Case], bool]) -> Case:
-    """`fit` makes any candidate valid for the scenario."""
+def shrink(case: Case, fit: Fit, still_fails: Callable[[Case], bool]) -> Case:
     tried, elements_tried = {case}, 0
     while True:
         bound = complexity(case)

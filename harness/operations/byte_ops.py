@@ -7,9 +7,9 @@ from harness.engine.needs import asks
 from harness.formats.op_graphs import OpGraph, text
 from harness.formats.schema import Schema
 from harness.operations.graphs import fetch
+from harness.protocol import messages
 from harness.values.dtypes import STRING, DType, as_dtype
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 
 _FEATURE_LISTS = {"float32": "float_list", "int64": "int64_list", "string": "bytes_list"}
 
@@ -72,7 +72,7 @@ def parse_examples(client: Client, vectors: Sequence[Tensor], sparse: bool) -> l
             no_keys,
             *defaults,
             num_sparse=int(sparse),
-            sparse_types=[vector.dtype] * sparse,
+            sparse_types=[vector.dtype] if sparse else [],
             Tdense=[default.dtype for default in defaults],
             dense_shapes=[vector.shape for _ in defaults],
             ragged_value_types=[],

@@ -10,11 +10,11 @@ from harness.formats.const_graphs import const_node, value_name
 from harness.formats.op_graphs import OpGraph, text, texts
 from harness.formats.schema import MalformedError
 from harness.operations.graphs import fetch, files_written
+from harness.protocol import messages
 from harness.values import slices
 from harness.values.dtypes import DType
 from harness.values.slices import Slice
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 
 PREFIX = "checkpoint"
 _VARIANT = DType("variant", 21, "unsigned", 1, "variant_val")

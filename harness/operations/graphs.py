@@ -9,9 +9,9 @@ from harness.formats.const_graphs import consts_behind, signature_outputs
 from harness.formats.op_graphs import OpGraph
 from harness.formats.schema import MalformedError
 from harness.operations.saved_models import addresses, confirmed, unsaved_graph
+from harness.protocol import messages
 from harness.protocol.wire import all_to_wire, from_wire, tensors_in_reply
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 
 
 @dataclass(frozen=True)

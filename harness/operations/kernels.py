@@ -10,15 +10,16 @@ from harness.engine.needs import asks
 from harness.formats.const_graphs import const_node
 from harness.formats.op_graphs import OpGraph
 from harness.formats.schema import Schema
+from harness.judging.observations import OfSecondInterpreter
 from harness.operations.graphs import fetch
+from harness.protocol import messages
 from harness.protocol.wire import tensors_in_reply, to_wire
 from harness.values.calls import Call
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 from harness.workers.python.tflite_models import side_by_side
 
 # As a server would, the model gets a second interpreter, and that one is used twice.
-_RUNS = {"": 1, " of a second interpreter": 2}
+_RUNS = (1, 2)
 
 
 @asks(messages.RunGraph)
@@ -54,12 +55,14 @@ def _in_one_model(client: Client, writer: Client, calls: Sequence[Call]) -> list
     wired = [({**call.settings}, [*map(to_wire, call.inputs)]) for call in calls]
     model, buffers, feeds = side_by_side(wired)
     files = writer.ask(messages.WriteTflite(model, buffers)).files
-    values = iter(tensors_in_reply(client.ask(messages.RunTflite(files, feeds, [*_RUNS.values()]))))
+    values = iter(tensors_in_reply(client.ask(messages.RunTflite(files, feeds, _RUNS))))
     outputs: list[dict[str, Tensor]] = [{} for _ in calls]
-    for which, (call, named) in itertools.product(_RUNS, zip(calls, outputs, strict=True)):
-        named |= {
-            f"output {at}{which}": next(values) for at in range(len(call.settings["outputs"]))
-        }
+    for is_second, (call, named) in itertools.product(
+        (False, True), zip(calls, outputs, strict=True)
+    ):
+        for name in (f"output {at}" for at in range(len(call.settings["outputs"]))):
+            key = OfSecondInterpreter(f"{name} of a second interpreter") if is_second else name
+            named[key] = next(values)
     return outputs
 
 

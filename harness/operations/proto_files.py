@@ -9,9 +9,9 @@ from harness.engine.needs import asks
 from harness.formats.const_graphs import const_graph, consts_behind
 from harness.formats.schema import MalformedError, Proto, Schema
 from harness.formats.tensor_protos import tensor_fields, tensor_in
+from harness.protocol import messages
 from harness.protocol.wire import tensors_in_reply, to_wire
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 
 KINDS = ("TensorProto", "GraphDef", "MetaGraphDef", "SavedModel")
 

@@ -19,9 +19,9 @@ from harness.formats.const_graphs import (
 from harness.formats.schema import MalformedError, Proto, Schema
 from harness.formats.tensor_protos import tensor_in
 from harness.judging.observations import Anomaly
+from harness.protocol import messages
 from harness.protocol.wire import tensors_in_reply, to_wire
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 
 MODEL_FILE = "model/saved_model.pb"
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from harness.engine.client import Client
 from harness.engine.needs import asks
+from harness.protocol import messages
 from harness.protocol.wire import from_wire, to_wire
 from harness.values.slices import Slice
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 
 Key = tuple[bytes, Slice]
 

@@ -7,9 +7,9 @@ from harness.engine.client import Client
 from harness.engine.needs import asks
 from harness.formats.records import records_in
 from harness.formats.tensor_protos import tensor_in
+from harness.protocol import messages
 from harness.protocol.wire import tensors_in_reply, to_wire
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from harness.errors import UnsupportedError
 from harness.formats.schema import MalformedError
 from harness.formats.tensor_protos import checked_tensor
 from harness.formats.tflite import TENSOR_TYPES, buffer_parts, buffers_in
+from harness.protocol import messages
 from harness.protocol.wire import to_wire
 from harness.values.dtypes import STRING
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 from harness.workers.python.tflite_models import content_of, model_holding
 
 LOADERS = tuple(

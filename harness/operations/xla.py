@@ -11,9 +11,9 @@ from harness.formats.literals import (
     element_type,
 )
 from harness.formats.schema import Proto
+from harness.protocol import messages
 from harness.protocol.wire import from_wire, to_wire
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 
 
 @asks(messages.CompileXlaConsts)

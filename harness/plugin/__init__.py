@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from harness.plugin.options import add_options, any_option_given
+from harness.plugin.options import add_options, any_option_given, with_paths_joined
 
 if TYPE_CHECKING:
     from harness.plugin.fixtures import Endpoints
@@ -20,6 +20,19 @@ CELL_ID_PATTERN = r"::(\w+\[.*\w+-(?:amd64|s390x)-to-\w+-(?:amd64|s390x)\])$"
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add_options(parser)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    """pytest looks for its settings before it knows our options, and takes their values for tests.
+
+    So a report's folder outside the project would hide the project's settings, here or from
+    xdist's workers. With the values joined to their options, it starts again and finds them.
+    """
+    given = config.invocation_params
+    if (joined := with_paths_joined(given.args)) == [*given.args]:
+        return None
+    return pytest.main(joined, given.plugins)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -57,7 +70,7 @@ class _Starter:
     def pytest_configure_node(self, node: Any) -> None:
         from harness.plugin.state import state_of
 
-        node.workerinput["xarch"] = state_of(self._config).plan
+        node.workerinput["xarch"] = state_of(self._config).plan.packed()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -72,9 +85,9 @@ class _Starter:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         if "harness.plugin.items" in sys.modules:
-            from harness.plugin.items import shard_and_order
+            from harness.plugin.selecting import select_and_order
 
-            shard_and_order(self._config, items)
+            select_and_order(self._config, items)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if not self._config.option.collectonly:

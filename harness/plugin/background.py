@@ -7,16 +7,17 @@ from collections.abc import Sequence
 import pytest
 
 from harness.bundled import PACKAGE
-from harness.environments.commands import dying_with_us
+from harness.host import dying_with_us
 from harness.plugin.state import capture_suspended, state_of
 
 
 def build_in_another_process(config: pytest.Config, endpoints: Sequence[str]) -> None:
     """If this fails, the first cell that needs one builds it again and reports why."""
     command = [*dying_with_us(), sys.executable, "-m", "harness", "setup", *endpoints]
+    tree = state_of(config).pool.subjects.tree().name
     with capture_suspended(config):
         builder = subprocess.Popen(
-            [*command, "--no-kernels", "--runner=qemu", f"--cc={state_of(config).plan['tree']}"],
+            [*command, "--no-kernels", "--runner=qemu", f"--cc={tree}"],
             cwd=PACKAGE.parent,
             stdout=subprocess.DEVNULL,
             process_group=0,

@@ -11,12 +11,10 @@ from typing import Any
 import pytest
 
 from harness.engine.cell_runs import Outcome
-from harness.engine.reach import reach_of_patches
 from harness.engine.scenario import Scenario
-from harness.engine.sweeps import kernels_for
-from harness.environments.cache import digest_of
 from harness.errors import BadInputError, HarnessError
-from harness.plugin.state import STORED_FAILURES, state_of
+from harness.plugin.plan import STORED_FAILURES
+from harness.plugin.state import state_of
 from harness.reports.explanation import explain
 from harness.reports.replays import Replay, file_name
 from harness.reports.storage import to_json, write_text
@@ -39,7 +37,7 @@ class CellItem(pytest.Item):
         self.add_marker("cross_arch")
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, self.scenario.body.__code__.co_firstlineno - 1, self.name
+        return self.path, self.scenario.location[1] - 1, self.name
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, _RedCellError | HarnessError):
@@ -49,24 +47,33 @@ class CellItem(pytest.Item):
     def runtest(self) -> None:
         state = state_of(self.config)
         stored = state.pool.subjects.cache.root / STORED_FAILURES / file_name(self.cell.id)
-        outcome = state.runner.run(self.scenario, self.cell, first=_stored_cases(stored))
+        settings, selection = state.plan.settings, state.plan.selection
+        first = _stored_cases(stored) if selection.uses_stored_failures else []
+        outcome = state.runner.run(self.scenario, self.cell, first)
         result, replay, again = outcome.result, None, None
         if result.verdict in (Verdict.FAIL, Verdict.KNOWN):
             result = replace(result, replay=f"replays/{stored.name}")
             replay = self._replay_text(outcome)
-        if replay and result.verdict is Verdict.FAIL:
+        if selection.uses_stored_failures and replay and result.verdict is Verdict.FAIL:
             write_text(stored, replay)
-            folder = self.config.option.xarch_report
-            place = state.path(folder) / "replays" / stored.name if folder else stored
-            again = shlex.join(["tf-crossarch", "replay", str(place)])
-        elif not outcome.fatal:
+            folder = settings.report_folder
+            file = folder / "replays" / stored.name if folder else stored
+            again = shlex.join(["tf-crossarch", "replay", str(file)])
+        elif selection.uses_stored_failures and not outcome.fatal:
             stored.unlink(missing_ok=True)
-        recorded = {"result": result, "endpoints": state.pool.facts, "selection": state.selection}
+
+        recorded = {
+            "result": result,
+            "endpoints": state.pool.facts,
+            "selection": state.selection_digest,
+        }
         probes = {str(name): [*met] for name, met in state.pool.probes_met.items()}
         self.recorded = {**json.loads(to_json(recorded)), "replay": replay, "probes_met": probes}
         if outcome.fatal:
             self.recorded["exit_code"] = outcome.fatal.exit_code
             self.session.shouldfail = "an endpoint cannot be set up or kept alive"
+        elif selection.stops_at_failure and result.verdict in (Verdict.FAIL, Verdict.ERROR):
+            self.session.shouldfail = "a cell failed"
         if result.verdict.is_red:
             raise _RedCellError(f"{result.verdict.upper()} {result.id}\n{explain(result, again)}")
         if result.verdict is Verdict.UNSUPPORTED:
@@ -96,63 +103,6 @@ def items_for(collector: pytest.Collector, scenario: Scenario) -> list[pytest.It
     except BadInputError as error:
         raise collector.CollectError(f"{scenario.name}: {error}") from error
     return [CellItem.from_parent(collector, name=c.id, scenario=scenario, cell=c) for c in cells]
-
-
-def shard_and_order(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if config.option.xarch_reached:
-        items[:] = _reached(config, items)
-    if config.option.xarch_controls:
-        items[:] = _on_controls(items)
-    cells = [item.cell for item in items if isinstance(item, CellItem)]
-    state_of(config).selection = digest_of(sorted(cell.id for cell in cells))
-    # Whole topics are dealt out, so that a written file still goes to all its readers.
-    index, count = config.option.xarch_shard or (1, 1)
-    mine = set(sorted({cell.topic for cell in cells})[index - 1 :: count])
-    others = {item for item in items if isinstance(item, CellItem) and item.cell.topic not in mine}
-    if others:
-        config.hook.pytest_deselected(items=list(others))
-
-    plan = state_of(config).plan
-    stored = set(plan["stored_failures"])
-
-    def urgency(item: pytest.Item) -> int:
-        """Stored failures first. While a subject is compiling, the cells that need it last."""
-        if not isinstance(item, CellItem):
-            return 1
-        if {item.cell.writer, item.cell.reader} & set(plan["still_to_compile"]):
-            return 2
-        return 0 if stored and file_name(item.cell.id) in stored else 1
-
-    # For all the shards, so that they share the one worker that `setup` builds.
-    if chosen := [(item.scenario, item.cell) for item in items if isinstance(item, CellItem)]:
-        state_of(config).pool.planned_ops = kernels_for(chosen, state_of(config).scope)
-    items[:] = sorted((item for item in items if item not in others), key=urgency)
-
-
-def _reached(config: pytest.Config, items: list[pytest.Item]) -> list[pytest.Item]:
-    """If the patches reach none, all run, and the report shows that no changed line did."""
-    reaches = reach_of_patches(state_of(config).pool.subjects)
-    cells = [item for item in items if isinstance(item, CellItem)]
-    others = {item for item in cells if not reaches(item.scenario, item.cell)}
-    if len(others) == len(cells):
-        return items
-    config.hook.pytest_deselected(items=list(others))
-    return [item for item in items if item not in others]
-
-
-def _on_controls(items: list[pytest.Item]) -> list[pytest.Item]:
-    """After -k has chosen, so that one expression selects a cell and its control."""
-    moved: dict[str, pytest.Item] = {}
-    for item in items:
-        if isinstance(item, CellItem) and item.parent:
-            cell = item.cell.on_controls()
-            control = CellItem.from_parent(
-                item.parent, name=cell.id, scenario=item.scenario, cell=cell
-            )
-            moved.setdefault(control.nodeid, control)
-        else:
-            moved[item.nodeid] = item
-    return list(moved.values())
 
 
 class _Attacher:

@@ -2,9 +2,20 @@
 
 import argparse
 import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import pytest
 
+if TYPE_CHECKING:
+    pass
+
+if TYPE_CHECKING:
+    from harness.settings import Selection, Settings
+
+REQUESTED: "pytest.StashKey[tuple[Settings, Selection]]" = pytest.StashKey()
+"""Set if one of our commands started this session."""
+_TAKING_PATHS = {f"--xarch-{name}" for name in ("report", "tf-version", "cc", "patch", "ledger")}
 RUNNERS = ("auto", "docker", "qemu")
 CC_HELP = "the C++ tree: pinned (default), newest, 2.14.1, or a checkout's or tarball's path"
 WHEEL_HELP = "the wheel behind full and py: newest (default), nightly, a version, or a wheel's path"
@@ -35,7 +46,19 @@ def add_options(parser: pytest.Parser) -> None:
 
 
 def any_option_given(config: pytest.Config) -> bool:
-    return any(value for name, value in vars(config.option).items() if name.startswith("xarch_"))
+    given = (value for name, value in vars(config.option).items() if name.startswith("xarch_"))
+    return REQUESTED in config.stash or any(given)
+
+
+def with_paths_joined(arguments: Sequence[str]) -> list[str]:
+    """`--xarch-report DIR` becomes `--xarch-report=DIR`."""
+    joined: list[str] = []
+    for argument in arguments:
+        if joined and joined[-1] in _TAKING_PATHS:
+            joined[-1] += f"={argument}"
+        else:
+            joined.append(argument)
+    return joined
 
 
 def _shard(text: str) -> tuple[int, int]:

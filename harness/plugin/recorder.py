@@ -2,38 +2,34 @@
 
 import contextlib
 import itertools
-import os
 import time
 from collections.abc import Generator
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import metadata
-from pathlib import Path
 from typing import Any, NoReturn
 
 import pytest
 
 from harness.errors import HarnessError, without_home
 from harness.judging.results import CellResult
-from harness.patching.edit_rules import FIXES
+from harness.patches.edit_rules import FIXES
 from harness.plugin.background import build_in_another_process
+from harness.plugin.options import any_option_given
 from harness.plugin.state import state_of
 from harness.probes.changes import ChangedCode
 from harness.probes.places import PlacesInFile
 from harness.reports import terminal
 from harness.reports.colour import colour_of
-from harness.reports.folder import REPORT_FILE, claimed
+from harness.reports.folder import claimed
 from harness.reports.model import FindingFacts, OtherTest, PatchFacts, Report, Run
 from harness.reports.run_folder import RunFolder
-from harness.reports.storage import to_json, write_text
-from harness.subjects.subject import sources_of_subjects
+from harness.subjects.subject import sources_of_subjects, stock_endpoints
 from harness.values.cells import Verdict
 from harness.values.endpoints import Endpoint, EndpointFacts
 from harness.values.validation import adapter
 
 NAME = "xarch-recorder"
-HAND_BACK_SETTING = "TF_CROSSARCH_HAND_BACK"
-"""A folder in which the command that started this session wants its report and status."""
 _SECONDS_BETWEEN_SAVES = 3
 _SHARE_OF_TIME_FOR_SAVING = 0.01
 _LONGEST_FAILURE = 300
@@ -57,41 +53,46 @@ class Recorder:
         self._probes_met: dict[str, set[str]] = {}
         self._has_ended = False
         self._has_lost_a_process = False
-        self._run = Run(
-            started=datetime.now(UTC).isoformat(timespec="seconds"),
-            seed=self._state.plan["seed"],
-            profile=self._state.profile.name,
-            tf_version=config.option.xarch_tf_version or "newest",
-            cc=self._state.plan["tree"],
-            runner=config.option.xarch_runner or "auto",
-            subject=config.option.xarch_subject,
-            shard=config.option.xarch_shard or (1, 1),
-            harness=_version_of("tf-crossarch"),
-            hypothesis=_version_of("hypothesis"),
-        )
-        self._fatal_exit_code: int | None = None
-        if hand_back := os.environ.pop(HAND_BACK_SETTING, None):
-            config.add_cleanup(lambda: self._hand_back(Path(hand_back)))
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        # Until the options have been read, which may fail.
+        self._run = Run(started=now, seed=0, profile="", tf_version="", runner="")
+        self.fatal_exit_code: int | None = None
 
     def check_options(self) -> None:
         """Refuse what cannot work now, and not after minutes of set-up or in every xdist worker."""
         try:
-            pool, _ = self._state.pool, self._state.ledger
+            self._begin_run()
             if self._config.option.collectonly:
                 return
-            if given := self._config.option.xarch_report:
-                folder = RunFolder(self._state.path(given))
+            if given := self._state.plan.settings.report_folder:
+                folder = RunFolder(given)
                 claim = contextlib.ExitStack()
-                claim.enter_context(claimed(self._state.path(given), alone=True))
+                claim.enter_context(claimed(given, alone=True))
                 self._config.add_cleanup(claim.close)
                 self._folder = folder
             self._record_patches()
-            pool.check_settings()
+            self._state.pool.check_settings()
         except HarnessError as error:
             self._give_up(error)
 
+    def _begin_run(self) -> None:
+        plan = self._state.plan
+        self._run = Run(
+            started=self._run.started,
+            seed=plan.seed,
+            profile=plan.settings.profile,
+            tf_version=plan.settings.tf_version,
+            cc=self._state.pool.subjects.tree().name,
+            runner=plan.settings.runner,
+            subject=plan.settings.subject,
+            shard=plan.selection.shard,
+            harness=_version_of("tf-crossarch"),
+            hypothesis=_version_of("hypothesis"),
+            ledger=self._state.ledger.digest,
+        )
+
     def _record_patches(self) -> None:
-        settings, patched = self._state.pool.settings, self._state.pool.subjects.patched()
+        settings, patched = self._state.pool.settings, self._state.pool.subjects.apply_patches()
         facts = [
             PatchFacts(name=patch.name, sha256=patch.sha256, taken_by=by, left_out=tuple(left))
             for patch, by, left in zip(
@@ -108,12 +109,12 @@ class Recorder:
         if self._planned:
             return
         self._planned = set(cell_ids)
-        try:
-            self._run = replace(self._run, ledger=self._state.ledger.digest)
-        except HarnessError as error:
-            self._give_up(error)
-        to_compile = self._state.plan["still_to_compile"]
-        if needed := [name for name in to_compile if any(name in cell for cell in cell_ids)]:
+        if not any_option_given(self._config):  # Otherwise it was done as the session started.
+            self.check_options()
+        named = [each for each in stock_endpoints() if any(each in cell for cell in cell_ids)]
+        with contextlib.suppress(HarnessError):  # The first cell that needs it says what is wrong.
+            self._state.pool.subjects.plan(named).announce()
+        if needed := [each for each in named if each in self._state.plan.still_to_compile]:
             build_in_another_process(self._config, needed)
 
     @property
@@ -169,7 +170,7 @@ class Recorder:
             self._gaps.append(f"A pytest process died while it ran {report.nodeid}.")
             self._has_lost_a_process = True
         elif report.failed:
-            failure = without_home(_gist(report))[:_LONGEST_FAILURE]
+            failure = without_home(_brief_error(report))[:_LONGEST_FAILURE]
             self._other_tests[report.nodeid] = OtherTest(id=report.nodeid, failure=failure)
         elif report.when == "call" and report.passed and "cross_arch" in report.keywords:
             self._other_tests.setdefault(report.nodeid, OtherTest(id=report.nodeid))
@@ -195,7 +196,7 @@ class Recorder:
             self._save()
         except HarnessError as error:
             self._gaps.append(str(error))
-            self._fatal_exit_code = error.exit_code
+            self.fatal_exit_code = error.exit_code
         if self._has_lost_a_process and self._has_ended:
             session.exitstatus = colour_of(self.report).exit_status  # pytest's reads as a finding.
         elif self._is_about_tensorflow and not colour_of(self.report).is_green:
@@ -223,19 +224,14 @@ class Recorder:
         for name, probes in recorded["probes_met"].items():
             self._probes_met.setdefault(name, set()).update(probes)
         self._run = replace(self._run, selection=recorded["selection"])
-        self._fatal_exit_code = self._fatal_exit_code or recorded.get("exit_code")
+        self.fatal_exit_code = self.fatal_exit_code or recorded.get("exit_code")
 
     def _save(self) -> None:
         if self._folder and (self._cells or self._other_tests):
             self._folder.save(self.report)
 
-    def _hand_back(self, folder: Path) -> None:
-        write_text(folder / REPORT_FILE, to_json(self.report))
-        if self._fatal_exit_code:
-            write_text(folder / "status", str(self._fatal_exit_code))
-
     def _give_up(self, error: HarnessError) -> NoReturn:
-        self._fatal_exit_code = error.exit_code
+        self.fatal_exit_code = error.exit_code
         self._gaps.append(without_home(str(error)))
         raise pytest.UsageError(terminal.printable(str(error))) from None
 
@@ -247,7 +243,7 @@ def recorder_of(config: pytest.Config) -> Recorder:
     return recorder
 
 
-def _gist(report: pytest.TestReport) -> str:
+def _brief_error(report: pytest.TestReport) -> str:
     lines = report.longreprtext.splitlines()
     marked = (line.removeprefix("E ") for line in lines if line.startswith("E "))
     return next(marked, lines[-1] if lines else "").strip()

@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from harness.errors import CouldNotRunError, WorkerLostError
+from harness.errors import CouldNotRunError, StandInReachedError, WorkerLostError
 from harness.protocol.channel import Channel
-from harness.workers.python.frames import MAGIC, FrameError, Message, encode_frame, read_frame
+from harness.protocol.frames import MAGIC, FrameError, Message, encode_frame, read_frame
 
 DEFAULT_TIMEOUT = 300.0
 _MAX_BANNER_SIZE = 1 << 16
@@ -87,9 +87,8 @@ class Connection:
                 raise FrameError(f"reply {number} came for request {self._requests_made}")
         self.probes_met.update(reply.pop("ran", ()))
         if "broken" in reply:
-            raise CouldNotRunError(
-                f"the {self._name} worker could not do its part: {reply['broken']}"
-            )
+            kind = StandInReachedError if reply.get("in_stand_in") else CouldNotRunError
+            raise kind(f"the {self._name} worker could not do its part: {reply['broken']}")
         return reply
 
     def close(self) -> None:

@@ -6,9 +6,9 @@ import numpy as np
 
 from harness.formats.schema import MalformedError
 from harness.formats.tensor_protos import checked_tensor, dtype_numbered
+from harness.protocol.messages import Tensors, WireTensor
 from harness.values.dtypes import STRING, DType
 from harness.values.tensor import Tensor
-from harness.workers.python.messages import Tensors, WireTensor
 
 
 def to_wire(tensor: Tensor) -> WireTensor:

@@ -29,7 +29,7 @@ def colour_of(report: Report, regressed: bool = False) -> Colour:
     if regressed:
         reasons.append("It is worse than its baseline.")
     if report.complete and not has_run and not any(verdict.is_red for verdict in counts):
-        reasons.append("Nothing was judged.")
+        reasons.append("Nothing was compared.")
 
     has_findings = counts[Verdict.FAIL] or counts[Verdict.FIXED] or report.failed_tests or regressed
     status = _FINDINGS if has_findings else CouldNotRunError.exit_code

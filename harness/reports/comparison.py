@@ -44,11 +44,13 @@ class Comparison:
     def headline(self) -> str:
         def amount(causes: Sequence[Cause], word: str) -> str:
             cells = summary.counted(sum(len(cause.cells) for cause in causes), "cell")
-            return f"{len(causes):,} {word}" + f" ({cells})" * bool(causes)
+            return f"{len(causes):,} {word}" + (f" ({cells})" if causes else "")
 
         parts = [amount(section.causes, section.heading.lower()) for section in self.sections]
-        parts += [amount(self.still_failing, "still failing")] * bool(self.still_failing)
-        parts += ["and the new report is incomplete"] * (not self.complete)
+        if self.still_failing:
+            parts.append(amount(self.still_failing, "still failing"))
+        if not self.complete:
+            parts.append("and the new report is incomplete")
         return f"{'REGRESSION' if self.is_regression else 'No regression'}: {', '.join(parts)}"
 
 
@@ -68,8 +70,10 @@ def compare(old: Report, new: Report) -> Comparison:
         elif change := _change(before, after):
             changes[change].append((_title(change, before, after, old, new), after))
     notes = [f"The new report is incomplete. {gap}" for gap in new.gaps if not new.complete]
-    notes += ["The old report is incomplete, so a lost cell may go unseen."] * (not old.complete)
-    notes += [f"Not in the old report: {summary.counted(added, 'cell')}."] * bool(added)
+    if not old.complete:
+        notes.append("The old report is incomplete, so a lost cell may go unseen.")
+    if added:
+        notes.append(f"Not in the old report: {summary.counted(added, 'cell')}.")
     failed_before = {test.id for test in old.failed_tests}
     newly_failed = [test.id for test in new.failed_tests if test.id not in failed_before]
     notes += [f"The test {name} fails, and did not." for name in newly_failed]
@@ -93,7 +97,7 @@ def _pairs(old: Report, new: Report) -> Iterator[tuple[CellResult | None, CellRe
         yield befores.get(key), afters.get(key)
 
 
-def _was_judged(cell: CellResult | None) -> bool:
+def _has_result(cell: CellResult | None) -> bool:
     if cell is None or cell.verdict in (Verdict.ERROR, Verdict.UNSUPPORTED):
         return False
     return cell.has_run or cell.verdict is Verdict.FAIL
@@ -101,18 +105,18 @@ def _was_judged(cell: CellResult | None) -> bool:
 
 def _change(before: CellResult | None, after: CellResult) -> _Change | None:
     was, now = before.verdict if before else None, after.verdict
-    if _was_judged(before) and not _was_judged(after):
+    if _has_result(before) and not _has_result(after):
         return "lost"
     if now in (Verdict.FAIL, Verdict.ERROR):
         same = before is not None and was is now and before.symptom == after.symptom
         return "still_failing" if same else "new"
     if now is Verdict.FIXED:
         return "still_failing" if was is now else "fixed"
-    if before is None or not _was_judged(before):
+    if before is None or not _has_result(before):
         return None
     if now is Verdict.PASS:
         return "fixed" if was in (Verdict.FAIL, Verdict.KNOWN) else None
-    if was is Verdict.FAIL:  # The ledger has come to describe it: neither worse nor mended.
+    if was is Verdict.FAIL:  # The ledger has come to describe it: neither worse nor fixed.
         return None
     faults_before, faults_now = summary.known_faults_in(before), summary.known_faults_in(after)
     if was is Verdict.PASS or faults_now - faults_before:
@@ -127,7 +131,7 @@ def _title(
         words = {Verdict.ERROR: "Could not run", Verdict.UNSUPPORTED: "Now unsupported"}
         if after.verdict in words:
             return f"{words[after.verdict]}: {summary.cause_of(after, new)}"
-        return "No tensor was judged"
+        return "No tensor was compared"
     if before and before.verdict is after.verdict is Verdict.KNOWN:
         faults_before, faults_now = summary.known_faults_in(before), summary.known_faults_in(after)
         if change == "new":
@@ -145,4 +149,4 @@ def _changes_in_what_ran(old: Report, new: Report) -> list[str]:
         if name in old.endpoints and facts_in_brief(old.endpoints[name]) != facts_in_brief(facts)
     ]
     was, now = (", ".join(sorted({run.profile for run in r.runs})) for r in (old, new))
-    return lines + [f"The profile was {was}; it is {now}."] * bool(was and now and was != now)
+    return lines + ([f"The profile was {was}; it is {now}."] if was and now and was != now else [])

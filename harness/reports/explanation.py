@@ -58,7 +58,7 @@ def side_by_side(difference: Difference) -> list[str]:
         for row in difference.rows
     ]
     more = difference.elements_differing - len(difference.rows)
-    return columns(table) + [f"and {more} more"] * bool(more)
+    return columns(table) + ([f"and {more} more"] if more else [])
 
 
 def columns(table: Sequence[Sequence[str]]) -> list[str]:

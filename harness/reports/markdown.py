@@ -23,14 +23,18 @@ def render(report: Report, comparison: Comparison | None = None) -> str:
     blocks = [f"# tf-crossarch: {colour.name}", f"{summary.totals(report)}.", _list(colour.reasons)]
     if comparison:
         blocks += [f"**{text(comparison.headline)}**", *map(_section, comparison.sections)]
-        blocks += ["## Notes on the comparison", _list(comparison.notes)] * bool(comparison.notes)
+        if comparison.notes:
+            blocks += ["## Notes on the comparison", _list(comparison.notes)]
     else:
         blocks += ["There is no baseline to compare with."]
     blocks += map(_section, summary.sections(report))
     if report.cells:
         writers, readers, *rows = grid_table(report)
         routes = [f"{w} to {r}" for w, r in zip(writers[1:], readers[1:], strict=True)]
-        blocks += ["## By dtype", "Each entry is the gravest verdict, and the tensors judged."]
+        blocks += [
+            "## By dtype",
+            "Each entry is the worst verdict of its cells (and the tensors compared).",
+        ]
         blocks += [table([["dtype", *routes], *rows])]
     blocks += ["## What ran", _list(summary.what_ran(report))]
     return sealed("\n\n".join(filter(None, blocks)) + "\n\n", "{}.")
@@ -39,7 +43,7 @@ def render(report: Report, comparison: Comparison | None = None) -> str:
 def text(raw: str) -> str:
     """On one line, and with nothing in it that Markdown or HTML would act on."""
     line = _one_line(raw)
-    line = line[:_LONGEST_TEXT] + "..." * (len(line) > _LONGEST_TEXT)
+    line = line[:_LONGEST_TEXT] + ("..." if len(line) > _LONGEST_TEXT else "")
     return html.escape(_MARKUP.sub(r"\\\g<0>", line), quote=False)
 
 
@@ -54,7 +58,7 @@ def _one_line(raw: str) -> str:
 
 
 def code(raw: str) -> str:
-    fence, space = _fence_for(raw, 1), " " * ("`" in raw)
+    fence, space = _fence_for(raw, 1), (" " if "`" in raw else "")
     return f"{fence}{space}{_one_line(raw)}{space}{fence}"
 
 
@@ -89,5 +93,9 @@ def _causes(causes: Sequence[summary.Cause]) -> str:
 
 
 def _shortened(items: Sequence[str], most: int) -> str:
-    more = [f"- and {len(items) - most:,} more, which the HTML report shows"] * (len(items) > most)
+    more = (
+        [f"- and {len(items) - most:,} more, which the HTML report shows"]
+        if len(items) > most
+        else []
+    )
     return "\n".join([*items[:most], *more])

@@ -124,7 +124,7 @@ def _endpoints(sources: Sequence[Source]) -> dict[Key, EndpointFacts]:
 
 
 def facts_in_brief(facts: EndpointFacts) -> str:
-    patched = f", with {some_of(facts.patched_files)} patched" * bool(facts.patched_files)
+    patched = f", with {some_of(facts.patched_files)} patched" if facts.patched_files else ""
     commit = f" ({facts.revision[:7]})" if facts.revision else ""
     return f"TensorFlow {facts.tensorflow}{commit} on {facts.machine} under {facts.runner}{patched}"
 

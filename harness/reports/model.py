@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from harness.environments.cpp.trees import PINNED
+from harness.cpp.trees import PINNED
 from harness.judging.results import CellResult
 from harness.probes.changes import FileCoverage
 from harness.probes.places import Place
@@ -67,7 +67,8 @@ class Run:
 
     @property
     def name(self) -> str:
-        return self.configuration + " shard {}/{}".format(*self.shard) * (self.shard != (1, 1))
+        index, count = self.shard
+        return f"{self.configuration} shard {index}/{count}" if count > 1 else self.configuration
 
     @property
     def inherits_ledger(self) -> bool:
@@ -124,7 +125,7 @@ class Report:
         return Counter(cell.verdict for cell in self.cells)
 
     @property
-    def tensors_judged(self) -> int:
+    def tensors_compared(self) -> int:
         return sum(cell.cases for cell in self.cells)
 
     @property

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from harness.environments.cache import digest_of
-from harness.environments.cpp.trees import RELEASE_2_14
-from harness.environments.patches import Patch
-from harness.environments.settings import Settings
+from harness.cache.store import digest_of
+from harness.cpp.trees import RELEASE_2_14
 from harness.errors import BadInputError
+from harness.patches.diffs import Patch
 from harness.reports.storage import read_document
+from harness.settings import Settings
 from harness.values.cases import Case, case_from_json, case_to_json
 from harness.values.cells import Cell
 

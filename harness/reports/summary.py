@@ -15,7 +15,7 @@ from harness.values.cells import Verdict
 from harness.values.dtypes import BY_NAME
 
 K = TypeVar("K", bound=Hashable)
-NO_DTYPE = "(none)"
+NO_DTYPE = "no dtype"
 _NAMES_SHOWN = 6
 
 
@@ -28,8 +28,8 @@ def grouped(
     return dict(groups)
 
 
-def gravest(cells: Iterable[CellResult]) -> Verdict:
-    return max((cell.verdict for cell in cells), key=lambda verdict: verdict.gravity)
+def most_severe(cells: Iterable[CellResult]) -> Verdict:
+    return max((cell.verdict for cell in cells), key=lambda verdict: verdict.severity)
 
 
 def dtypes_in(cells: Iterable[CellResult]) -> list[str]:
@@ -41,12 +41,12 @@ def dtypes_in(cells: Iterable[CellResult]) -> list[str]:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def some_of(names: Sequence[str]) -> str:
     more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + f" and {more} more" * (more > 0)
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 @dataclass(frozen=True)
@@ -69,11 +69,11 @@ class Cause:
     def example(self) -> CellResult:
         """The cell to show first: one whose case is of this cause, with wrong bytes if any has."""
 
-        def merit(cell: CellResult) -> tuple[bool, ...]:
+        def usefulness(cell: CellResult) -> tuple[bool, ...]:
             has_bytes = bool(cell.problem and cell.problem.difference.rows)
             return self.title.startswith(cell.finding or ""), has_bytes, bool(cell.replay)
 
-        return max(self.cells, key=merit)
+        return max(self.cells, key=usefulness)
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Section:
 
 def cause_of(cell: CellResult, report: Report) -> str:
     if cell.finding:
-        partly = " (in only some of its cases)" * (cell.verdict is Verdict.FAIL)
+        partly = " (in only some of its cases)" if cell.verdict is Verdict.FAIL else ""
         return finding_title(cell.finding, report) + partly
     if cell.problem:
         control = cell.problem.control
@@ -128,7 +128,7 @@ def known_faults_met(report: Report) -> list[Cause]:
 
 
 def sections(report: Report) -> list[Section]:
-    """Everything but the passes, from the gravest down."""
+    """Everything but the passes, from the most severe down."""
 
     def of(verdict: Verdict) -> list[Cause]:
         return causes(with_verdict(report, verdict), report)
@@ -154,24 +154,26 @@ def headline(report: Report, colour: Colour) -> str:
 def totals(report: Report) -> str:
     tally = report.counts
     counts = ", ".join(f"{tally[v]:,} {v}" for v in Verdict if tally[v])
-    judged = (
-        f"{counted(report.tensors_judged, 'tensor')} judged in {counted(len(report.cells), 'cell')}"
-    )
+    tensors, cells = counted(report.tensors_compared, "tensor"), counted(len(report.cells), "cell")
+    compared = f"{tensors} compared in {cells}"
     stopped = sum(cell.cases_stopped for cell in report.cells)
-    beside = f"; {stopped:,} more ended in a refusal or a crash" * bool(stopped)
+    beside = f"; {stopped:,} more ended in a refusal or a crash" if stopped else ""
     if set_aside := sum(sum(cell.cases_set_aside.values()) for cell in report.cells):
         beside += f"; {counted(set_aside, 'case')} set aside"
-    beside += f"; {counted(len(report.other_tests), 'other test')}" * bool(report.other_tests)
-    return judged + f" ({counts})" * bool(counts) + beside
+    if report.other_tests:
+        beside += f"; {counted(len(report.other_tests), 'other test')}"
+    return compared + (f" ({counts})" if counts else "") + beside
 
 
 def ops_swept(report: Report) -> list[str]:
-    """An op counts as judged only if it gave values, and they were compared."""
+    """An op counts as compared only if it gave values."""
     lines = []
     for scenario, cells in grouped((c for c in report.cells if c.op), lambda c: c.scenario).items():
-        judged = {cell.op for cell in cells if cell.cases}
-        lines.append(f"{scenario}: {len(judged)} of {len({cell.op for cell in cells})} ops judged")
-        others = (cell for cell in cells if cell.op not in judged)
+        compared = {cell.op for cell in cells if cell.cases}
+        lines.append(
+            f"{scenario}: {len(compared)} of {len({cell.op for cell in cells})} ops compared"
+        )
+        others = (cell for cell in cells if cell.op not in compared)
         for reason, group in grouped(others, lambda cell: cause_of(cell, report)).items():
             lines.append(f"{scenario}: {reason}: {' '.join(sorted({str(c.op) for c in group}))}")
     return lines
@@ -204,8 +206,7 @@ def places_counted(configuration: str, places: Sequence[Place]) -> str:
     return (
         f"{configuration}: {ran} of {len(places)} places that branch on byte order ran on s390x, "
         f"and {len(places) - ran - len(unexplained)} are out of reach"
-        + f". No scenario reached {', '.join(unexplained)}"
-        * bool(unexplained)
+        + (f". No scenario reached {', '.join(unexplained)}" if unexplained else "")
     )
 
 
@@ -218,13 +219,13 @@ def reach(report: Report) -> list[str]:
 def what_ran(report: Report) -> list[str]:
     lines = [
         f"run {run.name}: profile {run.profile}, seed {run.seed}"
-        + f" of Hypothesis {run.hypothesis}" * bool(run.hypothesis)
+        + (f" of Hypothesis {run.hypothesis}" if run.hypothesis else "")
         + f", {run.started}"
         for run in report.runs
     ] or [f"seed {report.seed}"]
     for name, facts in sorted(report.endpoints.items()):
         build = "".join(f"; {key}: {value}" for key, value in facts.build.items())
-        patched = f"; patched: {', '.join(facts.patched_files)}" * bool(facts.patched_files)
+        patched = f"; patched: {', '.join(facts.patched_files)}" if facts.patched_files else ""
         memory = f"{facts.machine}, {facts.byteorder}-endian"
         lines.append(
             f"{name}: TensorFlow {facts.tensorflow} on {memory}, runner {facts.runner}"
@@ -236,12 +237,12 @@ def what_ran(report: Report) -> list[str]:
 def as_ranges(lines: Sequence[int]) -> str:
     runs = itertools.groupby(enumerate(lines), lambda pair: pair[1] - pair[0])
     spans = ([line for _, line in run] for _, run in runs)
-    return ", ".join(f"{span[0]}" + f"-{span[-1]}" * (len(span) > 1) for span in spans)
+    return ", ".join(f"{span[0]}" + (f"-{span[-1]}" if len(span) > 1 else "") for span in spans)
 
 
 def lines_run(file: FileCoverage) -> str:
     ran = f"{file.count_run} of {counted(len(file.executable), 'changed executable line')} ran"
-    return f"{file.path}: {ran}" + f"; not {as_ranges(file.not_run)}" * bool(file.not_run)
+    return f"{file.path}: {ran}" + (f"; not {as_ranges(file.not_run)}" if file.not_run else "")
 
 
 def changes_to_the_build(report: Report) -> list[str]:

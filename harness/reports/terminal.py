@@ -15,7 +15,7 @@ _CELLS_NAMED = 3
 
 
 def render(report: Report, comparison: Comparison | None = None) -> str:
-    """The gravest comes last, where a terminal leaves it in view."""
+    """The most severe comes last, where a terminal leaves it in view."""
     colour = colour_beside(report, comparison)
     return _paragraphs(
         summary.what_ran(report),
@@ -36,7 +36,7 @@ def render_comparison(comparison: Comparison, folder: Path) -> str:
         return [
             cause.extent,
             *names,
-            *["..."] * (len(cause.cells) > len(names)),
+            *(["..."] if len(cause.cells) > len(names) else []),
             *filter(None, [again]),
         ]
 
@@ -72,7 +72,10 @@ def printable(text: str) -> str:
 def grid(report: Report) -> list[str]:
     table = grid_table(report)
     return (
-        [*columns(table), "Each entry is the gravest verdict, and the tensors judged."]
+        [
+            *columns(table),
+            "Each entry is the worst verdict of its cells (and the tensors compared).",
+        ]
         if report.cells
         else []
     )
@@ -89,7 +92,7 @@ def grid_table(report: Report) -> list[list[str]]:
     def entry(results: list[CellResult] | None) -> str:
         if not results:
             return "-"
-        verdict = summary.gravest(results)
+        verdict = summary.most_severe(results)
         word = (
             verdict.upper()
             if verdict.is_red
@@ -97,7 +100,7 @@ def grid_table(report: Report) -> list[list[str]]:
             if verdict is Verdict.UNSUPPORTED
             else verdict
         )
-        return f"{word} {sum(result.cases for result in results)}"
+        return f"{word} ({sum(result.cases for result in results)})"
 
     header = [["writer", *(w for w, _ in routes)], ["reader", *(r for _, r in routes)]]
     rows = [

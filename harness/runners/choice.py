@@ -3,12 +3,13 @@
 import os
 from typing import Protocol
 
-from harness.environments.cache import Cache, progress
-from harness.environments.host import checked_host
-from harness.environments.programs import Program
-from harness.environments.toolchain import QEMU
+from harness.cache.store import Cache
+from harness.debian.toolchain import QEMU
 from harness.errors import SetupError
+from harness.host import checked_host
+from harness.progress import progress
 from harness.protocol.channel import Channel
+from harness.protocol.programs import Program
 from harness.runners.process import NativeRunner, QemuRunner
 from harness.values.architectures import AMD64, Architecture
 

@@ -17,11 +17,12 @@ import docker.errors
 from docker.types import LogConfig, Ulimit
 from docker.utils.socket import STDOUT
 
-from harness.environments.cache import Cache, progress
-from harness.environments.programs import Program
-from harness.environments.toolchain import QEMU
+from harness.cache.store import Cache
+from harness.debian.toolchain import QEMU
 from harness.errors import SetupError
+from harness.progress import progress
 from harness.protocol.channel import LogTail
+from harness.protocol.programs import Program
 from harness.runners.images import Image
 from harness.values.architectures import AMD64, S390X
 from harness.values.endpoints import CONFINEMENT

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from harness.bundled import bundled_folder
-from harness.environments.cache import digest_of
+from harness.cache.store import digest_of
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from harness.environments.programs import READ_WORKER
 from harness.errors import BadInputError, SetupError
 from harness.protocol.channel import Channel
+from harness.protocol.programs import READ_WORKER
 from harness.runners.process import ProcessChannel
 
 SSH_SETTING = "TF_CROSSARCH_SSH"

@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from harness.environments.commands import dying_with_us
-from harness.environments.programs import Program
 from harness.errors import SetupError
+from harness.host import dying_with_us
 from harness.protocol.channel import LogTail
+from harness.protocol.programs import Program
 from harness.values.endpoints import CONFINEMENT
 from harness.workers.python.confinement import means, rules_for
 

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Mapping
 
-from harness.environments import wheels
-from harness.environments.cache import BuildStep
-from harness.environments.programs import READ_WORKER, Program
+from harness.cache.store import BuildStep
+from harness.protocol import messages
+from harness.protocol.programs import READ_WORKER, Program
 from harness.subjects.wheel_subject import PYTHON_OPERATIONS, WheelSubject
 from harness.values.architectures import AMD64, Architecture
 from harness.values.endpoints import Endpoint
-from harness.workers.python import messages
+from harness.wheels.wheel import python_with, wheel
 
 
 class Full(WheelSubject):
@@ -39,12 +39,12 @@ class Full(WheelSubject):
     )
 
     def build_step(self, architecture: Architecture) -> BuildStep:
-        return wheels.wheel(self.wheel.pin())
+        return wheel(self.wheel.pin())
 
     def program(self, architecture: Architecture, patched: Mapping[str, bytes]) -> Program:
         env = {key: os.environ[key] for key in ("LD_LIBRARY_PATH", "PATH") if key in os.environ}
         env |= {"TF_CPP_MIN_LOG_LEVEL": "2", "LANG": "C.UTF-8"}
-        command = (*wheels.python_with(self.wheel.site()), READ_WORKER)
+        command = (*python_with(self.wheel.site()), READ_WORKER)
         return self.with_worker(Program(self.name, architecture, command, env=env), patched)
 
 

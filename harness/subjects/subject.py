@@ -8,18 +8,18 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import ClassVar
 
-from harness.environments.cache import BuildStep, Cache
-from harness.environments.cpp.sources import TREE_FOLDERS
-from harness.environments.cpp.trees import Tree
-from harness.environments.programs import KernelWorker, Ops, Program
-from harness.environments.settings import Settings
-from harness.environments.wheels import Wheel
+from harness.cache.store import BuildStep, Cache
+from harness.cpp.sources import TREE_FOLDERS
+from harness.cpp.trees import Tree
 from harness.errors import BadInputError
 from harness.probes.changes import ChangedCode, Probes
 from harness.probes.places import PlacesInFile
+from harness.protocol.messages import AnyRequest
+from harness.protocol.programs import KernelWorker, Ops, Program
+from harness.settings import Settings
 from harness.values.architectures import S390X, Architecture
 from harness.values.endpoints import Endpoint
-from harness.workers.python.messages import AnyRequest
+from harness.wheels.wheel import Wheel
 
 _TEST = re.compile(r"_test\b|/test(s|ing|data)?/|(/|_)test_")
 SUBJECTS: dict[str, type["Subject"]] = {}
@@ -78,6 +78,10 @@ class Subject(ABC):
         """Whether a file of this kind is to be looked for in its source."""
         return False
 
+    def step_to_ask_about(self, path: str) -> BuildStep | None:
+        """What must be built before it can tell whether it uses this file."""
+        return None
+
     def takes(self, path: str) -> bool:
         """Whether it would be built with a patch's change to this file."""
         source = self.source() if self.has_source_for(path) else None
@@ -129,7 +133,7 @@ class Subject(ABC):
         return ()
 
     def ops_in(self, path: str) -> Collection[str]:
-        """Those whose kernels a change to this file bears on."""
+        """Those whose kernels a change to this file affects."""
         return ()
 
     def is_built_on_demand(self, path: str) -> bool:

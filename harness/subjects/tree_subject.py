@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
-from harness.environments.cache import BuildStep
-from harness.environments.cpp_workers import Contents, Recipe
-from harness.environments.programs import EVER_BUILT, KernelWorker, Ops, Program
+from harness.cache.store import BuildStep
+from harness.cpp.recipe import Contents, Recipe
+from harness.protocol.programs import ALWAYS_BUILT_DTYPES, KernelWorker, Ops, Program
 from harness.subjects.subject import Subject
 from harness.values.architectures import Architecture
 from harness.values.versions import DatedVersion
@@ -49,6 +49,10 @@ class TreeSubject(Subject, Generic[R]):
     def source(self) -> Path:
         return self.tree().root(self.cache)
 
+    def step_to_ask_about(self, path: str) -> BuildStep | None:
+        is_there = self.has_source_for(path) and (self.source() / path).exists()
+        return self.build_step(self.architecture) if is_there else None
+
     def takes(self, path: str) -> bool:
         if not super().takes(path):
             return False
@@ -56,7 +60,7 @@ class TreeSubject(Subject, Generic[R]):
         return is_new or self._stock_contents.depends_on(path) or bool(self.ops_in(path))
 
     def check_patched(self, patched: Mapping[str, bytes]) -> None:
-        ops = {op: EVER_BUILT for path in patched for op in self.ops_in(path)}
+        ops = {op: ALWAYS_BUILT_DTYPES for path in patched for op in self.ops_in(path)}
         if ops:
             self.worker_with(self.architecture, ops, patched)
         else:
@@ -68,7 +72,8 @@ class TreeSubject(Subject, Generic[R]):
     def ops_in(self, path: str) -> Collection[str]:
         if path not in self._ops_by_path:
             # Any kernel would do for the runtime's own files, and the other cells run those.
-            is_core = "/kernels/" not in path and self._stock_contents.depends_on(path)
+            is_old = "/kernels/" not in path and (self.source() / path).exists()
+            is_core = is_old and self._stock_contents.depends_on(path)
             self._ops_by_path[path] = [] if is_core else self.recipe.ops_in(path)
         return self._ops_by_path[path]
 
@@ -85,7 +90,7 @@ class TreeSubject(Subject, Generic[R]):
 
     @functools.cached_property
     def _stock_contents(self) -> Contents:
-        return Contents.of(self.cache.get(self.build_step(self.architecture)))
+        return Contents.of(self.cache.built(self.build_step(self.architecture)))
 
     def _described(self, architecture: Architecture, worker: BuildStep) -> Program:
         tree = self.tree()

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from harness.environments.programs import Program, python_worker_text
-from harness.environments.releases import package_of
 from harness.errors import BadInputError
+from harness.protocol import messages
+from harness.protocol.programs import Program, python_worker_text
 from harness.subjects.subject import Subject
-from harness.workers.python import messages
+from harness.wheels.releases import package_of
 
 PYTHON_OPERATIONS = (
     messages.SwappableDtypes,

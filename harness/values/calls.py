@@ -41,7 +41,8 @@ class Call:
         """What a ledger's `call` is matched against."""
         constant = self.settings["constant"]
         inputs = (
-            f"{'constant ' * (at in constant)}{each!r}" for at, each in enumerate(self.inputs)
+            f"constant {each!r}" if at in constant else repr(each)
+            for at, each in enumerate(self.inputs)
         )
         rest = {name: value for name, value in self.settings.items() if name != "constant"}
         return f"{self.op}({'; '.join(inputs)}) with {json.dumps(rest, sort_keys=True)}"

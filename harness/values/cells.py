@@ -11,7 +11,7 @@ FAMILIES = ("const", "proto", "checkpoint", "slice", "xla", "op", "tflite", "ker
 
 
 class Verdict(StrEnum):
-    """From the gravest down."""
+    """From the most severe down."""
 
     FAIL = "fail"
     ERROR = "error"
@@ -25,7 +25,7 @@ class Verdict(StrEnum):
         return self in (Verdict.FAIL, Verdict.ERROR, Verdict.FIXED)
 
     @property
-    def gravity(self) -> int:
+    def severity(self) -> int:
         return -list(Verdict).index(self)
 
 

@@ -131,15 +131,16 @@ class Tensor:
     def __repr__(self) -> str:
         shown = 8
         texts = [self.hex_at(index) for index in range(min(self.size, shown))]
-        return (
-            f"{self.dtype}{list(self.shape)} [{', '.join(texts + ['...'] * (self.size > shown))}]"
-        )
+        if self.size > shown:
+            texts.append("...")
+        return f"{self.dtype}{list(self.shape)} [{', '.join(texts)}]"
 
     def hex_at(self, index: int) -> str:
         """An element's bits as numbers, most significant digit first."""
         if self.dtype is STRING:
             return (
-                self.strings[index][:24].hex() + "..." * bool(self.strings[index][24:]) or "(empty)"
+                self.strings[index][:24].hex() + ("..." if self.strings[index][24:] else "")
+                or "(empty)"
             )
         return " ".join(f"0x{word:0{2 * self.dtype.width}x}" for word in self._words_at(index))
 
@@ -159,14 +160,14 @@ def _number(dtype: DType, word: int) -> str:
     negative = word >> (dtype.bits - 1) & 1
     if dtype.kind != "float":
         return str(word - (1 << dtype.bits) if dtype.kind == "signed" and negative else word)
-    one = 1 << dtype.fraction_bits
+    sign, one = "-" if negative else "", 1 << dtype.fraction_bits
     highest = dtype.exponent_mask // one
     exponent, fraction = (word & dtype.exponent_mask) // one, word % one
     if dtype.nans == "minus zero" and word == 1 << (dtype.bits - 1):
         return "nan"
     if word % (1 << (dtype.bits - 1)) > dtype.largest_magnitude:
-        return "-" * negative + ("nan" if fraction >= one // 2 else "snan")
+        return sign + ("nan" if fraction >= one // 2 else "snan")
     if word % (1 << (dtype.bits - 1)) == dtype.exponent_mask == dtype.largest_magnitude:
-        return "-" * negative + "inf"
+        return f"{sign}inf"
     scale = max(exponent, 1) - (dtype.bias or highest // 2) - dtype.fraction_bits
-    return f"{'-' * negative}{math.ldexp(fraction + one * bool(exponent), scale):.9g}"
+    return f"{sign}{math.ldexp(fraction + one if exponent else fraction, scale):.9g}"

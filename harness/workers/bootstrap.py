@@ -10,20 +10,19 @@ from types import ModuleType
 from typing import Any
 
 
-def start(sources: dict[str, dict[str, str]], settings: dict[str, Any]) -> None:
-    """`sources` has the text of each module of each package."""
+def start(sources: dict[str, str], settings: dict[str, Any]) -> None:
+    """`sources` has the text of each module, by its name."""
+    packages = {name.rpartition(".")[0] for name in sources}
 
     class FromText(Loader):
         def find_spec(self, name: str, *_where: object) -> ModuleSpec | None:
-            if name.partition(".")[0] not in sources:
-                return None
-            return ModuleSpec(name, self, is_package=name in sources)
+            return ModuleSpec(name, self, is_package=name in packages) if name in sources else None
 
         def exec_module(self, module: ModuleType) -> None:
-            package, _, name = module.__name__.partition(".")
+            name = module.__name__
             # It inherits our lazy annotations, without which landlockpy needs Python 3.10.
-            code = compile(sources[package][name or "__init__"], f"<worker {name}.py>", "exec")
+            code = compile(sources[name], f"<worker {name.rpartition('.')[2]}.py>", "exec")
             exec(code, vars(module))
 
     sys.meta_path.insert(0, FromText())
-    importlib.import_module("xarch_worker.serve").main(settings)
+    importlib.import_module("xarch_worker.workers.python.serve").main(settings)

@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 
-from harness.engine.ledger_words import read_ledger
+from harness.engine.ledger_names import read_ledger
 from harness.engine.pool import WorkerPool
-from harness.environments import programs
 from harness.errors import WorkerLostError
 from harness.judging.ledger import STOCK_LEDGER
-from harness.patching.edit_rules import Change, Edit
+from harness.patches.edit_rules import Change, Edit
+from harness.protocol import programs
 from harness.values.cells import Verdict
 from tests.end_to_end.test_judging_rules import INT32, patched, run
 from tests.released.test_promises import RELEASES

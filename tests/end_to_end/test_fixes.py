@@ -1,4 +1,4 @@
-"""Our fixes mend their faults, and break nothing. The night runs these."""
+"""Our fixes fix their faults, and break nothing. The night runs these."""
 
 import json
 from dataclasses import replace
@@ -8,15 +8,15 @@ import pytest
 from harness.engine.cell_runs import CellRunner
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import PROFILES
-from harness.explaining.sightings import cells_with
+from harness.explaining.occurrences import cells_with
 from harness.judging.ledger import Ledger
-from harness.patching.edit_rules import FIXES, originals_of
+from harness.patches.edit_rules import FIXES, originals_of
 from harness.values.cells import Verdict
 from tests.end_to_end.commands import command
 
 pytestmark = pytest.mark.s390x
 LEDGER = Ledger.read()
-MENDED = [name for name, fix in FIXES.items() if fix.edits]
+WITH_FIXES = [name for name, fix in FIXES.items() if fix.edits]
 
 
 def is_in_the_wheels_native_code(finding, cell_id):
@@ -24,16 +24,16 @@ def is_in_the_wheels_native_code(finding, cell_id):
     return finding == "float8-checkpoint-refused" and cell_id.endswith("full-amd64]")
 
 
-def assert_mended(name, results):
-    assert any(result.verdict is Verdict.FIXED for result in results), "no cell showed it mended"
+def assert_fixed(name, results):
+    assert any(result.verdict is Verdict.FIXED for result in results), "no cell showed it fixed"
     for result in results:
         assert result.verdict not in (Verdict.FAIL, Verdict.ERROR), result
         assert name not in result.known_faults or is_in_the_wheels_native_code(name, result.id)
 
 
-def test_a_fix_for_which_no_cell_ran_is_not_shown_to_mend():
+def test_a_fix_for_which_no_cell_ran_is_not_shown_to_fix():
     with pytest.raises(AssertionError, match="no cell"):
-        assert_mended(MENDED[0], [])
+        assert_fixed(WITH_FIXES[0], [])
 
 
 @pytest.mark.slow
@@ -44,15 +44,17 @@ def test_all_of_them_together(tree, tmp_path):
     ran = command("prove", *options, "--xarch-runner=qemu", "-n", "auto")
     assert ran.returncode == 0, ran.stdout + ran.stderr
     after = json.loads((tmp_path / "after/report.json").read_text())["cells"]
-    left = {(name, cell["id"]) for cell in after for name in cell["known_faults"] if name in MENDED}
+    left = {
+        (name, cell["id"]) for cell in after for name in cell["known_faults"] if name in WITH_FIXES
+    }
     assert not [pair for pair in left if not is_in_the_wheels_native_code(*pair)]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", MENDED)
+@pytest.mark.parametrize("name", WITH_FIXES)
 def test_one_alone(pool, name):
     patch = FIXES[name].as_patch(originals_of(pool.subjects))
     with WorkerPool(replace(pool.settings, patches=(patch,), cc="pinned")) as patched:
         runner = CellRunner(patched, LEDGER, PROFILES["quick"], 1, use_control=False)
         results = [runner.run(*each).result for each in cells_with(pool, LEDGER.findings[name])]
-    assert_mended(name, results)
+    assert_fixed(name, results)

@@ -17,14 +17,14 @@ from harness.engine.profiles import PROFILES
 from harness.engine.scenario import Cases, bundled_scenarios
 from harness.judging.distortions import unswapped
 from harness.judging.ledger import Ledger
-from harness.patching.edit_rules import FIXES, MUTANTS, Change, Edit, originals_of
+from harness.patches.edit_rules import FIXES, MUTANTS, Change, Edit, originals_of
 from harness.protocol import wire
+from harness.protocol.messages import SwappableDtypes
 from harness.runners.process import NativeRunner, QemuRunner
 from harness.subjects.subject import stock_endpoints
 from harness.values.cells import Side, Verdict
 from harness.values.dtypes import SWAPPABLE
 from harness.values.tensor import Tensor
-from harness.workers.python.messages import SwappableDtypes
 from tests.processes import descendants
 
 pytestmark = pytest.mark.s390x
@@ -117,7 +117,7 @@ def test_5_a_known_fault_excuses_nothing_else(pool, reader, change, verdict):
 
 
 def test_6_amd64_cannot_pass_for_s390x(pool, monkeypatch):
-    amd64_program = pool.subjects.program("full-amd64")
+    amd64_program = pool.builds.program("full-amd64")
     monkeypatch.setattr("harness.engine.pool.choose_runner", lambda *_: NativeRunner())
     monkeypatch.setattr("harness.subjects.py.Py.program", lambda *_: amd64_program)
     with WorkerPool(pool.settings) as confused:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.patching.edit_rules import MUTANTS, Change, Edit, originals_of
+from harness.patches.edit_rules import MUTANTS, Change, Edit, originals_of
 from harness.reports.folder import read_report
 from tests.end_to_end.commands import command
 

@@ -21,7 +21,7 @@ TOP_LEVEL = "const_saved_model[int32-tensor_content-top_level-full-amd64-to-cc-s
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch, pool):
     """In another project's folder, whose settings must not matter."""
-    pool.subjects.program("cc-s390x")
+    pool.builds.program("cc-s390x")
     (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --no-such-option\n")
     (tmp_path / "conftest.py").write_text("raise SystemExit('not ours')")
     monkeypatch.chdir(tmp_path)
@@ -99,7 +99,7 @@ def test_shards_and_xdist_together_run_each_cell_once():
         (["--xarch-cc=conftest.py"], 2, "could not unpack conftest.py"),
         (["--xarch-patch=absent.diff"], 2, "cannot read the patch"),
         (["--xarch-ledger=conftest.py"], 2, "cannot use the ledger"),
-        (["--xarch-report=conftest.py/out"], 3, "cannot write"),
+        (["--xarch-report=conftest.py/out"], 2, "cannot write"),
         (["--xarch-runner=docker"], 3, "could not reach a Docker engine"),
         (["-k", "no_such_cell"], 2, "deselected"),
     ],
@@ -249,8 +249,7 @@ import sys
 import pytest
 from hypothesis import given, settings
 
-from harness import strategies
-from harness.operations import saved_models
+from harness import saved_models, strategies
 
 @pytest.mark.cross_arch
 @settings(deadline=None, max_examples=3)

@@ -16,8 +16,8 @@ from harness.engine.profiles import PROFILES
 from harness.engine.scenario import Scope, bundled_scenarios
 from harness.judging.distortions import high_half
 from harness.judging.ledger import STOCK_LEDGER, Ledger
-from harness.patching.edit_rules import MUTANTS, Change, Edit
-from harness.patching.mutation import Hunter
+from harness.patches.edit_rules import MUTANTS, Change, Edit
+from harness.proving.mutation import try_mutant
 from harness.reports import markdown
 from harness.reports.ownership import Output, is_ours
 from harness.reports.replays import Replay
@@ -166,7 +166,7 @@ def test_a_kernel_that_was_not_built_is_our_error_and_no_refusal(own, pool):
 
 @pytest.mark.parametrize("name", ["kernel-roll-shift", "lite-fill-shape"])
 def test_a_fault_that_amd64_forgives_is_caught(pool, name):
-    (caught,) = Hunter(pool).hunt(MUTANTS[name], [1]).caught_by.values()
+    (caught,) = try_mutant(pool.settings, MUTANTS[name], [1]).caught_by.values()
     assert caught.id.startswith(MUTANTS[name].try_first)
 
 
@@ -204,7 +204,7 @@ def test_calls_that_meet_a_limit_are_counted(own):
         CellRunner(own, Ledger.read(), PROFILES["quick"], 1).replay(scenario, cell, cases).result
     )
     [(reason, count)] = result.cases_set_aside.items()
-    assert ("lite-kernel-dtypes" in reason, result.cases + count) == (True, len(set(cases)))
+    assert ("lite-kernel-dtypes" in reason, result.cases + count) == (True, len(cases))
     assert f"{count} cases set aside" in markdown.render(samples.report(result))
 
 

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from harness.explaining.bug_report import BugReport
-from harness.explaining.sightings import cells_with, sighted
+from harness.explaining.occurrences import cells_with, smallest_occurrence_of
 from harness.judging.ledger import Ledger
-from harness.patching.edit_rules import FIXES, MUTANTS, originals_of
+from harness.patches.edit_rules import FIXES, MUTANTS, originals_of
 from tests.end_to_end.commands import command
 
 pytestmark = pytest.mark.s390x
@@ -30,8 +30,8 @@ NOT_RUN_ON_S390X = {"complex-const-halves", "second-load-graph", "tf1-builder", 
 )
 def test_an_entry_has_a_reproducer_that_fails_where_it_is(pool, name):
     finding = LEDGER.findings[name]
-    with sighted(pool.settings, LEDGER, finding) as sighting:
-        report = BugReport.of(sighting)
+    with smallest_occurrence_of(pool.settings, LEDGER, finding) as occurrence:
+        report = BugReport.of(occurrence)
         text = report.files()["README.md"].decode()
     assert report.tries
     if finding.byte_order:

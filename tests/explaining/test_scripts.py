@@ -8,10 +8,10 @@ from harness.engine.batches import PreparedCell
 from harness.engine.scenario import bundled_scenarios
 from harness.engine.trial import REFUSED
 from harness.errors import BadInputError
+from harness.explaining.occurrences import Occurrence, occurrence_in
+from harness.explaining.reproducer_runs import run_on
 from harness.explaining.reproducers import PYTHON, Reproducer, reproducers, standalone_script
-from harness.explaining.sightings import Sighting, sighting_in
 from harness.explaining.steps import Step
-from harness.explaining.trials import run_on
 from harness.judging.ledger import Ledger
 from harness.judging.observations import Check
 from harness.reports.replays import Replay
@@ -57,27 +57,27 @@ def prepared(pool):
     return lambda name: PreparedCell(pool, ledger, scenarios[cells[name].scenario], cells[name])
 
 
-def sighting_of(prepared):
+def occurrence_of(prepared):
     cases = [Tensor.telling(prepared.cell.dtype)]
-    return sighting_in(prepared, cases, next(iter(prepared.run(cases).judgements[0].seen)))
+    return occurrence_in(prepared, cases, next(iter(prepared.run(cases).judgements[0].seen)))
 
 
 @pytest.mark.parametrize("name", [*NEEDING_NATIVE_CODE, *IN_PYTHON_ALONE])
 def test_a_script_fails_exactly_where_its_fault_is(prepared, name):
-    sighting = sighting_of(prepared(name))
-    script = Reproducer(PYTHON, standalone_script(sighting), {})
+    occurrence = occurrence_of(prepared(name))
+    script = Reproducer(PYTHON, standalone_script(occurrence), {})
     assert "harness" not in script.text
-    ending = run_on(sighting, script, "full-amd64")
+    ending = run_on(occurrence, script, "full-amd64")
     assert (ending.has_failed, "expected" in ending.output) == (name == ON_ANY_CPU, True), ending
     if name in IN_PYTHON_ALONE:
-        ending = run_on(sighting, script, "py-s390x")
+        ending = run_on(occurrence, script, "py-s390x")
         assert (ending.has_failed, "observed:" in ending.output) == (True, True), ending
 
 
 def test_steps_that_have_no_known_fault_tell_right_from_wrong(prepared):
-    def sighting(name, case, side=Side.READER):
+    def occurrence(name, case, side=Side.READER):
         check = Check(side, HOSTILE, HOSTILE, HOSTILE)
-        return Sighting(prepared(name), [case], check, None, prepared(name).run([case]).requests)
+        return Occurrence(prepared(name), [case], check, None, prepared(name).run([case]).requests)
 
     def has_failed(one, step):
         python = reproducers(one, step)[0]
@@ -85,17 +85,17 @@ def test_steps_that_have_no_known_fault_tell_right_from_wrong(prepared):
 
     number, long = Tensor.telling("int64"), Tensor.seeded("float32", [3, 91], 1)
     strings = Tensor.of_strings([HOSTILE.encode() + b'"""\\', b"\0"])
-    records = sighting(f"op_tfrecord[{IN_CC}", strings.strings)
+    records = occurrence(f"op_tfrecord[{IN_CC}", strings.strings)
     good, damaged = records.requests(Side.READER)
     steps = [(records, Step([good], 0, strings)), (records, Step([damaged], 0, REFUSED))]
     for name, case in (
         (f"op_parse_example[int64-sparse-{IN_CC}", number),
         (f"op_decode_raw[int64-big_endian-{IN_CC}", number),
     ):
-        one = sighting(name, case)
+        one = occurrence(name, case)
         steps.append((one, Step(one.requests(Side.READER), 0, case)))
     for name, case in ("string-v1", strings), ("float32-v2", long):
-        one = sighting(f"checkpoint_tensors[{name}-{IN_CC}", case, Side.WRITER)
+        one = occurrence(f"checkpoint_tensors[{name}-{IN_CC}", case, Side.WRITER)
         steps.append((one, Step([request for _, request in one.all_requests], 0, case)))
     for one, step in steps:
         wrong = replace(step, expected=Tensor.telling("int16"))
@@ -112,7 +112,7 @@ def test_steps_that_have_no_known_fault_tell_right_from_wrong(prepared):
 )
 def test_there_is_no_script_that_could_not_show_its_fault(prepared, name):
     with pytest.raises(BadInputError, match=r"no Python API reaches.*explain"):
-        standalone_script(sighting_of(prepared(name)))
+        standalone_script(occurrence_of(prepared(name)))
 
 
 def test_the_command_writes_the_script(pool, prepared, tmp_path):

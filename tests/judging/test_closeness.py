@@ -4,8 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import Call, Tensor, strategies, unswapped
-from harness.judging.closeness import is_same_result
+from harness.judging.closeness import compare
 from harness.judging.distortions import high_half
+
+
+def is_same_result(right, seen, inputs):
+    return compare(right, seen, op_inputs=inputs).difference is None
 
 
 def floats(*values):

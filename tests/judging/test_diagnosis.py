@@ -31,7 +31,7 @@ from harness.values.tensor import Tensor
     ],
 )
 def test_the_cause_is_named(dtype, expected, observed, cause):
-    assert likely_cause(*(Tensor.of_words(dtype, w) for w in (expected, observed))).startswith(
+    assert str(likely_cause(*(Tensor.of_words(dtype, w) for w in (expected, observed)))).startswith(
         cause
     )
 

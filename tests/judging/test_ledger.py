@@ -45,15 +45,15 @@ def test_an_entry_covers_only_what_it_names():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("dtype =", "dtypes =", "unknown key dtypes"),
+        ("dtype =", "dtypes =", "fault one, seen 1, dtypes: Extra inputs"),
         ('"swappable"', '"int33"', "unknown dtype int33"),
         ('"unswapped"', '"anything"', "must be one of unswapped"),
         ('bits = "unswapped"', "", "must predict exactly one of"),
         ('bits = "unswapped"', 'crash = "("', "no regular expression"),
-        ('versions = "==2.14.*"', "", "lacks versions"),
+        ('versions = "==2.14.*"', "", "seen 1, versions: Field required"),
         ('"==2.14.*"', '"new"', "new"),
-        ('"reader"', "[1]", "where text belongs"),
-        ("[[fault", "[[limit", "must predict refusal"),
+        ('"reader"', "[1]", "side: Input should be 'writer' or 'reader'"),
+        ("[[fault", "[[limit", "must predict exactly one of refusal, stored_as"),
         ('bits = "unswapped"', f'bits = "unswapped"{ENTRY}', "two entries have the id one"),
     ],
 )

@@ -11,13 +11,14 @@ from hypothesis import strategies as st
 from harness.engine.cell_runs import CellRunner
 from harness.engine.generation import draw_cases
 from harness.engine.profiles import PROFILES
-from harness.engine.scenario import Cases, scenario, tensor_cases
-from harness.environments.settings import Settings
+from harness.engine.scenario import Cases
 from harness.errors import CouldNotRunError
 from harness.judging.distortions import unswapped, zeroed
 from harness.judging.ledger import Ledger
+from harness.kinds.round_trips import scenario, tensor_cases
 from harness.protocol.connection import WorkerCrashError
 from harness.protocol.wire import from_wire, to_wire
+from harness.settings import Settings
 from harness.subjects.selection import Subjects
 from harness.values.cells import Cell, Verdict
 from harness.values.tensor import Tensor
@@ -217,7 +218,7 @@ def test_a_cell_that_could_not_fail_is_red(examples, reason):
     ("body", "reason"),
     [
         (lambda trial, tensors: trial.read(tensors, tensors), "asked nothing of cc-s390x"),
-        (lambda trial, _: echo(trial.reader, []), "recorded nothing"),
+        (lambda trial, _: echo(trial.reader, []), "recorded no check"),
         (lambda trial, _: trial.reader.send({"operation": "unheard_of"}), "no operation"),
         (lambda _trial, _: 1 / 0, "ZeroDivisionError"),
     ],

@@ -5,7 +5,6 @@ import subprocess
 import textwrap
 
 from harness.engine.client import Client
-from harness.environments import wheels
 from harness.formats.const_graphs import GRAPH_VERSIONS, const_graph, const_node
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
@@ -13,9 +12,10 @@ from harness.models.verifying.graph_runs import GraphRun
 from harness.models.verifying.signature_runs import NotCheckedError
 from harness.models.verifying.signatures import signatures_in
 from harness.operations import checkpoints
+from harness.protocol.messages import SaveConstants
 from harness.protocol.wire import to_wire
 from harness.values.tensor import Tensor
-from harness.workers.python.messages import SaveConstants
+from harness.wheels.wheel import python_with
 
 ONE_TWO = Tensor.of_words("int32", [1, 2])
 KINDS = ("SavedModel", "MetaGraphDef", "GraphDef")
@@ -87,7 +87,7 @@ def save(name, function, *specs, **members):
 def made_by_tensorflow(pool, folder, code):
     """Runs a script beside the wheel, in the folder. It may call `save`."""
     script = f"import numpy as np, tensorflow as tf\n{SAVING}\n{textwrap.dedent(code)}"
-    command = [*wheels.python_with(pool.subjects.wheel.site()), script]
+    command = [*python_with(pool.subjects.wheel.site()), script]
     subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
     return folder
 

@@ -20,7 +20,7 @@ from harness.values.tensor import Tensor
 from tests.models import samples
 from tests.models.samples import ONE_TWO, const, const_model, frozen, node, values
 
-pytestmark = pytest.mark.s390x
+pytestmark = pytest.mark.wheel
 
 
 def sha256(tensor):
@@ -116,7 +116,12 @@ def test_names_cannot_steer_the_terminal(schema, tmp_path, command):
 
 
 @pytest.mark.parametrize(
-    ("version", "writer"), [("v1", "full-amd64"), ("v2", "full-amd64"), ("v2", "cc-s390x")]
+    ("version", "writer"),
+    [
+        ("v1", "full-amd64"),
+        ("v2", "full-amd64"),
+        pytest.param("v2", "cc-s390x", marks=pytest.mark.s390x),
+    ],
 )
 def test_sliced_and_sharded_checkpoints(pool, tmp_path, audit_of, version, writer):
     tensors = [Tensor.seeded(dtype, [4, 3], 5) for dtype in ("float32", "int64", "complex64")]

@@ -11,7 +11,7 @@ from harness.operations import tflite
 from tests.models import samples
 from tests.models.samples import KINDS, ONE_TWO, const, const_model, frozen
 
-pytestmark = pytest.mark.s390x
+pytestmark = pytest.mark.wheel
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"
 
 
@@ -65,6 +65,8 @@ def test_any_file_of_a_saved_model_names_it(schema, tmp_path, audit_of):
         ("m.pbtxt", b'node { name: "a" op: "b', "truncated or damaged text"),
         ("m.pbtxt", b"node { " + b"attr { value { func { " * 5000, "nest more than 100"),
         ("m.pbtxt", "node { }".encode("utf-16"), "UTF-8"),
+        ("checkpoint", b'model_checkpoint_path: "unclosed', "no text proto"),
+        ("checkpoint", b'other { model_checkpoint_path: "a" }', "names no checkpoint"),
         ("m.index", b"x", "shard is missing"),
         ("checkpoint", b'model_checkpoint_path: "/elsewhere/gone"', "no file, folder or"),
     ],

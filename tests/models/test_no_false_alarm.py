@@ -11,7 +11,7 @@ from harness.judging.distortions import unswapped
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
 from harness.models.verifying.verify import Options, verify
-from harness.patching.edit_rules import Change, Edit, originals_of
+from harness.patches.edit_rules import Change, Edit, originals_of
 from harness.values.tensor import Tensor
 from tests.models import samples
 

@@ -11,9 +11,10 @@ import pytest
 
 from harness import Client, OpGraph, TensorFlowError, graphs, text
 from harness.engine.pool import WorkerPool
-from harness.environments import wheels
 from harness.models.verifying.hazards import stays_in_memory
-from harness.workers.python import confinement, messages
+from harness.protocol import messages
+from harness.wheels.wheel import python_with
+from harness.workers.python import confinement
 from tests.models import samples
 from tests.models.samples import ONE_TWO
 
@@ -132,7 +133,7 @@ def test_an_asset_that_lies_outside_the_model_is_not_its_own(home, schema, tmp_p
 
 def test_the_same_holds_on_the_users_own_build(pool, home, command, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(pool.subjects.wheel.site()))
-    subject = f"--subject=exec:{wheels.python_with(pool.subjects.wheel.site())[0]} -S"
+    subject = f"--subject=exec:{python_with(pool.subjects.wheel.site())[0]} -S"
     before = contents(home)
     status, out, err = command("verify", home / "leaks", "--json", subject)
     assert (status, SECRET in out + err, contents(home)) == (3, False, before)

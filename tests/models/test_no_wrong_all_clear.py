@@ -35,6 +35,7 @@ def with_variables(pool, tmp_path_factory):
     [
         'model_checkpoint_path: "best/checkpoint"',
         'model_checkpoint_path: "{folder}/best/checkpoint"',
+        'last_preserved_timestamp: 1.5 model_checkpoint_path:\n "best/" "checkpoint"',
         'model_checkpoint_path: "/gone/run/best/checkpoint"',
         r'model_checkpoint_path: "C:\\run\\best\\checkpoint"',
         "# model_checkpoint_path: 'old'\nmodel_checkpoint_path: 'old'\n"

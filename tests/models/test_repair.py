@@ -11,7 +11,7 @@ from harness.values.tensor import Tensor
 from tests.models import samples
 from tests.models.samples import KINDS, ONE_TWO, const_model, values
 
-pytestmark = pytest.mark.s390x
+pytestmark = pytest.mark.wheel
 NANS = Tensor.of_words("float32", [0x7F800001, 0xFFC12345])
 UNKNOWN_FIELD = b"\xc2\x3e\x04mine"
 
@@ -32,6 +32,7 @@ def test_every_bit_is_kept(schema, tmp_path, audit_of, repair_into, kind, placem
     assert {t.at_risk for t in after.tensors} == {False}
 
 
+@pytest.mark.s390x
 def test_the_copy_has_all_but_the_fingerprint_and_loads_on_both(pool, tmp_path, repair_into):
     model = samples.captured_by_tensorflow(pool, tmp_path, ONE_TWO)
     samples.unpack({"assets/a/wörds.txt": b"w", "assets.extra/warmup": b"x"}, model)

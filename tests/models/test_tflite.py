@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from harness import Client, Tensor, tflite
-from harness.workers.python import messages
+from harness.protocol import messages
 from harness.workers.python.tflite_models import model_holding
 from tests.models import samples
 from tests.models.samples import ONE_TWO

@@ -6,7 +6,7 @@ import struct
 import sys
 import time
 
-from harness.workers.python.frames import MAGIC, encode_frame, read_frame
+from harness.protocol.frames import MAGIC, encode_frame, read_frame
 
 vice = sys.argv[1]
 

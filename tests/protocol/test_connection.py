@@ -7,11 +7,11 @@ import pytest
 
 from harness.bundled import PACKAGE
 from harness.engine.pool import WorkerPool
-from harness.environments.programs import Program
-from harness.environments.settings import Settings
 from harness.errors import CouldNotRunError, SetupError
 from harness.protocol.connection import Connection, WorkerCrashError
+from harness.protocol.programs import Program
 from harness.runners.process import NativeRunner, ProcessChannel
+from harness.settings import Settings
 from harness.values.architectures import S390X
 from tests.processes import processes_with
 

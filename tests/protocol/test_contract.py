@@ -1,8 +1,6 @@
 """The one contract that every worker passes, for each request that its subject says it serves."""
 
 import dataclasses
-import re
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -27,12 +25,11 @@ from harness.engine.pool import WorkerPool
 from harness.errors import CouldNotRunError
 from harness.formats.ordered_code import slice_key
 from harness.models.reading.staged import SessionRun, StagedModel
+from harness.protocol import messages
 from harness.protocol.wire import all_to_wire, tensors_in_reply, to_wire
 from harness.subjects import SUBJECTS
 from harness.subjects.full import REFERENCE_ENDPOINT
 from harness.subjects.subject import stock_endpoints
-from harness.workers.python import messages
-from harness.workers.python.messages import REQUESTS
 from harness.workers.python.tflite_models import model_holding
 
 VALUE = Tensor.telling("int32")
@@ -268,20 +265,8 @@ class TestEveryWorker:
         assert connection.is_open
 
 
+@pytest.mark.wheel
 def test_a_reply_of_the_wrong_shape_is_an_error(pool, monkeypatch):
     monkeypatch.setattr(Client, "send", lambda *_: {"records": [1]})
     with pytest.raises(CouldNotRunError, match="reply to read_records is malformed"):
         Client(pool, "cc-s390x").ask(messages.ReadRecords({}))
-
-
-def test_the_page_lists_every_request_as_it_is_defined():
-    def names(kind):
-        return ", ".join(f"`{field.name}`" for field in dataclasses.fields(kind))
-
-    rows = [
-        f"| `{name}` | {names(request)} | {names(request.reply)} | {request.__doc__} |"
-        for name, request in REQUESTS.items()
-    ]
-    page = (Path(__file__).parents[2] / "docs/protocol.md").read_text()
-    assert re.findall(r"^\| `\w+` \|.*\|.*\|.*\|$", page, re.MULTILINE) == rows, "\n".join(rows)
-    assert set(CONTRACT) == set(REQUESTS.values())

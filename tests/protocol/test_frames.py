@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.environments.toolchain import QEMU
-from harness.workers.python.frames import FrameError, encode_frame, read_frame
+from harness.debian.toolchain import QEMU
+from harness.protocol.frames import FrameError, encode_frame, read_frame
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text() | st.binary(),
@@ -47,7 +47,7 @@ def test_damage_gives_a_message_or_a_frame_error(frame):
 @settings(max_examples=25)
 @given(frame=damaged_frames() | st.just(GOOD[:8] + b"\xff" * 8))
 def test_damage_never_crashes_the_cc_worker(pool, frame):
-    program = pool.subjects.program("cc-s390x")
+    program = pool.builds.program("cc-s390x")
     command, env = program.placed(program.folders)
     qemu = pool.subjects.cache.get(QEMU) / "qemu"
     ended = subprocess.run([qemu, *command], input=frame, env=env, capture_output=True, check=False)

@@ -53,4 +53,4 @@ def test_a_test_that_newly_fails_is_a_regression():
 
 def test_cases_that_ended_in_a_known_refusal_are_counted_apart():
     text = terminal.render(report(cell(verdict="known", cases_stopped=3)))
-    assert "5 tensors judged in 1 cell (1 known); 3 more ended in a refusal or a crash" in text
+    assert "5 tensors compared in 1 cell (1 known); 3 more ended in a refusal or a crash" in text

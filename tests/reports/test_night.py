@@ -2,15 +2,14 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from harness.cli.commands import night as night_command
-from harness.plugin.sessions import Session
 from harness.reports.colour import colour_of
 from harness.reports.folder import read_report
 from harness.reports.model import PatchFacts
+from harness.run import RunResult
 from tests.reports.samples import cell, report, write_report
 
 MATRIX = ("--tf-versions", "2.14.1,2.22.0", "--runners", "qemu", "--shards", "2")
@@ -19,22 +18,21 @@ MATRIX = ("--tf-versions", "2.14.1,2.22.0", "--runners", "qemu", "--shards", "2"
 @pytest.fixture
 def night(command, monkeypatch, tmp_path):
     def run(*arguments, verdict="pass", dead=(), dtypes=("int32", "int64"), patches=()):
-        def session(given, to_stderr):
-            options = dict(option.split("=") for option in given)
-            folder, shard = Path(options["--xarch-report"]), int(options["--xarch-shard"][0])
+        def run_cells(settings, selection, _output):
+            folder, (shard, _) = settings.report_folder, selection.shard
             if folder.name in dead:
-                return Session(3, None)
+                return RunResult(3, None)
             made = report(
                 cell(dtypes[shard - 1], verdict),
-                version=options["--xarch-tf-version"],
+                version=settings.tf_version,
                 shard=(shard, 2),
-                seed=int(options["--hypothesis-seed"]),
+                seed=settings.seed,
             )
             made = replace(made, runs=(replace(made.runs[0], patches=patches),))
             write_report(made, folder / "report.json")
-            return Session(colour_of(made).exit_status, made)
+            return RunResult(colour_of(made).exit_status, made)
 
-        monkeypatch.setattr(night_command, "run_session", session)
+        monkeypatch.setattr(night_command, "run_cells", run_cells)
         result = command("night", *MATRIX, *arguments)
         summary = tmp_path / "night/report.md"
         result.summary = summary.read_text() if summary.exists() else None

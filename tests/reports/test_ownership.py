@@ -44,7 +44,7 @@ def test_a_link_is_the_users_even_if_it_leads_to_a_report(command, saved):
 
 
 def test_the_files_of_earlier_releases_are_ours(tmp_path):
-    (tmp_path / "report.md").write_text("# tf-crossarch: GREEN\n\n3 tensors judged in 1 cell.\n")
+    (tmp_path / "report.md").write_text("# tf-crossarch: GREEN\n\n3 tensors compared in 1 cell.\n")
     files = {
         RELEASED / "night/report.json": Output.REPORT,
         RELEASED / "night/trend.json": Output.TREND,

@@ -31,22 +31,22 @@ def browser(lacking):
 
 @pytest.fixture
 def opened(browser, command, saved):
-    page, complaints = browser.new_page(offline=True), []
-    page.on("pageerror", complaints.append)
-    page.on("console", lambda message: complaints.append(message.text))
+    page, errors = browser.new_page(offline=True), []
+    page.on("pageerror", errors.append)
+    page.on("console", lambda message: errors.append(message.text))
 
     def open_it(new, *earlier):
         file = saved("new", new)
         options = [f"--earlier={saved(f'old{at}', old)}" for at, old in enumerate(earlier)]
         assert command("report", "render", file, *options).status == 0
         url = file.with_suffix(".html").as_uri()
-        page.on("request", lambda request: request.url == url or complaints.append(request.url))
+        page.on("request", lambda request: request.url == url or errors.append(request.url))
         page.goto(url)
         return page
 
     yield open_it
     page.close()
-    assert not complaints
+    assert not errors
 
 
 def test_it_leads_with_changes_by_cause_and_plots_the_trend(opened):

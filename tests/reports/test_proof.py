@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness.patching.proof import prove
-from harness.patching.proof_table import as_markdown
 from harness.probes.changes import FileCoverage
+from harness.proving.proof import prove
+from harness.proving.proof_table import as_markdown
 from harness.reports.model import PatchFacts
 from harness.values.tensor import Tensor
 from tests.reports.samples import cell, report, wrong_bits

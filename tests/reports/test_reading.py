@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.bundled import PACKAGE
-from harness.environments.settings import Settings
 from harness.errors import BadInputError
 from harness.reports import junit, markdown, page, terminal
 from harness.reports.comparison import compare
@@ -17,6 +16,7 @@ from harness.reports.replays import Replay
 from harness.reports.schema import report_schema
 from harness.reports.storage import to_json
 from harness.reports.trend import Point
+from harness.settings import Settings
 from harness.values.cells import Verdict
 from harness.values.tensor import Tensor
 from tests.reports.samples import CELL, cell, report

@@ -12,8 +12,8 @@ pytestmark = pytest.mark.s390x
 SCENARIOS = """
 import os, subprocess, sys
 import pytest
-from harness.engine.scenario import Cases, scenario
-from harness.operations import slicing
+from harness import Cases, scenario
+from harness import slicing
 
 @scenario(writers="cc", cases=lambda _: Cases(["4 -"]))
 def slice_fine(trial, specs):
@@ -41,7 +41,7 @@ def test_another_run_meanwhile():
 
 @pytest.fixture
 def run(pytester, pool, monkeypatch):
-    pool.subjects.program("cc-s390x")
+    pool.builds.program("cc-s390x")
     monkeypatch.setenv("TF_CROSSARCH_CACHE", str(pool.subjects.cache.root))
     pytester.makepyfile(test_own=SCENARIOS)
     file = pytester.path / "out/report.json"
@@ -77,7 +77,7 @@ def test_scenarios_that_cannot_be_imported_leave_the_report_incomplete(run, pyte
 def test_a_failing_test_of_the_users_own_makes_every_format_red(run, options):
     file = run("-k", "fine or mine", *options)
     named = "test_own.py::test_mine"
-    assert (run.last.ret, "RED: 1 tensor judged" in run.last.stdout.str()) == (1, True)
+    assert (run.last.ret, "RED: 1 tensor compared" in run.last.stdout.str()) == (1, True)
     assert f"{named} failed: assert 1 == 2" in run.last.stdout.str()
     assert all(named in each.read_text().replace("\\", "") for each in file.parent.glob("report.*"))
     assert not (file.parent / "replays/int32.json").exists()

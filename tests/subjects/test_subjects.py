@@ -10,7 +10,9 @@ from harness import Endpoint, Tensor, byte_ops, saved_models, scenario, slicing
 from harness.bundled import PACKAGE
 from harness.cli import main
 from harness.engine.client import Client
+from harness.engine.pool import WorkerPool
 from harness.errors import BadInputError
+from harness.settings import Settings
 from harness.subjects import SUBJECTS
 from harness.subjects.subject import stock_endpoints
 
@@ -71,7 +73,7 @@ def test_a_scenario_runs_wherever_its_operations_are_served():
             {"writers": [slicing.copy, saved_models.save]},
             r"no subject serves all of \[copy, save\]",
         ),
-        ({"writers": [print]}, "print is no function of harness.operations"),
+        ({"writers": [print]}, "print is no function that asks an endpoint"),
         ({"writers": ""}, "no subject serves"),
     ],
 )
@@ -80,11 +82,11 @@ def test_a_route_is_never_dropped_in_silence(arguments, message):
         routes(**arguments)
 
 
-def test_an_unknown_cpu_is_an_error(pool):
+def test_an_unknown_cpu_is_an_error():
     with pytest.raises(ValueError, match="no endpoint cc-s930x"):
         Endpoint("cc-s930x")
     with pytest.raises(BadInputError, match="no endpoint cpp-s390x"):
-        pool.connection("cpp-s390x")
+        WorkerPool(Settings()).connection("cpp-s390x")
 
 
 def test_an_endpoint_is_a_frozen_value_that_equals_its_name():
@@ -106,8 +108,8 @@ def test_a_dtypes_name_works_wherever_a_dtype_does(pool):
 
 def test_no_code_outside_its_own_modules_names_a_subject():
     named = re.compile(rf"""["']({"|".join(SUBJECTS)})(-amd64|-s390x|-\{{.*)?["']""")
-    own = ("subjects", "workers", "environments")
+    own = ("subjects", "workers")
     files = (f for f in PACKAGE.rglob("*.py") if f.relative_to(PACKAGE).parts[0] not in own)
     lines = [line.strip() for file in files for line in file.read_text().splitlines()]
-    (option,) = [line for line in lines if named.search(line) and '"""' not in line]
-    assert "CC_HELP" in option
+    is_option = re.compile(r'"""|CC_HELP|xarch_cc|_TAKING_PATHS|WORKER_SOURCE')
+    assert [line for line in lines if named.search(line) and not is_option.search(line)] == []

@@ -2,11 +2,11 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 
-from harness.environments import py
-from harness.environments.programs import WORKERS
+from harness.protocol import frames, messages
+from harness.subjects.py import recipe
 from harness.subjects.subject import Subject
-from harness.workers.python import messages
 
 WORKER = """
 import ctypes, os, sys
@@ -61,8 +61,8 @@ class Toy(Subject):
         return "1.0"
 
     def program(self, architecture, patched):
-        root = self.cache.get(py.python_root(architecture, self.wheel.version()))
-        python = py.program(root, architecture, self.wheel.version())
+        root = self.cache.get(recipe.python_root(architecture, self.wheel.version()))
+        python = recipe.program(root, architecture, self.wheel.version())
         env = {**python.env, "ORDER": "" if "TOY_IS_FAULTY" in os.environ else "little"}
-        text = f"{(WORKERS / 'python/frames.py').read_text()}\n{WORKER}".encode()
+        text = f"{Path(frames.__file__).read_text()}\n{WORKER}".encode()
         return replace(python, subject=self.name, env=env, opening=b"%d\n%s" % (len(text), text))

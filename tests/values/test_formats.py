@@ -58,7 +58,7 @@ def test_without_nans_changes_only_nans(tensor):
     assert ((cleaned.words != tensor.words) == tensor.nans).all()
 
 
-@pytest.mark.s390x
+@pytest.mark.wheel
 @pytest.mark.parametrize("encoding", ENCODINGS)
 @given(tensor=strategies.tensors(strategies.swappable_dtypes()))
 def test_a_fitted_tensor_is_stored_in_the_encoding_that_was_asked_for(pool, encoding, tensor):
@@ -71,7 +71,7 @@ def test_a_fitted_tensor_is_stored_in_the_encoding_that_was_asked_for(pool, enco
     assert fit_encoding(tensor, encoding) == tensor
 
 
-@pytest.mark.s390x
+@pytest.mark.wheel
 def test_a_signalling_nan_reaches_the_file(pool):
     fields = tensor_fields(Tensor.of_words("float32", [0x7F800001]), "typed")
     assert (

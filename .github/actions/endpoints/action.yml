@@ -21,7 +21,7 @@ runs:
       uses: actions/cache/restore@v5
       with:
         path: ~/.cache/tf-crossarch
-        key: builds-${{ inputs.tf-version }}-${{ inputs.cc }}-${{ inputs.profile }}-${{ steps.date.outputs.week }}-${{ hashFiles('harness/environments/**', 'harness/workers/**') }}
+        key: builds-${{ inputs.tf-version }}-${{ inputs.cc }}-${{ inputs.profile }}-${{ steps.date.outputs.week }}-${{ hashFiles('harness/cpp/**', 'harness/debian/**', 'harness/subjects/**', 'harness/wheels/**', 'harness/protocol/**', 'harness/workers/**') }}
     - shell: bash
       env:
         CC_TREE: ${{ inputs.cc }}

@@ -17,7 +17,7 @@ from harness.reports.storage import to_json
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
-    parser.add_argument("--loader", metavar="NAME", help="judge only this way of loading it")
+    parser.add_argument("--loader", metavar="NAME", help="check only this way of loading it")
     add_version_option(parser)
     add_json_option(parser)
 

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
+from harness.cache.pruning import DAYS_KEPT, prune
+from harness.cache.store import Cache
+from harness.cache.transfer import export_cache, import_cache
 from harness.cli.arguments import add_json_option
-from harness.environments.cache import Cache
-from harness.environments.pruning import DAYS_KEPT, prune
-from harness.environments.transfer import export_cache, import_cache
 from harness.errors import BadInputError
 from harness.reports.storage import to_json
 

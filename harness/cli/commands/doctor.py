@@ -1,4 +1,4 @@
-"""Say what is there, what is missing and how to mend it. Builds nothing."""
+"""Say what is there, what is missing and how to fix it. Builds nothing."""
 
 import argparse
 import platform
@@ -7,14 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from harness.cache.pruning import sizes
+from harness.cache.store import BuildStep, Cache
 from harness.cli.arguments import add_json_option, add_version_option, settings_from
-from harness.environments.cache import BuildStep, Cache
-from harness.environments.debian.archives import first_archive
-from harness.environments.debian.keys import keyrings
-from harness.environments.host import checked_host
-from harness.environments.pruning import sizes
-from harness.environments.toolchain import QEMU
+from harness.debian.archives import first_archive
+from harness.debian.keys import keyrings
+from harness.debian.toolchain import QEMU
 from harness.errors import CouldNotRunError, SetupError
+from harness.host import checked_host
 from harness.reports.explanation import columns
 from harness.reports.storage import to_json
 from harness.subjects.selection import Subjects
@@ -104,7 +104,7 @@ def _room(subjects: Subjects) -> str:
     cache = subjects.cache
     with cache.locked("doctor"):
         free = shutil.disk_usage(cache.root).free / 2**30
-    if free < (_GIB_NEEDED if subjects.still_to_compile() else 1):
+    if free < (_GIB_NEEDED if subjects.still_to_compile(stock_endpoints()) else 1):
         raise SetupError(
             f"{cache.root} has {free:.1f} GiB free: run `tf-crossarch cache prune`, or set "
             "TF_CROSSARCH_CACHE"

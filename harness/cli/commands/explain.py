@@ -7,10 +7,10 @@ import argparse
 from pathlib import Path
 
 from harness.cli.arguments import add_build_options, add_json_option, settings_from
-from harness.cli.replay_arguments import add_ledger_options, ledger_from, opened, sighting_of
+from harness.cli.replay_arguments import add_ledger_options, ledger_from, occurrence_of, opened
 from harness.errors import BadInputError, CouldNotRunError
 from harness.explaining.bug_report import REPORT, BugReport
-from harness.explaining.sightings import sighted
+from harness.explaining.occurrences import smallest_occurrence_of
 from harness.reports.ownership import require_folder
 from harness.reports.storage import to_json
 from harness.reports.terminal import printable
@@ -47,9 +47,8 @@ def execute(arguments: argparse.Namespace) -> int:
     else:
         names = sorted({name.partition("/")[0] for name in files} - {REPORT})
         print(printable(f"Wrote {folder / REPORT}, and beside it {', '.join(names)}"))
-        print(
-            "No short program shows this fault, so there is no reproducer.\n" * (not tries), end=""
-        )
+        if not tries:
+            print("No short program shows this fault, so there is no reproducer.")
     return 0 if tries else CouldNotRunError.exit_code
 
 
@@ -62,8 +61,8 @@ def _explained(arguments: argparse.Namespace) -> tuple[BugReport, dict[str, byte
                 f"The ids are: {', '.join(ledger.findings)}"
             )
         with opened(Path(arguments.what), arguments) as (pool, scenario, replay):
-            report = BugReport.of(sighting_of(pool, ledger, scenario, replay))
+            report = BugReport.of(occurrence_of(pool, ledger, scenario, replay))
             return report, report.files()
-    with sighted(settings_from(arguments), ledger, finding) as sighting:
-        report = BugReport.of(sighting)
+    with smallest_occurrence_of(settings_from(arguments), ledger, finding) as occurrence:
+        report = BugReport.of(occurrence)
         return report, report.files()

@@ -8,21 +8,23 @@ import argparse
 import itertools
 import re
 import secrets
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.cli.arguments import add_json_option
-from harness.environments.cache import progress
-from harness.environments.cpp.trees import NAMED_TREES
+from harness.cpp.trees import NAMED_TREES
 from harness.errors import BadInputError
 from harness.plugin.options import RUNNERS
-from harness.plugin.sessions import run_session
+from harness.progress import progress
 from harness.reports import terminal
 from harness.reports.comparison import colour_beside
 from harness.reports.folder import read_report, report_json
 from harness.reports.model import MOST_SHARDS
 from harness.reports.nights import Night, job_name
 from harness.reports.storage import to_json
+from harness.run import run_cells
+from harness.settings import Selection, Settings
 
 TAKES_PYTEST_ARGUMENTS = True
 _SET_BY_THE_MATRIX = ("--xarch-tf-version", "--xarch-runner", "--xarch-shard", "--xarch-report")
@@ -119,11 +121,16 @@ def _check(arguments: argparse.Namespace, jobs: list[_Job]) -> None:
 
 def _run(job: _Job, night: Night, arguments: argparse.Namespace) -> int:
     progress.info("job %s, seed %s", job.name, job.seed)
-    values = job.tf_version, job.runner, job.shard, night.job_folder(job.name)
-    own = [f"{option}={value}" for option, value in zip(_SET_BY_THE_MATRIX, values, strict=True)]
-    own.append(f"--hypothesis-seed={job.seed}")
-    tree = [f"--xarch-cc={job.cc}"] if job.cc else []
-    session = run_session([*own, *arguments.pytest_arguments, *tree], to_stderr=arguments.json)
-    if arguments.job and arguments.json and session.report:
-        print(report_json(session.report))
-    return session.status
+    settings = Settings(
+        tf_version=job.tf_version,
+        cc=job.cc or None,
+        runner=job.runner,
+        seed=job.seed,
+        report_folder=night.job_folder(job.name).absolute(),
+    )
+    index, count = map(int, job.shard.split("/"))
+    selection = Selection(pytest_arguments=arguments.pytest_arguments, shard=(index, count))
+    result = run_cells(settings, selection, sys.stderr if arguments.json else None)
+    if arguments.job and arguments.json and result.report:
+        print(report_json(result.report))
+    return result.status

@@ -4,7 +4,7 @@ import argparse
 
 from harness.cli.arguments import add_version_option, settings_from
 from harness.errors import BadInputError
-from harness.patching.edit_rules import ALL_FIXES, FIXES, MUTANTS, originals_of
+from harness.patches.edit_rules import ALL_FIXES, FIXES, MUTANTS, originals_of
 from harness.reports.explanation import columns
 from harness.subjects.selection import Subjects
 

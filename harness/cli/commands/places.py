@@ -5,15 +5,17 @@ not run on s390x and no reason for that is known.
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 from harness.cli.arguments import add_json_option
 from harness.errors import BadInputError, CouldNotRunError
-from harness.plugin.sessions import run_session
 from harness.reports import summary
 from harness.reports.folder import read_report
 from harness.reports.storage import to_json
 from harness.reports.terminal import printable
+from harness.run import run_cells
+from harness.settings import Selection, Settings
 
 TAKES_PYTEST_ARGUMENTS = True
 
@@ -29,10 +31,11 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.report:
         report = read_report(arguments.report)
     else:
-        session = run_session([*arguments.pytest_arguments, "--xarch-places"], to_stderr=True)
-        if session.report is None or session.status not in (0, 1):
-            return session.status or CouldNotRunError.exit_code
-        report = session.report
+        selection = Selection(pytest_arguments=arguments.pytest_arguments)
+        result = run_cells(Settings(places=True), selection, sys.stderr)
+        if result.report is None or result.status not in (0, 1):
+            return result.status or CouldNotRunError.exit_code
+        report = result.report
     if not (by_configuration := summary.places_in(report)):
         raise BadInputError("the report has no places: make one with --xarch-places")
     if arguments.json:
@@ -41,7 +44,7 @@ def execute(arguments: argparse.Namespace) -> int:
         for configuration, places in by_configuration.items():
             for place in places:
                 state = "ran" if place.ran else "out of reach" if place.out_of_reach else "NOT RUN"
-                why = f": {place.out_of_reach}" * bool(place.out_of_reach)
+                why = f": {place.out_of_reach}" if place.out_of_reach else ""
                 print(printable(f"{state:12}  {place}{why}"))
             print(printable(summary.places_counted(configuration, places)))
     return int(any(p.is_unexplained for places in by_configuration.values() for p in places))

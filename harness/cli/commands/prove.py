@@ -1,4 +1,4 @@
-"""Show what a TensorFlow patch mends and breaks, as Markdown for its pull request.
+"""Show what a TensorFlow patch fixes and breaks, as Markdown for its pull request.
 
 Runs the same cases before the patch, after it, and after it on the amd64 controls. Other
 arguments go to pytest, such as -k and -n. Exits 1 if the patch breaks something, and 3 if none of
@@ -9,32 +9,31 @@ import argparse
 import datetime
 import shlex
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
-from harness.cli.arguments import add_json_option, add_version_option
-from harness.engine.scenario import bundled_scenarios
-from harness.engine.sweeps import Sweep
-from harness.environments.cache import Cache, progress
-from harness.errors import BadInputError, CouldNotRunError
-from harness.patching.baselines import Baseline
-from harness.patching.branches import split_branch, wheel_fitting
-from harness.patching.proof import changes_code, prove
-from harness.patching.proof_table import as_markdown
-from harness.plugin.sessions import run_session
-from harness.reports.model import Report
+from harness.cache.store import Cache
+from harness.cli.arguments import add_json_option, add_version_option, settings_from
+from harness.errors import BadInputError
+from harness.patches.branches import split_branch, wheel_fitting
+from harness.patches.diffs import Patch
+from harness.plugin.options import PARTLY_HELP
+from harness.proving.proof import prove
+from harness.proving.proof_table import as_markdown
+from harness.proving.runs import RUN_NAMES, proof_runs
 from harness.reports.run_folder import RunFolder
 from harness.reports.storage import to_json
-from harness.values.cells import Verdict
+from harness.settings import seed_from
 
 TAKES_PYTEST_ARGUMENTS = True
-_RUNS = ("after", "before", "control", "control-before")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--patch", "--xarch-patch", metavar="FILE", action="append", default=[])
+    parser.add_argument("--patch", "--xarch-patch", metavar="FILE", type=Path, action="append")
+    parser.add_argument("--xarch-patch-partly", action="store_true", help=PARTLY_HELP)
     add_version_option(parser)
     parser.add_argument(
-        "--base", metavar="REV", help="judge what the checkout has changed since it left REV"
+        "--base", metavar="REV", help="test what the checkout has changed since it left REV"
     )
     today = f"{datetime.date.today():%Y%m%d}"
     parser.add_argument("--hypothesis-seed", default=today, help="default: today's date")
@@ -45,69 +44,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if not arguments.patch and not arguments.base:
         raise BadInputError("give --patch FILE, or --xarch-cc CHECKOUT with --base REV")
-    for name in _RUNS if arguments.xarch_report else ():
+    for name in RUN_NAMES if arguments.xarch_report else ():
         RunFolder(arguments.xarch_report / name)
-    tree, patches = arguments.cc, arguments.patch
+    settings = replace(settings_from(arguments), seed=seed_from(arguments.hypothesis_seed))
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.base:
-            checkout, diff = Path(tree or ".").expanduser().resolve(), Path(scratch, "branch.diff")
-            tree, patches = split_branch(Cache(), checkout, arguments.base, diff), [diff, *patches]
-            arguments.tf_version = arguments.tf_version or wheel_fitting(Cache(), tree, diff)
-        folder = arguments.xarch_report or Path(scratch)
-        runs = _runs(arguments, tree, [f"--xarch-patch={name}" for name in patches], folder)
+            checkout, diff = (
+                Path(settings.cc or ".").expanduser().resolve(),
+                Path(scratch, "branch.diff"),
+            )
+            tree = split_branch(Cache(), checkout, arguments.base, diff)
+            wheel = arguments.tf_version or wheel_fitting(Cache(), tree, diff)
+            patches = (Patch.read(diff), *settings.patches)
+            settings = replace(settings, cc=str(tree), tf_version=wheel, patches=patches)
+        patches = tuple(replace(p, partly=arguments.xarch_patch_partly) for p in settings.patches)
+        folder = (arguments.xarch_report or Path(scratch)).absolute()
+        runs = proof_runs(replace(settings, patches=patches), arguments.pytest_arguments, folder)
     proof = prove(runs, shlex.join(arguments.pytest_arguments))
     print(to_json(proof) if arguments.json else as_markdown(proof))
     return proof.exit_status
-
-
-def _runs(
-    arguments: argparse.Namespace, tree: str | None, patches: list[str], folder: Path
-) -> dict[str, Report]:
-    runs: dict[str, Report] = {}
-
-    def run(name: str, *options: str) -> Report:
-        progress.info("the run called %s", name)
-        kept = f"--xarch-report={folder / name}"
-        # A mended fault is red to pytest; the table says all that matters about those cells.
-        quiet = ["-q", "--tb=no", "-rN"]
-        same = [f"--hypothesis-seed={arguments.hypothesis_seed}", f"--xarch-cc={tree or ''}"]
-        same += [f"--xarch-tf-version={arguments.tf_version}"] if arguments.tf_version else []
-        session = run_session(
-            [*quiet, *arguments.pytest_arguments, *same, kept, *options], to_stderr=True
-        )
-        is_out_of_reach = session.report and _is_out_of_reach(session.report)
-        if session.status == BadInputError.exit_code and not is_out_of_reach:
-            raise BadInputError(f"the run called {name} refused its input, as it says above")
-        if not (session.report and (session.report.cells or is_out_of_reach)):
-            raise CouldNotRunError(f"the run called {name} judged nothing, for the reason above")
-        runs[name] = session.report
-        return session.report
-
-    patched = [*patches, "--xarch-coverage", "--xarch-reached"]
-    # First, so that a patch which does not apply is refused soon.
-    after = run("after", *patched)
-    if after.cells:
-        tree = after.runs[0].cc  # The patch may have chosen it.
-        ops = [f"--xarch-op={op}" for op in _ops_added(after)]
-        baseline = Baseline(after, [*arguments.pytest_arguments, *ops], folder / "before")
-        if before := baseline.restore():
-            progress.info("the run called before is the one of %s", before.runs[0].started)
-            runs["before"] = before
-        else:
-            baseline.keep(run("before", *ops))
-        if run("control", *patched, "--xarch-controls").counts[Verdict.FAIL]:
-            run("control-before", *ops, "--xarch-controls")
-    return runs
-
-
-def _ops_added(after: Report) -> list[str]:
-    """By the patch. They must be judged without it too."""
-    sweeps = (each for each in bundled_scenarios().values() if isinstance(each, Sweep))
-    quick = {op for sweep in sweeps for op in sweep.quick}
-    return sorted({cell.op for cell in after.cells if cell.op} - quick)
-
-
-def _is_out_of_reach(report: Report) -> bool:
-    """The patch is sound, but all its code is in files that no subject runs."""
-    takers = [who for patch in report.runs[0].patches for who in patch.taken_by.values()]
-    return not any(takers) and changes_code(report)

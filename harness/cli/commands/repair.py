@@ -1,6 +1,6 @@
 """Write a copy of a SavedModel, GraphDef or MetaGraph that loads rightly on both byte orders.
 
-It exits 1 if the copy has a variable or an op that no copy can mend, and otherwise 3 if part of it
+It exits 1 if the copy has a variable or an op that no copy can fix, and otherwise 3 if part of it
 could not be checked.
 """
 

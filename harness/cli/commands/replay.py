@@ -7,12 +7,12 @@ import argparse
 from pathlib import Path
 
 from harness.cli.arguments import add_build_options, add_json_option
-from harness.cli.replay_arguments import add_ledger_options, ledger_from, opened, sighting_of
+from harness.cli.replay_arguments import add_ledger_options, ledger_from, occurrence_of, opened
 from harness.engine.cell_runs import CellRunner
 from harness.engine.profiles import PROFILES
 from harness.errors import BadInputError, CouldNotRunError
+from harness.explaining.occurrences import Occurrence
 from harness.explaining.reproducers import standalone_script
-from harness.explaining.sightings import Sighting
 from harness.reports.explanation import explain
 from harness.reports.ownership import Output, require_replaceable, sealed
 from harness.reports.storage import to_json, write_text
@@ -27,7 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--control", action="store_true", help="run a failure again on amd64 too")
     parser.add_argument(
         "--export",
-        "--script",
         type=Path,
         metavar="OUT.py",
         help="write it as a standalone TensorFlow script instead, and exit 0",
@@ -43,7 +42,7 @@ def execute(arguments: argparse.Namespace) -> int:
     with opened(arguments.file, arguments) as (pool, scenario, replay):
         ledger = ledger_from(arguments)
         if arguments.export:
-            return _export(sighting_of(pool, ledger, scenario, replay), arguments)
+            return _export(occurrence_of(pool, ledger, scenario, replay), arguments)
         runner = CellRunner(pool, ledger, PROFILES["quick"], 0, arguments.control)
         outcome = runner.replay(scenario, replay.cell, replay.decoded_cases())
     if outcome.fatal:
@@ -64,8 +63,8 @@ def execute(arguments: argparse.Namespace) -> int:
     return int(shows) if ran else CouldNotRunError.exit_code
 
 
-def _export(sighting: Sighting, arguments: argparse.Namespace) -> int:
-    write_text(arguments.export, sealed(standalone_script(sighting), "# {}"))
+def _export(occurrence: Occurrence, arguments: argparse.Namespace) -> int:
+    write_text(arguments.export, sealed(standalone_script(occurrence), "# {}"))
     document = {"format": 1, "script": str(arguments.export)}
     print(to_json(document) if arguments.json else printable(f"Wrote {arguments.export}"))
     return 0

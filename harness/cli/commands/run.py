@@ -1,9 +1,11 @@
 """Run the main job, from any folder. Other arguments go to pytest, such as -k, -n and --xarch-*."""
 
 import argparse
+import sys
 
-from harness.plugin.sessions import run_session
 from harness.reports.folder import report_json
+from harness.run import run_cells
+from harness.settings import Selection, Settings
 
 TAKES_PYTEST_ARGUMENTS = True
 
@@ -13,7 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    session = run_session(arguments.pytest_arguments, to_stderr=arguments.json)
-    if arguments.json and session.report:
-        print(report_json(session.report))
-    return session.status
+    selection = Selection(pytest_arguments=arguments.pytest_arguments)
+    result = run_cells(Settings(), selection, sys.stderr if arguments.json else None)
+    if arguments.json and result.report:
+        print(report_json(result.report))
+    return result.status

@@ -2,16 +2,15 @@
 
 import argparse
 
+from harness.cache.store import build_in_background
 from harness.cli.arguments import add_build_options, add_json_option, settings_from
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import PROFILES, Profile
-from harness.engine.scenario import Scope, bundled_cells
-from harness.engine.sweeps import kernels_for
-from harness.environments.cache import build_in_background
-from harness.environments.catalogue import catalogue
+from harness.engine.scenario import Scope, bundled_cells, kernels_of
 from harness.reports.storage import to_json
 from harness.subjects.subject import endpoint_among, stock_endpoints, with_controls
 from harness.values.endpoints import Endpoint
+from harness.wheels.catalogue import catalogue
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,10 +50,12 @@ def execute(arguments: argparse.Namespace) -> int:
         # The others are mostly downloads, which go on during the compiling.
         compiled = [each for each in endpoints if pool.subjects[each.subject].is_slow_to_build]
         others = [name for name in endpoints if name not in compiled]
-        build_in_background(lambda: [pool.subjects.program(name) for name in others])
+        plan = pool.subjects.plan(compiled + others)
+        build_in_background(lambda: [pool.builds.program(name) for name in others])
         with_kernels = [] if arguments.no_kernels else compiled
         if with_kernels:  # The search for their calls takes minutes, on one core.
             pool.subjects.cache.prefetch(catalogue(pool.subjects.wheel.pin()))
+        plan.carry_out()
         for endpoint in compiled + others:
             pool.connection(endpoint)
         for endpoint in with_kernels:
@@ -71,5 +72,5 @@ def execute(arguments: argparse.Namespace) -> int:
 def _build_kernels(pool: WorkerPool, endpoint: Endpoint, profile: Profile) -> None:
     """A control gets only the libraries for them. It compiles a kernel when that first differs."""
     scope = Scope(pool.subjects, profile)
-    planned = kernels_for(bundled_cells(stock_endpoints(), scope), scope)
-    pool.subjects.worker_with(endpoint, planned(endpoint))
+    planned = kernels_of(bundled_cells(stock_endpoints(), scope), scope)
+    pool.builds.add_kernels(endpoint, planned(endpoint))

@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.engine.ledger_words import check_words
+from harness.engine.ledger_names import check_names
 from harness.engine.scenario import Scenario, bundled_scenarios
-from harness.engine.sweeps import Sweep
 from harness.engine.trial import LOADED_VALUE, STORED_VALUE
 from harness.errors import HarnessError
 from harness.judging.distortions import DISTORTIONS
-from harness.judging.ledger import Ledger, Prediction
+from harness.judging.ledger import Ledger
+from harness.judging.predictions import Prediction
 from harness.models.reading.stored import Misstored, Stored
 from harness.subjects.full import REFERENCE_ENDPOINT
 from harness.subjects.subject import stock_endpoints
@@ -56,7 +56,7 @@ class Rules:
     def __init__(self, ledger: Ledger, version: Callable[[Endpoint], str]) -> None:
         """A name that has gone stale would find no entry, and so read as safe: it is an error."""
         scenarios = bundled_scenarios()
-        check_words(ledger, scenarios)
+        check_names(ledger, scenarios)
         for kind, loaders in LOADERS.items():
             for loader in loaders:
                 _require_cells(kind, loader, scenarios.get(loader.scenario), Side.READER)
@@ -67,7 +67,7 @@ class Rules:
                 f"loaders.toml names the scenario {min(stale)}, which does not exist"
             )
         self.ledger = ledger
-        self._sweeps = [name for name, each in scenarios.items() if isinstance(each, Sweep)]
+        self._of_kernels = [name for name, each in scenarios.items() if each.builds_kernels]
         self._for_cell = functools.cache(
             lambda cell: [p for p in ledger.predictions_for(cell, version) if not p.is_limit]
         )
@@ -98,7 +98,8 @@ class Rules:
     def op_faults(self, reader: Endpoint, op: str, encoding: str = "typed") -> list[Prediction]:
         """`encoding` is that of the protos which the op parses, if it parses any."""
         cells = [
-            Cell(scenario=s, op=op, writer=REFERENCE_ENDPOINT, reader=reader) for s in self._sweeps
+            Cell(scenario=s, op=op, writer=REFERENCE_ENDPOINT, reader=reader)
+            for s in self._of_kernels
         ]
         if own := _TABLES.ops.get(op):
             cells.append(

@@ -8,7 +8,7 @@ from harness.formats.schema import MalformedError, Proto, Schema
 from harness.formats.tensor_protos import tensor_in
 from harness.judging.call_distortions import INPUTS, OUTPUTS
 from harness.judging.distortions import DISTORTIONS
-from harness.judging.ledger import Prediction
+from harness.judging.predictions import Prediction
 from harness.models.auditing.loaders import LOADERS, Rules
 from harness.models.reading.dataflow import dtypes_of, node_of, ops_in, scopes_of
 from harness.models.reading.flow import Flow, Value

@@ -44,7 +44,7 @@ def audit_text(audit: Audit) -> str:
     cautions = [f"{why} ({counted(len(names), 'tensor')})" for why, names in cautioned.items()]
     cautions += [op_line(risk) for risk in audit.ops if not risk.at_risk]
     ops = [
-        f"{op_line(r)}; `repair` {'mends' if can_rewrite(r) else 'cannot mend'} it"
+        f"{op_line(r)}; `repair` {'fixes' if can_rewrite(r) else 'cannot fix'} it"
         for r in audit.ops
         if r.at_risk
     ]
@@ -69,7 +69,7 @@ def audit_text(audit: Audit) -> str:
 def _at_risk_lines(tensors: Sequence[Audited]) -> list[str]:
     lines = [line for t in tensors[:_MOST_AT_RISK] for line in (t.title, *_effects(t.risks))]
     more = len(tensors) - _MOST_AT_RISK
-    return lines + [f"and {more} more; --json lists all"] * (more > 0)
+    return lines + ([f"and {more} more; --json lists all"] if more > 0 else [])
 
 
 def _verdict(audit: Audit) -> Iterator[str]:
@@ -77,7 +77,8 @@ def _verdict(audit: Audit) -> Iterator[str]:
     ops = sum(risk.at_risk for risk in audit.ops)
     unknown = len(audit.gaps) + sum(tensor.at_risk is None for tensor in audit.tensors)
     yield f"{len(at_risk)} of {counted(len(audit.tensors), 'stored tensor')}"
-    yield from [f"and {counted(ops, 'op')}"] * bool(ops)
+    if ops:
+        yield f"and {counted(ops, 'op')}"
     cpu = "amd64" if audit.writer_order.is_big else "s390x"
     yield f"at risk on {cpu}, {unknown} not checked." if unknown else f"at risk on {cpu}."
     if any(tensor.kind == "const" for tensor in at_risk):

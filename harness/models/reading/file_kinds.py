@@ -32,9 +32,9 @@ def check_kind(file: Path) -> Path:
         raise BadInputError(f"{file} is empty")
     if begins_with_a_record(head):
         raise BadInputError(f"{file} is a TFRecord file, which holds data or events and no model")
-    for start, complaint in _NOT_OURS.items():
+    for start, reason in _NOT_OURS.items():
         if head.startswith(start):
-            raise BadInputError(f"{file} {complaint}.")
+            raise BadInputError(f"{file} {reason}.")
     return file
 
 

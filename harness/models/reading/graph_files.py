@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.environments.cache import progress
 from harness.errors import BadInputError
 from harness.formats.schema import MalformedError, Proto, Schema
 from harness.models.reading.file_kinds import head_of
 from harness.models.reading.locating import SAVED_MODEL_FILES
+from harness.progress import progress
 
 PROTOBUF_LIMIT = (1 << 31) - 1
 TEXT_LIMIT = 1 << 30

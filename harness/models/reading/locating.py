@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import BadInputError
+from harness.formats.checkpoint_state import latest_checkpoint_in
+from harness.formats.schema import MalformedError
 from harness.models.reading.file_kinds import (
     check_kind,
     check_not_a_pointer,
@@ -177,12 +179,13 @@ def _at_prefix(prefix: Path) -> Location:
 
 
 def _latest_checkpoint(state: Path) -> Location:
-    from google.protobuf.text_encoding import CUnescape
-
     data = check_kind(state).read_bytes()
-    pattern = r"""^[^#\n]*?\bmodel_checkpoint_path\s*:\s*(["'])((?:\\.|(?!\1).)*)\1"""
-    listed = re.findall(pattern, data.decode("utf-8-sig", "replace"), re.MULTILINE)
-    name = os.fsdecode(CUnescape(listed[-1][1])) if listed else ""
+    try:
+        name = latest_checkpoint_in(data)
+    except MalformedError as error:
+        raise BadInputError(
+            f"{state} names no checkpoint: it is no text proto ({error})"
+        ) from error
     parts = re.split(r"[/\\]", name)
     if parts[-1] in ("", ".", "..") or "\0" in name:
         raise BadInputError(f"{state} names no checkpoint")
@@ -197,8 +200,8 @@ def _latest_checkpoint(state: Path) -> Location:
     marked = f"{state.name}: {BYTE_ORDER_MARK}"
     return replace(
         _at_prefix(prefix),
-        passed_over=(moved,) * (prefix != places[0]),
-        gaps=(marked,) * data.startswith(codecs.BOM_UTF8),
+        passed_over=(moved,) if prefix != places[0] else (),
+        gaps=(marked,) if data.startswith(codecs.BOM_UTF8) else (),
     )
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from harness.engine.client import TensorFlowError
 from harness.engine.pool import WorkerPool
-from harness.environments.wheels import Wheel
 from harness.errors import BadInputError
 from harness.formats.schema import Proto, Schema
 from harness.judging.ledger import Ledger
@@ -22,12 +21,13 @@ from harness.models.reading.graph_files import GraphFile, read_graph_file
 from harness.models.reading.graph_tensors import tensors_in_file
 from harness.models.reading.locating import Location
 from harness.models.reading.soundness import gaps_in
-from harness.models.reading.staged import StagedModel, gist
+from harness.models.reading.staged import StagedModel, brief_error
 from harness.models.reading.stored import Stored
 from harness.models.reading.tflite_model import TfliteModel, damaged
 from harness.models.reading.variables import Variables
+from harness.protocol import messages
 from harness.subjects.full import REFERENCE_ENDPOINT
-from harness.workers.python import messages
+from harness.wheels.wheel import Wheel
 
 
 @dataclass(frozen=True)
@@ -125,6 +125,6 @@ def _refusal_of(reference: StagedModel, path: Path) -> list[str]:
         reference.client.ask(messages.OpenTflite())
     except TensorFlowError as error:
         if error.anomaly.kind != "refusal" or "not a valid Flatbuffer" in error.anomaly.text:
-            raise damaged(path, gist(error)) from error
-        return [f"the model: TFLite refuses it on amd64: {gist(error)}"]
+            raise damaged(path, brief_error(error)) from error
+        return [f"the model: TFLite refuses it on amd64: {brief_error(error)}"]
     return []

@@ -13,11 +13,11 @@ from harness.formats.schema import Proto
 from harness.formats.tensor_protos import dtype_numbered
 from harness.models.reading.locating import Checkpoint
 from harness.models.reading.stored import elements_in_a_piece
+from harness.protocol import messages
 from harness.protocol.connection import Connection
 from harness.protocol.wire import all_to_wire, from_wire
 from harness.values.dtypes import DType
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 
 _UPLOAD_BYTES = 8 << 20
 _VARIABLES = "variables/variables"
@@ -118,8 +118,8 @@ def staged_prefix(checkpoint: Checkpoint) -> str:
     return f"./{_VARIABLES}*" if checkpoint.version == "v1" else f"./{_VARIABLES}"
 
 
-def gist(error: TensorFlowError) -> str:
-    """TensorFlow's complaint, without the Python stack that it comes in."""
+def brief_error(error: TensorFlowError) -> str:
+    """TensorFlow's message, without the Python stack that it comes in."""
     lines = [line.strip() for line in error.anomaly.text.splitlines() if line.strip()]
     if lines and lines[0].endswith("Graph execution error:"):
         stop = next((n for n, line in enumerate(lines) if line.startswith("Original stack")), None)

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from harness.environments.cache import progress
 from harness.formats.schema import Proto, Schema
 from harness.models.reading.flow import Use
+from harness.progress import progress
 from harness.values.dtypes import BY_ENUM, BY_NAME, DType
 from harness.values.tensor import Tensor
 

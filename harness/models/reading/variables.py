@@ -10,11 +10,11 @@ from harness.formats.checkpoints import is_big_endian
 from harness.formats.op_graphs import OpGraph, text, texts
 from harness.formats.schema import MalformedError
 from harness.models.reading.locating import Checkpoint
-from harness.models.reading.staged import Held, SessionRun, StagedModel, gist, staged_prefix
+from harness.models.reading.staged import Held, SessionRun, StagedModel, brief_error, staged_prefix
 from harness.models.reading.stored import Stored, batches, dtype_name
+from harness.protocol import messages
 from harness.values.dtypes import BY_ENUM, as_dtype
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 
 WHERE = "checkpoint"
 BATCH_BYTES = 32 << 20
@@ -79,7 +79,7 @@ class Variables:
             try:
                 restore(self._kept, self._checkpoint, [sample])
             except TensorFlowError as error:
-                if "Byte-swapping" not in (said := gist(error)):
+                if "Byte-swapping" not in (said := brief_error(error)):
                     raise self._damaged(error) from error
                 self.tensors = [
                     replace(s, pieces=None, refusal=said) if s.dtype_name == dtype else s
@@ -97,6 +97,6 @@ class Variables:
 
     def _damaged(self, error: TensorFlowError | MalformedError) -> BadInputError:
         prefix = self._checkpoint.prefix
-        said = gist(error) if isinstance(error, TensorFlowError) else str(error)
+        said = brief_error(error) if isinstance(error, TensorFlowError) else str(error)
         said = said.replace(staged_prefix(self._checkpoint), str(prefix))
         return BadInputError(f"the checkpoint {prefix} is truncated or damaged: {said}")

@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.environments.cache import progress
 from harness.errors import BadInputError, CouldNotRunError
 from harness.models.reading.locating import FINGERPRINT, SAVED_MODEL_FILES
 from harness.models.repairing.privacy import restrict
+from harness.progress import progress
 
 _LARGE = 100 << 20
 

@@ -73,7 +73,7 @@ def repair(model: Model, out: Path, everything: bool = False) -> Repair:
     variables = _audit(model, model.variables, "audited")
     before = _audit(model, model.consts, "audited")
     moved = _move_consts(model, before, everything)
-    mended = [r for graph in file.graphs for r in rewrite_ops(model.schema, model.rules, graph)]
+    rewritten = [r for graph in file.graphs for r in rewrite_ops(model.schema, model.rules, graph)]
     as_text = file.is_text
     if not location.folder and out.suffix in (".pb", *TEXT_SUFFIXES):
         as_text = out.suffix != ".pb"
@@ -123,7 +123,7 @@ def repair(model: Model, out: Path, everything: bool = False) -> Repair:
         output=str(out),
         writer_order=model.order,
         repaired=[before[at] for at in moved],
-        ops_repaired=mended,
+        ops_repaired=rewritten,
         still_at_risk=[tensor for tensor in variables if tensor.at_risk],
         ops_still_at_risk=[risk for risk in ops if risk.at_risk],
         gaps=gaps,

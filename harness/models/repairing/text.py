@@ -7,10 +7,12 @@ from harness.reports.summary import counted
 
 def repair_text(repair: Repair) -> str:
     names = [tensor.title for tensor in repair.repaired]
-    mended, left = (
+    rewritten, left = (
         [*map(op_line, risks)] for risks in (repair.ops_repaired, repair.ops_still_at_risk)
     )
-    counts = counted(len(names), "Const") + f" and {counted(len(mended), 'op')}" * bool(mended)
+    counts = counted(len(names), "Const") + (
+        f" and {counted(len(rewritten), 'op')}" if rewritten else ""
+    )
     if repair.answers:
         lack = "is still at risk" if False in repair.answers else "was not checked"
         verdict = f"Wrote {repair.output}: {counts} repaired, but part of it {lack}."
@@ -21,7 +23,7 @@ def repair_text(repair: Repair) -> str:
             order_line(repair.writer_order),
             "",
             *section("Moved to typed fields", names, NAMES_SHOWN),
-            *section("Ops rewritten to the same meaning", mended, NAMES_SHOWN),
+            *section("Ops rewritten to the same meaning", rewritten, NAMES_SHOWN),
             *section(
                 "Still at risk (a checkpoint has no other form)",
                 [t.title for t in repair.still_at_risk],

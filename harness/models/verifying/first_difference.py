@@ -19,11 +19,15 @@ def first_difference(
     taps: Sequence[Tap],
     fetch: Fetch,
     inputs: Tensors,
+    wheel: StagedModel,
     reference: StagedModel,
     target: StagedModel,
     tolerance: float | None,
 ) -> tuple[Place | None, bool]:
-    """With whether the difference there is that amd64 flushes subnormal numbers."""
+    """With whether the difference there is that amd64 flushes subnormal numbers.
+
+    `reference` is the wheel too, or else the control.
+    """
     has_subnormals, has_sums = any(map(_has_subnormals, inputs.values())), False
     # A target that fails half-way can still give the nodes before the failure.
     agreed, end, failed, failure = 0, len(taps), len(taps), None
@@ -34,7 +38,7 @@ def first_difference(
         except TensorFlowError as error:
             failed, failure = end, error.anomaly.text if error.client is target.client else None
         else:
-            noisy = functools.partial(fetch, reference, some)
+            noisy = functools.partial(fetch, wheel, some)
             slack = functools.cache(functools.partial(slack_of, right, noisy, tolerance))
             for at, (tap, wanted, value) in enumerate(zip(some, right, seen, strict=True)):
                 has_sums |= bool(SUMS.fullmatch(tap.place.op))

@@ -44,7 +44,7 @@ def given_inputs(
     """Signatures may share an input's name. An array goes to those that it fits."""
     given: dict[Signature, dict[str, Tensor]] = {signature: {} for signature in signatures}
     used: set[str] = set()
-    complaints: dict[str, str] = {}
+    mismatches: dict[str, str] = {}
     for signature in signatures:
         for name, wanted in signature.inputs.items():
             if key := next((key for key in _keys(signature, name) if key in arrays), None):
@@ -52,13 +52,13 @@ def given_inputs(
                     given[signature][name] = _fitted(arrays[key], wanted)
                     used.add(key)
                 except NoInputError as error:
-                    complaints[key] = f"does not fit {name} of {signature.name}: {error}"
+                    mismatches[key] = f"does not fit {name} of {signature.name}: {error}"
     if unused := sorted(arrays.keys() - used):
         names = ", ".join(sorted({name for signature in signatures for name in signature.inputs}))
-        complaint = complaints.get(
+        reason = mismatches.get(
             unused[0], f"is no input of the model, which has: {names or 'none'}"
         )
-        raise BadInputError(f"the array {unused[0]} {complaint}")
+        raise BadInputError(f"the array {unused[0]} {reason}")
     return given
 
 

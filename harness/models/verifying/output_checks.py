@@ -1,21 +1,23 @@
 """Compares what a signature gives on the target with amd64, and says why an output differs."""
 
+import functools
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from numpy.typing import NDArray
 
 from harness.engine.client import TensorFlowError
-from harness.environments.cache import progress
-from harness.judging.closeness import as_floats, compare, largest_magnitude
-from harness.models.reading.staged import StagedModel, gist
+from harness.judging.closeness import as_floats, largest_magnitude
+from harness.judging.computations import Basis, Reference, hold_to_amd64
+from harness.models.reading.staged import StagedModel, brief_error
 from harness.models.verifying.first_difference import first_difference
 from harness.models.verifying.rounding import slack_of
 from harness.models.verifying.signature_runs import NotCheckedError, Sample, SignatureRun, Tensors
 from harness.models.verifying.signatures import Signature
 from harness.models.verifying.tracing import Place
+from harness.progress import progress
 
 _LACKS_AN_OP = re.compile(r"No OpKernel|No registered '|Op type not registered")
 _OTHER_VERSION = "the wheel answers otherwise, so it was held to the same tree on amd64"
@@ -75,73 +77,93 @@ def _check_sample(run: SignatureRun, sample: Sample, target: Target) -> list[Out
         seen = error
         if _LACKS_AN_OP.search(error.anomaly.text):
             return all_outputs(run.signature, None, _described(error))
-    to_the_wheel = _Comparison(run, sample, run.model.reference, seen, target)
-    outputs = {name: to_the_wheel.output(name) for name in run.signature.outputs}
-    unexplained = [name for name, each in outputs.items() if to_the_wheel.is_unexplained(each)]
-    if unexplained and target.control:
-        control = target.control()
+
+    @functools.cache
+    def control() -> _Comparison | None:
+        if target.control is None:
+            return None
+        staged = target.control()
         try:
-            sample = Sample(sample.inputs, run.results(control, sample.inputs))
+            on_control = Sample(sample.inputs, run.results(staged, sample.inputs))
         except TensorFlowError as error:
-            raise NotCheckedError(f"this tree does not run it on amd64: {gist(error)}") from error
-        to_the_tree = _Comparison(run, sample, control, seen, target)
-        for output in map(to_the_tree.output, unexplained):
-            outputs[output.name] = replace(output, detail=output.detail or _OTHER_VERSION)
-    elif isinstance(seen, TensorFlowError) and seen.anomaly.kind == "refusal":
+            raise NotCheckedError(
+                f"this tree does not run it on amd64: {brief_error(error)}"
+            ) from error
+        return _Comparison(run, on_control, staged, seen, target)
+
+    def held(name: str) -> Output:
+        assess = functools.partial(_Comparison.output, name=name)
+        output, basis = hold_to_amd64(assess, wheel.is_unexplained, wheel, control)
+        if basis is Basis.CONTROL:
+            return replace(output, detail=output.detail or _OTHER_VERSION)
+        is_refused = isinstance(seen, TensorFlowError) and seen.anomaly.kind == "refusal"
         # With nothing known against the model, it may come from the age of the user's build.
-        outputs |= {name: replace(outputs[name], matches=None) for name in unexplained}
-    return [*outputs.values()]
+        if is_refused and basis is Basis.WHEEL_FOR_LACK_OF_A_CONTROL:
+            return replace(output, matches=None)
+        return output
+
+    wheel = _Comparison(run, sample, run.model.reference, seen, target)
+    return [*map(held, run.signature.outputs)]
 
 
 def _described(error: TensorFlowError) -> str:
-    return f"{error.anomaly.kind} on {error.client.endpoint}: {gist(error)}"
+    return f"{error.anomaly.kind} on {error.client.endpoint}: {brief_error(error)}"
 
 
-@dataclass(frozen=True)
-class _Comparison:
-    run: SignatureRun
-    sample: Sample
-    reference: StagedModel
-    seen: Tensors | TensorFlowError
-    target: Target
-    _varied: list[set[str]] = field(default_factory=list)
-    """For each further run on the reference, the outputs that changed."""
-    _slacks: dict[float, dict[str, NDArray[Any]]] = field(default_factory=dict)
+class _Comparison(Reference):
+    def __init__(
+        self,
+        run: SignatureRun,
+        sample: Sample,
+        staged: StagedModel,
+        seen: Tensors | TensorFlowError,
+        target: Target,
+    ) -> None:
+        """`staged` is the model on amd64 that gave the sample."""
+        again = functools.partial(run.results, staged, sample.inputs)
+        super().__init__(sample.on_amd64, again, target.tolerance)
+        self.run, self.inputs, self.staged = run, sample.inputs, staged
+        self.seen, self.target = seen, target
+        self._flushed: set[str] = set()
+        self._slacks: dict[float, dict[str, NDArray[Any]]] = {}
 
     def output(self, name: str) -> Output:
         output = self._compared(Output(signature=self.run.signature.name, name=name, matches=None))
         if output.matches is not False:
             return output
         progress.info("looking for the first node that differs in %s", name)
-        inputs, target = self.sample.inputs, self.target
+        models = self.run.model.reference, self.staged, self.target.staged
+        taps, fetch = self.run.taps(name, self.inputs)
         place, is_flushed = first_difference(
-            *self.run.taps(name, inputs), inputs, self.reference, target.staged, target.tolerance
+            taps, fetch, self.inputs, *models, self.target.tolerance
         )
-        detail = f"{output.detail}; {_SUBNORMALS}" if is_flushed else output.detail
-        return replace(output, first_differing_node=place, detail=detail)
+        if is_flushed:
+            self._flushed.add(name)
+            output = replace(output, detail=f"{output.detail}; {_SUBNORMALS}")
+        return replace(output, first_differing_node=place)
 
     def is_unexplained(self, output: Output) -> bool:
         """It differs, and nothing shows that the CPU is the cause and not the version."""
         place, faulty = output.first_differing_node, self.target.faulty_ops
         has_a_faulty_op = place.op in faulty if place else self.run.ops.keys() & faulty
         is_explained = self.target.loads_wrongly or has_a_faulty_op
-        return output.matches is False and not (is_explained or _SUBNORMALS in str(output.detail))
+        return output.matches is False and not (is_explained or output.name in self._flushed)
 
     def _compared(self, output: Output) -> Output:
         name = output.name
         if isinstance(self.seen, TensorFlowError):
             return replace(output, matches=False, detail=_described(self.seen))
         source = self.run.random_source(name)
-        if source and (source.is_certain or self._varies(name, _RUNS_TO_CLEAR_A_RANDOM_OP)):
+        if source and (source.is_certain or self.is_random(name, _RUNS_TO_CLEAR_A_RANDOM_OP)):
             return replace(output, detail=f"it is random: {source.node} has no seed")
-        right, seen = self.sample.on_amd64[name], self.seen[name]
+        right, seen = self.outputs[name], self.seen[name]
         pair = (seen, right) if self.run.model.order.is_big else (right, seen)
-        found = compare(*pair, self.target.tolerance)
+        found = self.compare(*pair)
         output = replace(output, tolerance=found.tolerance, largest_error=found.largest_error)
         if found.difference is None:
             all_nan = replace(output, detail="it is all NaN on both, which proves nothing")
             return all_nan if found.is_all_nan else replace(output, matches=True)
-        if self._varies(name, 1):
+        if self.is_random(name, 1):
             return replace(output, detail="it is random: two runs on amd64 differ")
         if not self.target.loads_wrongly and found.differing is not None:
             slack = self._slack(name)
@@ -151,23 +173,12 @@ class _Comparison:
                     and not self.run.ops.keys() & self.target.faulty_ops
                 ):
                     return replace(output, detail=f"rounding decides it: {found.difference}")
-            elif (found := compare(*pair, self.target.tolerance, slack)).difference is None:
+            elif (found := self.compare(*pair, slack)).difference is None:
                 return self._within_rounding(output)
         return replace(output, matches=False, detail=found.difference)
 
-    def _varies(self, name: str, runs: int) -> bool:
-        for count in range(runs):
-            if count == len(self._varied):
-                again = self.run.results(self.reference, self.sample.inputs)
-                pairs = ((n, each, again[n]) for n, each in self.sample.on_amd64.items())
-                tolerance = self.target.tolerance
-                self._varied.append({n for n, a, b in pairs if compare(a, b, tolerance).difference})
-            if name in self._varied[count]:
-                return True
-        return False
-
     def _within_rounding(self, output: Output) -> Output:
-        name, right = output.name, self.sample.on_amd64[output.name]
+        name, right = output.name, self.outputs[output.name]
         # A sum moves as far as its terms are moved. A hash of one jumps at once, and shows nothing.
         if (output.largest_error or 0) > _LARGE_ERROR * largest_magnitude(as_floats(right)):
             growth = self._slack(name, _MORE_NOISE).max() / self._slack(name).max()
@@ -177,7 +188,7 @@ class _Comparison:
 
     def _slack(self, name: str, scale: float = 1) -> NDArray[Any]:
         if scale not in self._slacks:
-            usual, inputs = self.sample.on_amd64, self.sample.inputs
+            usual, inputs = self.outputs, self.inputs
             slack = slack_of(
                 [*usual.values()],
                 lambda noise: self.run.results(self.run.model.reference, inputs, noise).values(),

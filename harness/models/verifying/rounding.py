@@ -92,17 +92,20 @@ def _terms(node: Proto, definition: Proto) -> Iterable[int]:
 
 def slack_of(
     usual: Sequence[Tensor],
-    run: Callable[[Noise], Iterable[Tensor]],
+    on_wheel: Callable[[Noise | None], Iterable[Tensor]],
     tolerance: float | None,
     scale: float = 1,
 ) -> list[NDArray[Any]]:
-    """For each word of each result: how far a float may be off, or whether another may be."""
-    slack = [np.zeros(each.size * each.dtype.parts, np.float64) for each in usual]
+    """For each word of each result: how far a float may be off, or whether another may be.
+
+    The wheel is measured against itself, even if `usual` is the control's: that lacks the kernels
+    for the noise, and a difference between the two is no rounding.
+    """
+    slack, unmoved = [np.zeros(each.size * each.dtype.parts) for each in usual], [*on_wheel(None)]
     for seed in range(1, _RUNS + 1):
-        for most, right, moved in zip(
-            slack, usual, run(Noise(seed, tolerance, scale)), strict=True
-        ):
-            if right.shape != moved.shape:
+        noisy = on_wheel(Noise(seed, tolerance, scale))
+        for most, like, right, moved in zip(slack, usual, unmoved, noisy, strict=True):
+            if not like.shape == right.shape == moved.shape:
                 continue
             with np.errstate(all="ignore"):
                 if right.dtype.fraction_bits in TOLERANCES:

@@ -9,7 +9,7 @@ from typing import ClassVar
 from harness.engine.client import TensorFlowError
 from harness.formats.schema import MalformedError, Proto
 from harness.models.reading.model import Model
-from harness.models.reading.staged import StagedModel, gist
+from harness.models.reading.staged import StagedModel, brief_error
 from harness.models.verifying.generating import Generator, Sizes
 from harness.models.verifying.inputs import NoInputError, wanted_in_words
 from harness.models.verifying.integer_bounds import UNBOUNDED
@@ -99,7 +99,7 @@ class SignatureRun(ABC):
         assert refusal
         wanted = {n: i for n, i in self.signature.inputs.items() if n not in self._given}
         hint = f" Give --inputs, with {wanted_in_words(wanted)}." if wanted else ""
-        raise NotCheckedError(f"it does not run on amd64 either: {gist(refusal)}{hint}")
+        raise NotCheckedError(f"it does not run on amd64 either: {brief_error(refusal)}{hint}")
 
     def _with_large_integers(self, sizes: Sizes, first: Sample) -> list[Sample]:
         def accepted(bounds: Mapping[str, int]) -> Sample | None:

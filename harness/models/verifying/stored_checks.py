@@ -13,17 +13,17 @@ from harness.formats.const_graphs import (
     value_name,
 )
 from harness.models.reading.model import Model
-from harness.models.reading.staged import StagedModel, gist
+from harness.models.reading.staged import StagedModel, brief_error
 from harness.models.reading.stored import Listed, Stored, batches, digest, listed, with_progress
 from harness.models.reading.tflite_model import Buffer
 from harness.models.reading.variables import BATCH_BYTES, restore
 from harness.models.verifying.tflite_excerpts import without_operators
 from harness.operations.saved_models import MODEL_FILE, addresses
 from harness.operations.tflite import little_endian
+from harness.protocol import messages
 from harness.protocol.wire import tensors_in_reply
 from harness.subjects.full import REFERENCE
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 
 # A Const, or a TFLite model, crosses in one frame.
 SIZE_LIMIT = 900 << 20
@@ -113,7 +113,7 @@ def check_buffers(model: Model, target: StagedModel, loader: str) -> list[Verifi
     try:
         load(target, [])
     except TensorFlowError as error:  # The whole model is refused, so no search would find a part.
-        said, answer = f"{error.anomaly.kind}: {gist(error)}", None if model.gaps else False
+        said, answer = f"{error.anomaly.kind}: {brief_error(error)}", None if model.gaps else False
         return [replace(_unchecked(s, said), identical=answer, loader=loader) for s in buffers]
     found = _check(list(buffers), load, target, None, loader)
     return [found[stored] for stored in buffers]
@@ -167,8 +167,10 @@ def _verdict(
         loaded = listed(stored, seen.sha256).sha256
         return Verified(**head, identical=seen in (right, control), loaded_sha256=loaded)
     if isinstance(control, TensorFlowError):
-        return Verified(**head, identical=None, detail=f"amd64 fails on it too: {gist(control)}")
-    return Verified(**head, identical=False, detail=f"{seen.anomaly.kind}: {gist(seen)}")
+        return Verified(
+            **head, identical=None, detail=f"amd64 fails on it too: {brief_error(control)}"
+        )
+    return Verified(**head, identical=False, detail=f"{seen.anomaly.kind}: {brief_error(seen)}")
 
 
 def _outcomes(

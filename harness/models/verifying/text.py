@@ -36,7 +36,7 @@ def stored_text(result: Verification) -> str:
             *section("Tensors that load wrongly", tensors(False)),
             *section("Tensors not checked", tensors(None)),
             _tally("Stored tensors", tensors, "identical,wrong,not checked"),
-            *[f"They were loaded by {loaders}."] * bool(loaders),
+            *([f"They were loaded by {loaders}."] if loaders else []),
             "",
         ]
     )

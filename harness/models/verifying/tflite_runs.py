@@ -16,10 +16,10 @@ from harness.models.verifying.signatures import Input, Signature
 from harness.models.verifying.stored_checks import SIZE_LIMIT
 from harness.models.verifying.tflite_excerpts import computing
 from harness.models.verifying.tracing import Place, Tap
+from harness.protocol import messages
 from harness.protocol.wire import tensors_in_reply, to_wire
 from harness.values.dtypes import BY_NAME
 from harness.values.tensor import Tensor
-from harness.workers.python import messages
 
 _RANDOM_OPS = ("MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM")
 _RUNS_SUBGRAPHS = ("IF", "WHILE", "READ_VARIABLE", "STABLEHLO_COMPOSITE", "STABLEHLO_WHILE")

@@ -123,7 +123,7 @@ def verify(
         untried, alike = outputs.functions_not_run()
         gaps += untried
         remarks += alike
-    if own:  # It may have mended them, but one run cannot show that.
+    if own:  # It may have fixed them, but one run cannot show that.
         gaps += (_may_have(risk) for risk in risks if risk.at_risk)
     return replace(
         so_far(),

@@ -86,7 +86,7 @@ function facts(cell) {
   const list = element("dl", {});
   const add = (name, ...content) => list.append(element("dt", {}, name), element("dd", {}, ...content));
   const { problem } = cell;
-  add("Verdict", `${MEANINGS[cell.verdict] ?? cell.verdict}, ${counted(cell.cases, "tensor")} judged`);
+  add("Verdict", `${MEANINGS[cell.verdict] ?? cell.verdict}, ${counted(cell.cases, "tensor")} compared`);
   if (cell.cause) add("Finding", cell.cause);
   if (problem) {
     add("What", problem.what);
@@ -167,9 +167,9 @@ function grid(direction, own) {
   const table = element("table", { class: "grid", "aria-label": direction },
     element("thead", {}, element("tr", {}, element("td", {}), ...heading)),
     element("tbody", {}, ...rows));
-  // A grid is one tab stop: at first its gravest square, then the one last visited.
-  const gravest = data.verdicts.find((verdict) => table.querySelector(`.${verdict}`));
-  let stop = table.querySelector(`.${gravest}`);
+  // A grid is one tab stop: at first its most severe square, then the one last visited.
+  const worst = data.verdicts.find((verdict) => table.querySelector(`.${verdict}`));
+  let stop = table.querySelector(`.${worst}`);
   stop.tabIndex = 0;
   table.addEventListener("focusin", ({ target }) => {
     stop.tabIndex = -1;

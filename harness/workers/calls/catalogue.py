@@ -11,8 +11,8 @@ from typing import Any
 import tensorflow as tf
 from google.protobuf import text_format
 
+from ...protocol.frames import encode_frame
 from ..python.arrays import from_array
-from ..python.frames import encode_frame
 from . import retyping, varying
 from .converting import converted_calls
 from .guard import guarded

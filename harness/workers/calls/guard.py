@@ -62,7 +62,7 @@ def _run(search: Callable[[], object], cpu_seconds: int, sending: Connection) ->
 
 
 def attempt(action: Callable[[], T]) -> T | str:
-    """What it gives, or else its complaint."""
+    """What it gives, or else its error's message."""
     _attempts_made.value += 1
     if _attempts_made.value in _fatal:
         return "crash"

@@ -1,4 +1,4 @@
-"""Finds a valid call from an op's definition alone, by following the wheel's complaints."""
+"""Finds a valid call from an op's definition alone, by following the wheel's refusals."""
 
 from __future__ import annotations
 
@@ -51,9 +51,9 @@ Guess = tuple[int, ...]
 
 
 def guessed_call(op: str) -> TfCall | None:
-    """A guess that draws a new complaint has come further, and its neighbours are tried next."""
+    """A guess that draws a new refusal has come further, and its neighbours are tried next."""
     menus = _Menus(TfCall(op, {}, []))
-    complaints: set[str] = set()
+    refusals: set[str] = set()
     tried: set[Guess] = set()
     queues = [menus.uniform_guesses()]
     while queues and len(tried) < _MOST_GUESSES:
@@ -65,9 +65,9 @@ def guessed_call(op: str) -> TfCall | None:
             answer = (call := menus.call(guess)).answer()
             if not isinstance(answer, str) and is_worth_running(answer):
                 return call
-            complaint = re.sub(r"\[[^A-Za-z]*\]|(?<!\w)-?\d+", "", str(answer)[:300])
-            if complaint not in complaints:
-                complaints.add(complaint)
+            reason = re.sub(r"\[[^A-Za-z]*\]|(?<!\w)-?\d+", "", str(answer)[:300])
+            if reason not in refusals:
+                refusals.add(reason)
                 queues = [*queues[:1], *queues[1:][-2:], menus.neighbours(guess)]
     return None
 

@@ -9,8 +9,8 @@ import numpy as np
 from tensorflow.lite.python import schema_py_generated as schema
 from tensorflow.lite.tools import flatbuffer_utils
 
+from ...protocol.messages import TfliteObject
 from ..python.arrays import from_array
-from ..python.messages import TfliteObject
 from ..python.tflite import built
 from ..python.tflite_models import side_by_side
 from ..python.tflite_runs import interpreted, outputs_of

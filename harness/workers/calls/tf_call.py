@@ -76,7 +76,7 @@ class TfCall:
         return replace(self, inputs=[converted(a, dtype.as_numpy_dtype) for a, dtype in pairs])
 
     def answer(self, make_input: MakeInput = tf.constant) -> list[Array] | str:
-        """Its outputs, or the wheel's complaint."""
+        """Its outputs, or why the wheel refuses."""
 
         def run() -> list[Array]:
             inputs = [make_input(a, dtype) for a, dtype in zip(self.inputs, self.input_dtypes)]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tensorflow.python.framework import dtypes
 
-from .messages import WireTensor, Words
+from ...protocol.messages import WireTensor, Words
 
 
 def native_bytes(value: Words) -> bytes:

@@ -6,7 +6,7 @@ import errno
 import traceback
 from collections.abc import Iterator
 
-from .frames import Message
+from ...protocol.frames import Message
 from .registry import NativeRefusalError
 from .stand_ins import StandInError, is_tensorflows_type
 
@@ -18,7 +18,8 @@ def reply_to(error: BaseException) -> Message:
         error = error.__cause__
     elif any(map(_is_ours, _with_causes(error))):
         lines = traceback.format_exception(type(error), error, error.__traceback__)
-        return {"broken": "".join(lines)}
+        in_stand_in = any(isinstance(each, StandInError) for each in _with_causes(error))
+        return {"broken": "".join(lines), "in_stand_in": in_stand_in}
     return {"refused": f"{type(error).__name__}: {error}"}
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from tensorflow.python.framework import dtypes, tensor_util
 
+from ...protocol.messages import MakeTensorProtos, NodeAddress, Tensors, WireTensor
 from .arrays import from_array, native_bytes, to_array
-from .messages import MakeTensorProtos, NodeAddress, Tensors, WireTensor
 from .registry import operation
 
 _SINGLE_PRECISION_FIELDS = {dtypes.float32: "float_val", dtypes.complex64: "scomplex_val"}

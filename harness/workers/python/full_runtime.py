@@ -11,8 +11,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.saved_model import loader_impl
 
-from .arrays import from_array, to_array
-from .messages import (
+from ...protocol.messages import (
     Done,
     LoadGraph,
     LoadSavedModel,
@@ -27,6 +26,7 @@ from .messages import (
     WriteRecords,
     WriteSnapshot,
 )
+from .arrays import from_array, to_array
 from .registry import operation
 
 

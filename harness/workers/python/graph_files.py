@@ -6,13 +6,13 @@ from tensorflow.core.framework import graph_pb2
 from tensorflow.core.protobuf import meta_graph_pb2
 from tensorflow.python.framework import graph_io, meta_graph
 
-from .consts import const_values, fill_contents
-from .messages import (
+from ...protocol.messages import (
     ReadMetaGraph,
     Tensors,
     WriteGraph,
     WrittenGraph,
 )
+from .consts import const_values, fill_contents
 from .registry import operation
 
 _KINDS = {"GraphDef": graph_pb2.GraphDef, "MetaGraphDef": meta_graph_pb2.MetaGraphDef}

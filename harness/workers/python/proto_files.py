@@ -12,7 +12,7 @@ from tensorflow.core.framework import tensor_pb2
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow.python.saved_model import loader_impl
 
-from .messages import Done, ParsedProto, ReadProto, WriteProto
+from ...protocol.messages import Done, ParsedProto, ReadProto, WriteProto
 from .registry import operation, refusing_with
 
 _KINDS = {

@@ -9,14 +9,14 @@ from typing import Any
 from tensorflow.core.protobuf import meta_graph_pb2
 from tensorflow.python.saved_model import load, load_v1_in_v2, loader_impl
 
-from .consts import const_values, fill_as_tf_constant
-from .messages import (
+from ...protocol.messages import (
     Done,
     LoadGraph,
     LoadSavedModel,
     SaveConstants,
     Tensors,
 )
+from .consts import const_values, fill_as_tf_constant
 from .registry import operation
 from .saving import save_traced
 from .stand_ins import StandIn, StandInError, replaced, returning

@@ -11,7 +11,7 @@ from typing import Any
 
 from tensorflow.python.framework import dtypes, graph_io, tensor_util
 
-from .messages import Ran, RunReproducer
+from ...protocol.messages import Ran, RunReproducer
 from .registry import operation
 from .stand_ins import lacking
 

@@ -14,14 +14,14 @@ from tensorflow.python.framework import byte_swap_tensor
 from tensorflow.python.saved_model import builder_impl, constants, save, tag_constants
 from tensorflow.python.trackable import base
 
-from .consts import fill_contents
-from .messages import (
+from ...protocol.messages import (
     Done,
     DtypeNumbers,
     SaveModel,
     SaveWithBuilder,
     SwappableDtypes,
 )
+from .consts import fill_contents
 from .registry import operation
 from .stand_ins import StandIn, replaced, returning
 

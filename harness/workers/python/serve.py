@@ -11,8 +11,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from ...protocol.frames import Message, encode_frame, read_frame
 from .blame import reply_to
-from .frames import Message, encode_frame, read_frame
 from .patched_modules import use_patched_modules
 from .probes import MET_IN_FUNCTIONS, take_probes_met
 from .registry import OPERATIONS
@@ -87,7 +87,7 @@ def _hello(subject: str, version: str) -> Message:
 
 
 def _answer(message: Message) -> Message:
-    from .messages import REQUESTS  # It needs a package that comes with TensorFlow.
+    from ...protocol.messages import REQUESTS  # It needs a package that comes with TensorFlow.
 
     RAISED.clear()
     try:

@@ -17,8 +17,7 @@ import numpy as np
 from tensorflow.lite.tools import flatbuffer_utils
 from tensorflow.python.framework import dtypes
 
-from .arrays import from_array
-from .messages import (
+from ...protocol.messages import (
     ClearStaged,
     Confine,
     Confinement,
@@ -29,6 +28,7 @@ from .messages import (
     TakeHeld,
     Tensors,
 )
+from .arrays import from_array
 from .registry import operation
 
 _held: list[tuple[Any, Any]] = []

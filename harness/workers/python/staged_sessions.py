@@ -8,8 +8,7 @@ import tensorflow as tf
 from tensorflow.lite.python import interpreter as lite
 from tensorflow.python.util import _pywrap_checkpoint_reader
 
-from .arrays import to_array
-from .messages import (
+from ...protocol.messages import (
     CheckpointEntries,
     Done,
     HeldTensors,
@@ -17,6 +16,7 @@ from .messages import (
     OpenTflite,
     RunStaged,
 )
+from .arrays import to_array
 from .registry import operation, refusing_with
 from .staged import among_staged_files, hold
 from .tflite_runs import KERNELS_ALONE

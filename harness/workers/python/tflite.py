@@ -9,8 +9,7 @@ import numpy as np
 from tensorflow.lite.python import schema_py_generated as schema
 from tensorflow.lite.tools import flatbuffer_utils
 
-from .arrays import native_bytes, words_from
-from .messages import (
+from ...protocol.messages import (
     ReadTflite,
     TfliteContent,
     TfliteContents,
@@ -19,6 +18,7 @@ from .messages import (
     WriteTflite,
     WrittenTflite,
 )
+from .arrays import native_bytes, words_from
 from .registry import operation
 
 

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-from .messages import TfliteContent, TfliteObject, WireTensor
+from ...protocol.messages import TfliteContent, TfliteObject, WireTensor
 
 Call = tuple[dict[str, Any], Sequence[WireTensor]]
 """An operator's settings and the values of its inputs.

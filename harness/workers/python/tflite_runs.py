@@ -8,8 +8,8 @@ from typing import Any
 from numpy.typing import NDArray
 from tensorflow.lite.python import interpreter as lite
 
+from ...protocol.messages import RunTflite, Tensors
 from .arrays import from_array, to_array
-from .messages import RunTflite, Tensors
 from .registry import operation
 
 KERNELS_ALONE = lite.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES

@@ -33,7 +33,7 @@ XARCH_LOADER(BuildFromBuffer, file.bytes, file.size)
 XARCH_LOADER(VerifyAndBuildFromBuffer, file.bytes, file.size, nullptr)
 
 // TFLite gives its reasons to a reporter, and the caller only a failure.
-class Complaints : public tflite::ErrorReporter {
+class ErrorLog : public tflite::ErrorReporter {
  public:
   int Report(const char* format, va_list arguments) override {
     char line[1024];
@@ -53,7 +53,7 @@ class LoadedModel {
     std::ifstream file(kFile, std::ios::binary);
     bytes_.assign(std::istreambuf_iterator<char>(file), {});
     const int descriptor = open(kFile, O_RDONLY);
-    model_ = Loaders().at(way)({kFile, descriptor, bytes_.data(), bytes_.size()}, &complaints_);
+    model_ = Loaders().at(way)({kFile, descriptor, bytes_.data(), bytes_.size()}, &errors_);
     close(descriptor);
   }
 
@@ -68,10 +68,10 @@ class LoadedModel {
     return interpreter;
   }
 
-  absl::Status Refusal() const { return complaints_.Refusal(); }
+  absl::Status Refusal() const { return errors_.Refusal(); }
 
  private:
-  Complaints complaints_;
+  ErrorLog errors_;
   std::vector<char> bytes_;
   std::unique_ptr<tflite::FlatBufferModel> model_;
 };

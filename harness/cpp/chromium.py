@@ -1,0 +1,97 @@
+"""Current TensorFlow, and its libraries, as Debian's source of Chromium carries them."""
+
+import datetime
+import re
+from pathlib import Path
+
+from harness.cache.daily import asked_daily
+from harness.cache.store import BuildStep, Cache, scratch_in
+from harness.cpp.libraries import FOLDER, Libraries
+from harness.debian.tarballs import Tarball, current_tarball, downloaded
+from harness.errors import SetupError
+from harness.host import run
+from harness.progress import progress
+
+PINNED = Tarball(
+    "bookworm",
+    "chromium_150.0.7871.100.orig.tar.xz",
+    941208512,
+    "2d39244586a0e28242ea082777dbfa877e9d374e62bf9f2d86a92b0a142118cd",
+)
+ROOT = "source"
+_ORIGIN = "origin.txt"
+_NEWEST_SUITE = "bookworm-security"
+_REMEDY = "Or choose another tree with --xarch-cc."
+# Where each part lies below Chromium's third_party/, and where it goes.
+_PARTS = {
+    "tflite/README.chromium": _ORIGIN,
+    "tflite/src/LICENSE": f"{ROOT}/LICENSE",
+    "tflite/src/tensorflow": f"{ROOT}/tensorflow",
+    "tflite/src/third_party/xla/xla": f"{ROOT}/third_party/xla/xla",
+    "tflite/src/third_party/xla/third_party/tsl": f"{ROOT}/third_party/xla/third_party/tsl",
+    "abseil-cpp/absl": f"{FOLDER}/abseil/absl",
+    "eigen3/src": f"{FOLDER}/eigen",
+    "ml_dtypes/src": f"{FOLDER}/ml_dtypes",
+    "protobuf/src": f"{FOLDER}/protobuf",
+    "protobuf/third_party/utf8_range": f"{FOLDER}/utf8_range",
+    "re2/src/re2": f"{FOLDER}/re2/re2",
+    "re2/src/util": f"{FOLDER}/re2/util",
+    # TFLite's.
+    "fft2d": f"{FOLDER}/third_party/fft2d",
+    "flatbuffers/src/include": f"{FOLDER}/flatbuffers/include",
+    "flatbuffers/src/src": f"{FOLDER}/flatbuffers/src",
+    "fp16/src/include": f"{FOLDER}/fp16",
+    "ruy/src/ruy": f"{FOLDER}/ruy/ruy",
+}
+_LEFT_OUT = """
+    *.bin *.gif *.hlo *.jpg *.md *.mlir *.pb *.pbtxt *.png *.textproto *.tflite *_test.cc
+    *_unittest.cc g3doc testdata eigen3/src/bench* eigen3/src/blas eigen3/src/demos eigen3/src/doc
+    eigen3/src/*test eigen3/src/lapack
+""".split()
+_INCLUDES = tuple(
+    "abseil eigen flatbuffers/include fp16 ml_dtypes protobuf re2 ruy utf8_range".split()
+)
+
+
+def newest(cache: Cache) -> Tarball:
+    name = PINNED.package
+    return asked_daily(cache, name, Tarball, lambda: current_tarball(cache, _NEWEST_SUITE, name))
+
+
+def unpacked(tarball: Tarball) -> BuildStep:
+    def build(cache: Cache, folder: Path) -> None:
+        with downloaded(cache, tarball, _REMEDY) as file, scratch_in(folder) as scratch:
+            progress.info("unpacking TensorFlow from %s", tarball.name)
+            options = ["--strip-components=2", "--no-same-owner", "--no-same-permissions"]
+            options += [f"--exclude={pattern}" for pattern in _LEFT_OUT]
+            options += ["--wildcards", "--no-wildcards-match-slash"]
+            members = [f"chromium-*/third_party/{part}" for part in _PARTS]
+            run(
+                ["tar", "-xf", file, "-C", scratch, *options, *members], doing=f"unpack {file.name}"
+            )
+            for part, place in _PARTS.items():
+                (folder / place).parent.mkdir(parents=True, exist_ok=True)
+                (scratch / part).rename(folder / place)
+        _restore_abseil_defaults(folder / FOLDER / "abseil/absl/base/options.h")
+
+    takes = f"a download of {tarball.size / 1e6:.0f} MB, and a minute to unpack it"
+    return BuildStep("cc-tree", [tarball.sha256, _PARTS, _LEFT_OUT], build, takes, gigabytes=1.5)
+
+
+def libraries(tarball: Tarball) -> Libraries:
+    return Libraries(unpacked(tarball), _INCLUDES)
+
+
+def origin(folder: Path) -> tuple[str, datetime.date]:
+    """The commit of TensorFlow that Chromium took, and its date."""
+    fields = dict(re.findall(r"^(\w+): (\S+)$", (folder / _ORIGIN).read_text(), re.MULTILINE))
+    try:
+        return fields["Revision"], datetime.date.fromisoformat(fields["Date"])
+    except (KeyError, ValueError) as error:
+        raise SetupError(f"{folder / _ORIGIN} gives no revision and date. {_REMEDY}") from error
+
+
+def _restore_abseil_defaults(options: Path) -> None:
+    """Chromium turns on checks that abort where TensorFlow's own builds would carry on."""
+    hardened = "#define ABSL_OPTION_HARDENED"
+    options.write_text(options.read_text().replace(f"{hardened} 1", f"{hardened} 0"))

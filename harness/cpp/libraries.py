@@ -1,0 +1,18 @@
+"""The other projects' source that a tree compiles against."""
+
+from dataclasses import dataclass
+
+from harness.cache.store import BuildStep
+
+FOLDER = "libraries"
+
+
+@dataclass(frozen=True)
+class Libraries:
+    step: BuildStep
+    """Its folder has a `libraries/`, with one folder for each project."""
+    includes: tuple[str, ...]
+    """Below `libraries/`."""
+    link_flags: tuple[str, ...] = ()
+    has_protobuf: bool = True
+    """If not, the sysroot's protobuf and the toolchain's protoc serve."""

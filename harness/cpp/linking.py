@@ -1,0 +1,145 @@
+"""Links a program from its roots, and finds every other file that it needs on the way.
+
+The linker says which symbols the live code lacks. The source suggests files for each, and an
+object's own table says whether the guess was right.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.cpp.definitions import Definitions
+from harness.cpp.objects import Compiled, ObjectStore, Options
+from harness.cpp.symbols import defined_in, demangled
+from harness.debian.toolchain import compiler
+from harness.errors import SetupError
+from harness.host import CommandError, run
+
+_UNDEFINED = re.compile(r"^(.+?\.o)[:(].*undefined reference to '(.+)'$", re.MULTILINE)
+_LINK_FLAGS = ("-no-pie", "-s", "-Wl,--gc-sections,--no-demangle")
+_LINES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a file cannot be part of the program."""
+
+    source: str
+    """The file at fault, which may be one that it needs."""
+    error: str = ""
+    symbol: str = ""
+
+    @property
+    def summary(self) -> str:
+        if reason := re.search(r"error: (.*)", self.error):
+            return f"does not compile: {reason[1]}"
+        return f"needs {self.symbol[:120]}, which cannot be built here"
+
+    def __str__(self) -> str:
+        if not self.error:
+            return f"{self.source} needs {self.symbol}, which no file was found to define"
+        lines = [line for line in self.error.splitlines() if not line.startswith("In file incl")]
+        shown = "\n".join(f"    {line[:300]}" for line in lines[:_LINES_SHOWN])
+        return f"{self.source} does not compile:\n{shown}"
+
+
+class UnbuildableError(SetupError):
+    def __init__(self, obstacles: Mapping[str, Obstacle]) -> None:
+        super().__init__("\n".join(sorted({*map(str, obstacles.values())})))
+        self.obstacles = obstacles
+        """For each root that cannot be built."""
+
+
+class Linker:
+    def __init__(
+        self, store: ObjectStore, options: Callable[[str], Options], link_flags: Sequence[str]
+    ) -> None:
+        self._store = store
+        self._options = options
+        self._link_flags = link_flags
+        self._definitions = Definitions(store.sources)
+        self._compiled: dict[str, Compiled] = {}
+        self._offered: dict[str, set[str]] = {}
+        self._obstacles: dict[str, Obstacle] = {}
+        self._suppliers: set[str] = set()
+
+    def link(
+        self, roots: Collection[str], output: Path, likely: Iterable[str] = ()
+    ) -> dict[str, Compiled]:
+        """Gives the files that were linked. `likely` ones, from an earlier build, save rounds."""
+        self._suppliers |= {source for source in likely if self._store.sources.path(source)}
+        self._compile({*roots, *self._suppliers})
+        while True:
+            if blocked := {r: self._obstacles[r] for r in roots if r in self._obstacles}:
+                raise UnbuildableError(blocked)
+            linked = self._in_order({*roots, *self._suppliers} - self._obstacles.keys())
+            if not (missing := self._try_to_link(linked, output)):
+                return linked
+            self._supply(missing, linked)
+
+    def _in_order(self, sources: set[str]) -> dict[str, Compiled]:
+        # The linker keeps the first copy of an inline function, which should be an optimised one.
+        ordered = sorted(sources, key=lambda source: ("-O0" in self._options(source).flags, source))
+        return {source: self._compiled[source] for source in ordered}
+
+    def _compile(self, sources: set[str]) -> None:
+        fresh = sorted(sources - self._compiled.keys())
+        made = self._store.compile({source: self._options(source) for source in fresh})
+        self._compiled |= made
+        self._obstacles |= {name: Obstacle(name, c.error) for name, c in made.items() if c.error}
+
+    def _try_to_link(self, linked: Mapping[str, Compiled], output: Path) -> dict[str, set[str]]:
+        """Each symbol that is missing, with files that want it."""
+        sources = {str(made.path): source for source, made in linked.items()}
+        command = [*compiler(self._store.cache, self._store.architecture), *sources]
+        try:
+            run([*command, *_LINK_FLAGS, *self._link_flags, "-o", output], doing=f"link {output}")
+        except CommandError as error:
+            missing: dict[str, set[str]] = {}
+            for path, symbol in _UNDEFINED.findall(error.output):
+                if path in sources:
+                    missing.setdefault(symbol, set()).add(sources[path])
+            if not missing:
+                raise
+            return missing
+        return {}
+
+    def _supply(self, missing: Mapping[str, set[str]], linked: Collection[str]) -> None:
+        """Adds a supplier for each symbol, or else an obstacle for each file that wants it."""
+        names = demangled(self._store.cache, missing)
+        searches = {
+            symbol: self._guesses(names[symbol], min(wanters), linked)
+            for symbol, wanters in missing.items()
+        }
+        tried: dict[str, list[str]] = {symbol: [] for symbol in missing}
+        unmet = set(missing)
+        while searches:
+            guesses = {symbol: next(search, None) for symbol, search in searches.items()}
+            files = {file for file in guesses.values() if file}
+            self._compile(files)
+            for file in sorted(files - self._obstacles.keys()):
+                if met := unmet & self._offered_by(file):
+                    self._suppliers.add(file)
+                    unmet -= met
+            for symbol, guess in guesses.items():
+                tried[symbol] += [guess] if guess else []
+                if guess is None or symbol not in unmet:
+                    del searches[symbol]
+        for symbol in sorted(unmet):
+            causes = (self._obstacles[file] for file in tried[symbol] if file in self._obstacles)
+            cause = next(causes, None)
+            for wanter in missing[symbol]:
+                self._obstacles.setdefault(wanter, cause or Obstacle(wanter, symbol=names[symbol]))
+
+    def _guesses(self, name: str, wanter: str, linked: Collection[str]) -> Iterator[str]:
+        seen = set(linked)
+        for file in self._definitions.guesses(name, self._compiled[wanter].files_read):
+            if file not in seen:
+                seen.add(file)
+                yield file
+
+    def _offered_by(self, source: str) -> set[str]:
+        if source not in self._offered:
+            self._offered[source] = defined_in(self._compiled[source].path)
+        return self._offered[source]

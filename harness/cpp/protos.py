@@ -1,0 +1,108 @@
+"""Builds a tree's own protoc, and has it write the code for the tree's .proto files."""
+
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness.cache.store import BuildStep, Cache
+from harness.cpp.flags import library_options
+from harness.cpp.libraries import FOLDER, Libraries
+from harness.cpp.linking import Linker
+from harness.cpp.objects import ObjectStore
+from harness.cpp.sources import (
+    GENERATED,
+    LIBRARIES,
+    TREE,
+    TREE_INCLUDES,
+    Sources,
+    is_for_us,
+    worker_files,
+)
+from harness.cpp.trees import Tree
+from harness.debian.toolchain import TOOLS, sysroot
+from harness.host import run
+from harness.values.architectures import AMD64
+
+_MAIN = "worker/protoc/main.cc"
+_IMPORT = re.compile(r'^import (?:public |weak |option )?"(.+?)"', re.MULTILINE)
+_WELL_KNOWN = "google/protobuf/"
+# The parts of TensorFlow whose protos can be needed. Others are written if these import them.
+_WANTED = re.compile(
+    r"tensorflow/(cc|core)/(?!.*(distributed_runtime|tfrt|data/service|profiler))"
+    r"|(tensorflow/compiler/)?xla/(service/|tsl/|stream_executor/)?[^/]+$|(xla/|tensorflow/)?tsl/"
+    r"|google/protobuf/(any|api|duration|empty|field_mask|source_context|struct|timestamp|type"
+    r"|wrappers)\.proto"
+)
+
+
+def library_sources(cache: Cache, libraries: Libraries) -> Sources:
+    places = {LIBRARIES: [cache.get(libraries.step) / FOLDER]}
+    return Sources(places, [f"{LIBRARIES}{folder}/" for folder in libraries.includes])
+
+
+def tree_sources(cache: Cache, tree: Tree, *overlays: Path | None) -> Sources:
+    """The files in `overlays` hide the tree's own."""
+    folders = [*filter(None, overlays), tree.root(cache)]
+    return library_sources(cache, tree.libraries).adding(TREE, folders, TREE_INCLUDES)
+
+
+def with_generated_code(cache: Cache, tree: Tree, sources: Sources) -> Sources:
+    folder = cache.get(_generated_code(sources, tree.libraries))
+    return sources.adding(GENERATED, [folder], [GENERATED])
+
+
+def protoc(libraries: Libraries) -> BuildStep:
+    """Generated code compiles only against the protobuf that generated it."""
+
+    def build(cache: Cache, folder: Path) -> None:
+        store = ObjectStore(cache, AMD64, library_sources(cache, libraries))
+        Linker(store, library_options, ["-static"]).link([_MAIN], folder / "protoc")
+
+    inputs = [libraries.step, TOOLS, sysroot(AMD64), worker_files("protoc/*")]
+    return BuildStep("protoc", inputs, build, "about 3 minutes of CPU time, once")
+
+
+def _generated_code(sources: Sources, libraries: Libraries) -> BuildStep:
+    protos = _with_imports(sources)
+    tool = protoc(libraries) if libraries.has_protobuf else TOOLS
+
+    def build(cache: Cache, folder: Path) -> None:
+        includes = [folder for folder in sources.include_folders if folder.is_dir()]
+        if libraries.has_protobuf:
+            program = cache.get(tool) / "protoc"
+        else:
+            program = cache.get(tool) / "run/protoc"
+            includes.append(cache.get(sysroot(AMD64)) / "usr/include")
+        command = [str(program), *(f"-I{each}" for each in includes), f"--cpp_out={folder}"]
+        # Protobuf comes with the code for the few that protoc itself is made of.
+        wanted = [p for p in protos if not sources.included_by(p.replace(".proto", ".pb.h"))]
+        count = min(len(os.sched_getaffinity(0)), len(wanted))
+
+        def generate(start: int) -> None:
+            run([*command, *wanted[start::count]], cwd=folder, doing="generate proto code")
+
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(generate, range(count)))
+
+    digests = {spelling: sources.digest(name) for spelling, name in protos.items()}
+    return BuildStep("cc-protos", [tool, digests], build)
+
+
+def _with_imports(sources: Sources) -> dict[str, str]:
+    """The protos to generate, by how they are imported. One whose import is absent is left out."""
+
+    def closure(spelling: str, found: dict[str, str]) -> bool:
+        if spelling in found:
+            return True
+        if (name := sources.included_by(spelling)) is None:
+            return spelling.startswith(_WELL_KNOWN)
+        found[spelling] = name
+        return all(closure(other, found) for other in _IMPORT.findall(sources.text(name)))
+
+    protos: dict[str, str] = {}
+    for spelling in (sources.included_as(n) for n in sources.names if n.endswith(".proto")):
+        found = dict(protos)
+        if _WANTED.match(spelling) and is_for_us(spelling) and closure(spelling, found):
+            protos = found
+    return dict(sorted(protos.items()))

@@ -1,1 +1,0 @@
-"""Builds the subjects from packages, into the cache, with no root and no change to the host."""

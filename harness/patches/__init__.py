@@ -1,0 +1,1 @@
+"""Patches to TensorFlow: reading and applying a diff, and our own fixes and mutants."""

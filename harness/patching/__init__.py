@@ -1,1 +1,0 @@
-"""Our own changes to TensorFlow, planted faults and fixes, and the judging of any patch."""

@@ -1,0 +1,1 @@
+"""Compares runs with and without a patch, for `prove` and `mutants`."""

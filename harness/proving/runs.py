@@ -1,0 +1,68 @@
+"""Makes the runs of a proof: with the patch and without, on s390x and on the amd64 controls."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from harness.engine.scenario import bundled_cells
+from harness.errors import BadInputError, CouldNotRunError
+from harness.progress import progress
+from harness.proving.baselines import Baseline
+from harness.proving.proof import changes_code
+from harness.reports.model import Report
+from harness.run import run_cells
+from harness.settings import Selection, Settings
+from harness.subjects.subject import stock_endpoints
+from harness.values.cells import Verdict
+
+RUN_NAMES = ("after", "before", "control", "control-before")
+# A fixed fault is red to pytest; the proof says all that matters about those cells.
+_QUIET = ("-q", "--tb=no", "-rN")
+
+
+def proof_runs(patched: Settings, arguments: Sequence[str], folder: Path) -> dict[str, Report]:
+    """`arguments` go to pytest. Each run's report is kept in `folder`, under its name."""
+    runs: dict[str, Report] = {}
+
+    def run(name: str, settings: Settings, on_controls: bool = False) -> Report:
+        progress.info("the run called %s", name)
+        selection = Selection(
+            pytest_arguments=[*_QUIET, *arguments],
+            only_reached=bool(settings.patches),
+            on_controls=on_controls,
+        )
+        result = run_cells(replace(settings, report_folder=folder / name), selection, sys.stderr)
+        is_out_of_reach = result.report and _is_out_of_reach(result.report)
+        if result.status == BadInputError.exit_code and not is_out_of_reach:
+            raise BadInputError(f"the run called {name} refused its input, as it says above")
+        if not (result.report and (result.report.cells or is_out_of_reach)):
+            raise CouldNotRunError(f"the run called {name} tested nothing, for the reason above")
+        runs[name] = result.report
+        return result.report
+
+    patched = replace(patched, coverage=True)
+    # First, so that a patch which does not apply is refused soon.
+    if (after := run("after", patched)).cells:
+        stock = replace(patched, patches=(), coverage=False, ops=_ops_added(after))
+        baseline = Baseline(after, [*arguments, *stock.ops], folder / "before")
+        if before := baseline.restore():
+            progress.info("the run called before is the one of %s", before.runs[0].started)
+            runs["before"] = before
+        else:
+            baseline.keep(run("before", stock))
+        if run("control", patched, on_controls=True).counts[Verdict.FAIL]:
+            run("control-before", stock, on_controls=True)
+    return runs
+
+
+def _ops_added(after: Report) -> tuple[str, ...]:
+    """By the patch. They must be run without it too."""
+    usual = {cell.op for _, cell in bundled_cells(stock_endpoints())}
+    return tuple(sorted({cell.op for cell in after.cells if cell.op and cell.op not in usual}))
+
+
+def _is_out_of_reach(report: Report) -> bool:
+    """The patch is sound, but all its code is in files that no subject runs."""
+    takers = [who for patch in report.runs[0].patches for who in patch.taken_by.values()]
+    return not any(takers) and changes_code(report)

@@ -1,0 +1,96 @@
+"""The `cc` worker: TensorFlow's C++ runtime, and the kernels that a model or a sweep needs."""
+
+import functools
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from harness.cpp import decoders
+from harness.cpp.flags import WITHOUT_GATHER_AND_SCATTER, RuntimeOptions
+from harness.cpp.objects import Options
+from harness.cpp.protos import tree_sources, with_generated_code
+from harness.cpp.recipe import Contents, OptionsFor, Recipe
+from harness.cpp.sources import Sources
+from harness.protocol.programs import Ops
+from harness.subjects.cc.dtypes import OPTIONAL_DTYPES, KernelDtypes, is_by_dtype
+from harness.subjects.cc.registrations import Registrations
+from harness.subjects.cc.roots import worker_roots
+from harness.values.architectures import Architecture
+
+_LINK_FLAGS = """
+    -Wl,--wrap=_ZN3tsl4port6MallocEm,--wrap=_ZN3tsl4port4FreeEPv
+    -l:libfarmhash.a -l:libhighwayhash.a -l:libdouble-conversion.a -l:libsnappy.a -ljsoncpp
+""".split()
+_KERNEL_CODE = re.compile(r"tensorflow/core/(kernels|lib/(gif|jpeg|jxl|png|webp))/")
+# Some ops have a file for each dtype, such as conv_ops_half.cc.
+_FILES_BY_DTYPE = {"half": "float16", "double": "float64"} | {
+    name: name for name in ("bfloat16", "complex", "complex64", "complex128", "int32")
+}
+# The runtime rewrites functional control flow into these.
+_LOWERED = re.compile(r"(Stateless)?(If|While|Case)")
+_LOWERED_TO = "Switch"
+
+
+class Runtime(Recipe):
+    name = "cc"
+    takes = "about 20 minutes of CPU time at first, and then only what has changed"
+
+    def sources(self, overlay: Path | None = None) -> Sources:
+        sources = tree_sources(self.cache, self.tree, overlay)
+        return with_generated_code(self.cache, self.tree, sources)
+
+    def roots(self, sources: Sources) -> list[str]:
+        return worker_roots(sources)
+
+    def options(self, architecture: Architecture, sources: Sources) -> OptionsFor:
+        return RuntimeOptions(self.tree.version, architecture)
+
+    def link_flags(self, architecture: Architecture) -> list[str]:
+        return [*_LINK_FLAGS, *self.tree.libraries.link_flags, "-l:libz.a"]
+
+    def ops(self) -> Collection[str]:
+        return self.registrations.definitions
+
+    def files_for(self, op: str, dtypes: Collection[str]) -> set[str]:
+        files = {file for file in [self.registrations.definitions.get(op)] if file}
+        for name in self.registrations.implementing(op):
+            only_for = _only_dtype_of(name)
+            if only_for is None or any(dtype.startswith(only_for) for dtype in dtypes):
+                files.add(name)
+        if _LOWERED.fullmatch(op):
+            files.update(self.registrations.implementing(_LOWERED_TO))
+        return files
+
+    def costly_dtypes(self, op: str) -> Collection[str]:
+        """Those for which its kernel is compiled only when they are asked for."""
+        files = self.registrations.implementing(op)
+        if not any(is_by_dtype(self.stock_sources, file) for file in files):
+            return ()
+        return {*OPTIONAL_DTYPES, *filter(None, map(_only_dtype_of, files))}
+
+    def kernel_options(self, architecture: Architecture, usual: OptionsFor, ops: Ops) -> OptionsFor:
+        as_in_stock = set(Contents.of(self.cache.get(self.stock(architecture))).linked)
+        if any(re.match("Resource.*(Gather|Scatter)", op) for op in ops):
+            as_in_stock = {n for n in as_in_stock if not n.endswith(WITHOUT_GATHER_AND_SCATTER)}
+        needs = [(self.files_for(op, wanted) - as_in_stock, wanted) for op, wanted in ops.items()]
+        dtypes = KernelDtypes(self.stock_sources, needs)
+        runtime = RuntimeOptions(self.tree.version, architecture)
+        includes = decoders.include_flags(self.cache, architecture)
+
+        def options(source: str) -> Options:
+            if source in as_in_stock or not _KERNEL_CODE.match(source):
+                return usual(source)
+            return runtime.for_kernels(source, dtypes.prelude(source), includes)
+
+        return options
+
+    def kernel_link_flags(self, architecture: Architecture) -> list[str]:
+        return decoders.link_flags(self.cache, architecture)
+
+    @functools.cached_property
+    def registrations(self) -> Registrations:
+        return Registrations(self.stock_sources)
+
+
+def _only_dtype_of(file: str) -> str | None:
+    return _FILES_BY_DTYPE.get(Path(file).stem.rpartition("_")[2])

@@ -1,0 +1,117 @@
+"""The `lite` worker: TFLite's interpreter, its own resolver, and the kernels that a run needs."""
+
+import functools
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from harness.cache.store import BuildStep, Cache
+from harness.cpp.flags import CPP, library_options
+from harness.cpp.objects import Header, Options
+from harness.cpp.protos import tree_sources
+from harness.cpp.recipe import OptionsFor, Recipe
+from harness.cpp.sources import LIBRARIES, Sources, worker_files
+from harness.errors import SetupError
+from harness.values.architectures import AMD64, Architecture
+
+# Fused multiply-adds, which s390x has and plain amd64 lacks, would move quantized results by one.
+_FLAGS = (
+    *(*CPP, "-O0", "-ffp-contract=off"),
+    *("-DTFLITE_WITHOUT_XNNPACK", "-DFLATBUFFERS_LOCALE_INDEPENDENT=0"),
+)
+BUILD_FACTS = {"flags": " ".join(_FLAGS)}
+_HEADER = Header("worker/lite/precompiled.h", _FLAGS)
+_RESOLVER = "tensorflow/lite/core/kernels/register.cc"
+# In 2.14 it has two arrays of flags in a form that only GCC takes. Later trees use vectors.
+_LOADER = "tensorflow/lite/core/model_builder.cc"
+_GCC_ARRAY = re.compile(r"\bbool (\w+)\[(.+\(\))\] = \{\};")
+_KERNELS = "tensorflow/lite/kernels/"
+# Where users' models spend their time under the emulator.
+_BUSY_KERNELS = re.compile(
+    rf"{_KERNELS}(conv|cpu_backend_gemm_eigen|depthwise_conv|fully_connected)\.cc"
+)
+_ADDED = re.compile(
+    r'Add(?:Builtin\(\s*BuiltinOperator_(\w+)|Custom\(\s*"(\S+)"),[\s\w:]*?Register_(\w+)'
+)
+_DEFINED = re.compile(r"^TfLiteRegistration\* Register_(\w+)\(\) \{", re.MULTILINE)
+_IN_BUILTIN = re.compile(r"^namespace [\w:]*builtin", re.MULTILINE)
+# They are asked for as ops are, and likewise may turn out not to compile.
+_OPTIONAL_LOADERS = {Path(name).stem: name for name in worker_files("lite/optional/*.cc")}
+
+
+def is_lites(path: str) -> bool:
+    return path.startswith(("tensorflow/lite/", "tensorflow/compiler/mlir/lite/"))
+
+
+class Interpreter(Recipe):
+    name = "lite"
+    takes = "about a minute of CPU time at first, and then only what has changed"
+
+    def sources(self, overlay: Path | None = None) -> Sources:
+        sources = tree_sources(self.cache, self.tree, overlay)
+        if not _GCC_ARRAY.search(sources.text(_LOADER)):
+            return sources
+        text = _GCC_ARRAY.sub(
+            r"std::vector<bool> \1(\2);", Path(str(sources.path(_LOADER))).read_text()
+        )
+
+        def write(_: Cache, folder: Path) -> None:
+            (folder / _LOADER).parent.mkdir(parents=True)
+            (folder / _LOADER).write_text(text)
+
+        respelt = self.cache.get(BuildStep("lite-respelt", text, write))
+        return tree_sources(self.cache, self.tree, respelt, overlay)
+
+    def roots(self, sources: Sources) -> list[str]:
+        if not _ADDED.search(sources.text(_RESOLVER)):
+            raise SetupError(f"{_RESOLVER} of this tree adds no kernel to a resolver")
+        return [*worker_files("serving/*.cc"), *worker_files("lite/*.cc"), _RESOLVER]
+
+    def options(self, architecture: Architecture, sources: Sources) -> OptionsFor:
+        kernels = " ".join(
+            f"XARCH_KERNEL({'builtin' if builtin else 'custom'}, {function})"
+            for builtin, _, function in dict.fromkeys(_ADDED.findall(sources.text(_RESOLVER)))
+        )
+        preludes = {
+            "worker/lite/interpreter.cc": f'#define XARCH_VERSION "{self.tree.version}"',
+            "worker/lite/left_out.cc": f"#define XARCH_KERNELS {kernels}",
+        }
+
+        def options(source: str) -> Options:
+            if source.startswith(LIBRARIES) and "/ruy/" not in source:
+                return library_options(source, architecture)
+            # Not a file below the folder, one of which has a header's include guard, nor one that
+            # gives Eigen another name before including it.
+            text, is_beside = sources.text(source), f"{Path(source).parent}/" == _KERNELS
+            is_kernel = is_beside and "/internal/" in text and "eigen_support.h" not in text
+            is_busy = architecture != AMD64 and _BUSY_KERNELS.fullmatch(source)
+            flags = (*(each for each in _FLAGS if each != "-O0"), "-O1") if is_busy else _FLAGS
+            return Options(flags, _HEADER if is_kernel else None, preludes.get(source, ""))
+
+        return options
+
+    def link_flags(self, architecture: Architecture) -> list[str]:
+        return ["-l:libfarmhash.a", "-ljsoncpp"]
+
+    def ops(self) -> Collection[str]:
+        return self._files
+
+    def ops_lacking(self, ops: Collection[str]) -> dict[str, str]:
+        return super().ops_lacking([op for op in ops if op not in _OPTIONAL_LOADERS])
+
+    def files_for(self, op: str, dtypes: Collection[str]) -> set[str]:
+        return {files[op] for files in (self._files, _OPTIONAL_LOADERS) if op in files}
+
+    @functools.cached_property
+    def _files(self) -> dict[str, str]:
+        sources = self.stock_sources
+        files = (name for name in sources.compilable if name.startswith(_KERNELS))
+        # A few custom kernels have the names of built-in ones.
+        homes = {
+            (bool(_IN_BUILTIN.search(sources.text(name))), each): name
+            for name in files
+            for each in _DEFINED.findall(sources.text(name))
+        }
+        added = _ADDED.findall(sources.text(_RESOLVER))
+        found = {op or custom: homes.get((bool(op), each)) for op, custom, each in added}
+        return {op: file for op, file in found.items() if file}

@@ -1,0 +1,39 @@
+"""The valid calls of each op that a wheel knows of. `harness/workers/calls/` finds them."""
+
+from pathlib import Path
+
+from harness.bundled import PACKAGE
+from harness.cache.store import BuildStep, Cache, scratch_in
+from harness.host import run
+from harness.protocol.programs import SHARED_WITH_WORKERS, WORKERS
+from harness.wheels.wheel import python_with, wheel
+
+# The folder becomes a package of its own, so that nothing beside it hides the wheel's packages.
+_START = """
+import os, pathlib, sys, types
+os.environ |= {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
+os.environ |= dict.fromkeys(["TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"], "1")
+sys.modules["xarch_worker"] = types.ModuleType("xarch_worker")
+sys.modules["xarch_worker"].__path__ = [sys.argv[1]]
+from xarch_worker.workers.calls.catalogue import main
+main(pathlib.Path(sys.argv[2]))
+"""
+# The search refills new memory, so that an output which a kernel never wrote cannot look right.
+# glibc skips that for blocks in its thread cache, which from 2.38 has aligned ones too.
+SEARCH_SETTINGS = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+_SHARED = ("arrays", "tflite", "tflite_models", "tflite_runs")
+
+
+def catalogue(pin: str) -> BuildStep:
+    """A folder for each runtime, with a file for each op."""
+
+    def build(cache: Cache, folder: Path) -> None:
+        python = python_with(cache.get(wheel(pin)) / "site")
+        with scratch_in(folder) as scratch:
+            command = [*python, _START, str(PACKAGE), str(folder)]
+            run(command, cwd=scratch, env=SEARCH_SETTINGS, doing="find valid calls of ops")
+
+    code = [*sorted(WORKERS.glob("calls/*.py")), *(WORKERS / f"python/{n}.py" for n in _SHARED)]
+    code += SHARED_WITH_WORKERS
+    inputs = [wheel(pin), _START, SEARCH_SETTINGS, [file.read_bytes() for file in code]]
+    return BuildStep("calls", inputs, build, "about 5 minutes, once for each wheel")
