@@ -111,7 +111,7 @@ class Benchmark:
     def emulation(self) -> Iterator[Row]:
         measured = ratio(self._baseline.seconds, self._run("--xarch-controls").seconds)
         yield "Time on s390x, against the amd64 controls", "at most 2", measured
-        yield "Tensors judged", "at least 20,000", f"{self._baseline.report.tensors_compared:,}"
+        yield "Tensors compared", "at least 20,000", f"{self._baseline.report.tensors_compared:,}"
 
     def prove(self) -> Iterator[Row]:
         """A contributor's second try: the stock result is kept, and the patch is new."""

@@ -12,7 +12,10 @@ from harness.errors import BadInputError
 from harness.patches.diffs import Copies, Patch, is_inside, paths_in, renames_in
 from harness.probes.changes import ChangedCode
 
-_SEE_THE_TREES = "`tf-crossarch source SUBJECT` shows the tree to make a patch against."
+_SEE_THE_TREES = (
+    "`tf-crossarch source SUBJECT` shows the tree to make a patch against, and --xarch-cc and "
+    "--xarch-tf-version choose another."
+)
 
 
 class Patchable(Protocol):
@@ -120,8 +123,7 @@ def _apply(patch: Patch, copies: Copies, patched: PatchedFiles) -> None:
             if not patch.partly:
                 raise BadInputError(
                     f"{patch.name} does not apply to {', '.join(sorted(_described(who)))}:\n"
-                    f"{rejection.reason}\n{_SEE_THE_TREES} --xarch-cc and --xarch-tf-version "
-                    "choose another, and --xarch-patch-partly applies the rest."
+                    f"{rejection.reason}\n{_SEE_THE_TREES} --xarch-patch-partly applies the rest."
                 )
             left_out.append(" ".join([path, *rejection.hunks]))
         takers[path] = who
