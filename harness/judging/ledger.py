@@ -92,8 +92,8 @@ class Ledger:
         try:
             entries = _Document.model_validate(document)
         except ValidationError as error:
-            problems = (f"{_place(document, e['loc'])}: {e['msg']}" for e in error.errors())
-            raise ValueError(next(problems)) from error
+            first = error.errors()[0]
+            raise ValueError(f"{_place(document, first['loc'])}: {first['msg']}") from error
         findings: dict[str, Finding] = {}
         for finding in (entry for kind in document for entry in getattr(entries, kind)):
             if findings.setdefault(finding.id, finding) is not finding:

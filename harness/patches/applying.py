@@ -89,11 +89,12 @@ def apply_patches(
     patched = PatchedFiles(subjects)
     with tempfile.TemporaryDirectory() as scratch:
         copies = Copies(Path(scratch), original)
-        paths = (path for patch in patches for path in paths_in(patch, copies.folder)[1])
-        steps = (s.step_to_ask_about(path) for path in paths for s in _holders(subjects, path))
+        touched = [paths_in(patch, copies.folder) for patch in patches]
+        every_path = (path for _, paths in touched for path in paths)
+        steps = (s.step_to_ask_about(path) for path in every_path for s in _holders(subjects, path))
         BuildPlan(cache, steps).carry_out()
-        for patch in patches:
-            _apply(patch, copies, patched)
+        for patch, (strip, paths) in zip(patches, touched, strict=True):
+            _apply(patch, strip, paths, copies, patched)
     return patched
 
 
@@ -109,8 +110,9 @@ def is_a_test(path: str) -> bool:
     return PurePosixPath(path).stem.endswith("_test")
 
 
-def _apply(patch: Patch, copies: Copies, patched: PatchedFiles) -> None:
-    strip, paths = paths_in(patch, copies.folder)
+def _apply(
+    patch: Patch, strip: str, paths: Sequence[str], copies: Copies, patched: PatchedFiles
+) -> None:
     takers: dict[str, list[Patchable]] = {path: [] for path in paths}
     left_out = []
     for path in (path for path in paths if _holders(patched.subjects, path)):

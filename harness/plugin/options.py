@@ -8,9 +8,6 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    pass
-
-if TYPE_CHECKING:
     from harness.settings import Selection, Settings
 
 REQUESTED: "pytest.StashKey[tuple[Settings, Selection]]" = pytest.StashKey()

@@ -9,14 +9,14 @@ from harness.engine.scenario import bundled_cells
 from harness.errors import BadInputError, CouldNotRunError
 from harness.progress import progress
 from harness.proving.baselines import Baseline
-from harness.proving.proof import changes_code
+from harness.proving.proof import BASELINES, changes_code
 from harness.reports.model import Report
 from harness.run import run_cells
 from harness.settings import Selection, Settings
 from harness.subjects.subject import stock_endpoints
 from harness.values.cells import Verdict
 
-RUN_NAMES = ("after", "before", "control", "control-before")
+RUN_NAMES = tuple(name for pair in BASELINES.items() for name in pair)
 # A fixed fault is red to pytest; the proof says all that matters about those cells.
 _QUIET = ("-q", "--tb=no", "-rN")
 

@@ -9,7 +9,7 @@ from harness.reports.comparison import Comparison, colour_beside
 from harness.reports.explanation import replay_command
 from harness.reports.model import Report
 from harness.reports.ownership import sealed
-from harness.reports.terminal import grid_table, printable
+from harness.reports.terminal import GRID_LEGEND, grid_table, printable
 
 # GitHub drops a job summary of over 1 MiB.
 _CAUSES_SHOWN = 25
@@ -33,7 +33,7 @@ def render(report: Report, comparison: Comparison | None = None) -> str:
         routes = [f"{w} to {r}" for w, r in zip(writers[1:], readers[1:], strict=True)]
         blocks += [
             "## By dtype",
-            "Each entry is the worst verdict of its cells (and the tensors compared).",
+            GRID_LEGEND,
         ]
         blocks += [table([["dtype", *routes], *rows])]
     blocks += ["## What ran", _list(summary.what_ran(report))]

@@ -11,6 +11,7 @@ from harness.reports.explanation import columns, replay_command
 from harness.reports.model import Report
 from harness.values.cells import Verdict
 
+GRID_LEGEND = "Each entry is the worst verdict of its cells (and the tensors compared)."
 _CELLS_NAMED = 3
 
 
@@ -74,7 +75,7 @@ def grid(report: Report) -> list[str]:
     return (
         [
             *columns(table),
-            "Each entry is the worst verdict of its cells (and the tensors compared).",
+            GRID_LEGEND,
         ]
         if report.cells
         else []

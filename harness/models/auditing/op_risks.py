@@ -12,14 +12,14 @@ from harness.judging.predictions import Prediction
 from harness.models.auditing.loaders import LOADERS, Rules
 from harness.models.reading.dataflow import dtypes_of, node_of, ops_in, scopes_of
 from harness.models.reading.flow import Flow, Value
-from harness.models.reading.model import Model
+from harness.models.reading.model import UNKNOWN_OP, Model
 from harness.models.reading.tflite_model import TfliteModel, flex_node
 from harness.values.calls import Call
 from harness.values.dtypes import BY_NAME, STRING
 from harness.values.tensor import Tensor
 
 _RUNTIME, _INTERPRETER = LOADERS["GraphDef"][0].endpoint(), LOADERS["tflite"][0].endpoint()
-_CUSTOM = "it is a custom op, or newer than the wheel, so nothing is known of it on s390x"
+_CUSTOM = f"{UNKNOWN_OP}, so nothing is known of it on s390x"
 _FLEX = "its TensorFlow op's faults are known, but the Flex delegate is not tested on s390x"
 
 

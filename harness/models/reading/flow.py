@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -89,11 +89,11 @@ class Flow:
 
     def copies(self, value: Value) -> list[Value]:
         """The value itself, and each place that it is passed to unchanged, the nearest first."""
-        return _reachable(value, self._links.copies)
+        return reachable(value, lambda each: self._links.copies.get(each, ()))
 
     def originals(self, value: Value) -> list[Value]:
         """The value itself, and each place that it is passed from unchanged."""
-        return _reachable(value, self._links.originals)
+        return reachable(value, lambda each: self._links.originals.get(each, ()))
 
     def origins(self, value: Value) -> list[Value]:
         """Where it may have been made."""
@@ -158,10 +158,11 @@ def _outputs(where: str, name: str) -> Iterator[Value]:
     return (Value(where, name, position) for position in itertools.count())
 
 
-def _reachable(start: Value, neighbours: Mapping[Value, Sequence[Value]]) -> list[Value]:
+def reachable(start: Value, neighbours: Callable[[Value], Iterable[Value]]) -> list[Value]:
+    """`start` and all that it leads to, the nearest first."""
     found, seen = [start], {start}
     for value in found:
-        fresh = [each for each in dict.fromkeys(neighbours.get(value, ())) if each not in seen]
+        fresh = [each for each in dict.fromkeys(neighbours(value)) if each not in seen]
         found += fresh
         seen.update(fresh)
     return found

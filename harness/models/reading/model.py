@@ -29,6 +29,8 @@ from harness.protocol import messages
 from harness.subjects.full import REFERENCE_ENDPOINT
 from harness.wheels.wheel import Wheel
 
+UNKNOWN_OP = "it is a custom op, or newer than the wheel"
+
 
 @dataclass(frozen=True)
 class Model:

@@ -8,7 +8,7 @@ from harness.formats.op_graphs import text
 from harness.formats.schema import Proto
 from harness.models.reading.dataflow import ops_in
 from harness.models.reading.flow import Flow
-from harness.models.reading.model import Model
+from harness.models.reading.model import UNKNOWN_OP, Model
 from harness.models.reading.staged import SessionRun, StagedModel, staged_prefix
 from harness.models.verifying import excerpts
 from harness.models.verifying.excerpts import graph_in
@@ -22,7 +22,6 @@ from harness.models.verifying.signatures import Signature
 from harness.models.verifying.tracing import Tap, add_taps
 from harness.values.tensor import Tensor
 
-_CUSTOM = "it is a custom op, or newer than the wheel"
 _NO_XLA = "it asks for XLA (jit_compile), which did not run on s390x; the ops' own kernels did"
 
 
@@ -45,7 +44,7 @@ class GraphRun(SignatureRun):
         self.ops = ops_in(flow.graph)
         self.functions = {*flow.functions}
         fed = [each.tensor for each in signature.inputs.values()]
-        self.barred_ops = dict.fromkeys(sorted(self.ops.keys() - definitions.keys()), _CUSTOM)
+        self.barred_ops = dict.fromkeys(sorted(self.ops.keys() - definitions.keys()), UNKNOWN_OP)
         self.barred_ops |= hazards_in(flow, definitions, [*self._own_files()], fed)
         if excerpts.asks_for_xla(flow.graph) and not with_compilers:
             self.gaps = [f"the signature {signature.name}: {_NO_XLA}"]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from harness.formats.schema import Proto
 from harness.models.reading.dataflow import TOP_LEVEL, functions_named, needed
-from harness.models.reading.flow import Flow, Value
+from harness.models.reading.flow import Flow, Value, reachable
 from harness.models.verifying.tracing import in_branches
 
 _NEVER_REPEATS = ("NonDeterministicInts", "Timestamp")
@@ -32,12 +32,7 @@ class Randomness:
 
     def source_of(self, tensor: str) -> RandomSource | None:
         """A node with no seed on which the tensor depends, if there is one."""
-        behind = [self._flow.value(tensor)] if self._unseeded else []
-        seen = set(behind)
-        for value in behind:
-            fresh = [each for each in dict.fromkeys(self._behind(value)) if each not in seen]
-            behind += fresh
-            seen.update(fresh)
+        behind = reachable(self._flow.value(tensor), self._behind) if self._unseeded else []
         found = (
             RandomSource(f"{each.name} ({self._flow.maker(each).op})", each in self._always_run)
             for each in behind

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from harness.formats.tflite import TENSOR_TYPES
-from harness.models.reading.model import Model
+from harness.models.reading.model import UNKNOWN_OP, Model
 from harness.models.reading.staged import StagedModel
 from harness.models.reading.tflite_model import FLEX, Operator, TfliteModel, flex_node
 from harness.models.verifying.generating import Sizes
@@ -63,7 +63,7 @@ class TfliteRun(SignatureRun):
         """Built-in ops stay in memory."""
         definition = self.model.op_definitions.get(operator.op.removeprefix(FLEX))
         if operator.flex_node is None or definition is None:
-            return "it is a custom op, or newer than the wheel" if operator.is_custom else None
+            return UNKNOWN_OP if operator.is_custom else None
         node = flex_node(self.model.schema, operator)
         return None if stays_in_memory(definition, node.attr) else MAY_REACH_OUT
 
