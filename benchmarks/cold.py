@@ -1,127 +1,189 @@
-"""Measures the first run, later runs and `verify`, each against another checkout's.
+"""Measures set-up, runs and patches from an empty cache, against another commit's.
 
-    python benchmarks/cold.py OTHER_CHECKOUT NEW_FOLDER
+    python benchmarks/cold.py COMMIT FOLDER [MEASURE...]
 
-Each checkout needs its own `.venv`. The caches and the runs' output are left in the folder.
+It clones this project's HEAD and COMMIT into the folder, each with a `.venv` and caches of its own.
+What it has measured is kept there, so the same command takes up a run that was stopped.
 """
 
 import argparse
+import contextlib
+import json
 import os
-import resource
-import subprocess
+import re
+import shutil
 import sys
 import time
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import keras_models
-import numpy as np
-from speed import HERE, ratio
+import psutil
+from speed import HERE, Row, quietly, ratio
 
 from harness.reports.markdown import table
 
-FIRST_COMMAND = [".venv/bin/pytest", "-m", "cross_arch", "-n", "2"]
-OUR_COMMAND = ".venv/bin/tf-crossarch"
-ONE_FILE_PATCH = "cc-wrong-width"
-ITS_CELL = "const_saved_model[int64-tensor_content-function-full-amd64-to-cc-s390x]"
+PYTEST, OUR_COMMAND = ".venv/bin/pytest", ".venv/bin/tf-crossarch"
+SAME_CASES = ("--xarch-runner=qemu", "--hypothesis-seed=1")
+ONE_CELL = "const_saved_model[int64-tensor_content-function-full-amd64-to-cc-s390x]"
+# Each file, with the head of a function that gets a statement which does nothing.
+PATCHED = {
+    "byte_swap_tensor.cc": ("core/util/tensor_bundle", r" ByteSwapBuffer\([^{]*\{\n"),
+    "node_properties.cc": ("core/framework", r"::CreateFromNodeDef\([^{]*\{\n"),
+    "decode_raw_op.cc": ("core/kernels", r"void Compute\(.*\n"),
+}
 
 
 @dataclass(frozen=True)
 class Cost:
     cpu: float
     clock: float
+    gigabytes: float
+    """The most that all its processes held at once."""
 
 
-@dataclass(frozen=True)
-class Checkout:
-    root: Path
-    folder: Path
+class Clone:
+    def __init__(self, commit: str, folder: Path) -> None:
+        self._commit, self._folder = commit, folder
 
-    def call(self, output: str, *command: str | Path, status: int = 0) -> Cost:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        env = os.environ | {"TF_CROSSARCH_CACHE": str(self.folder / "cache")}
-        cpu, clock = _cpu_so_far(), time.perf_counter()
-        with (self.folder / output).open("w") as file:
-            ended = subprocess.call(command, cwd=self.root, env=env, stdout=file)
-        if ended != status:
-            sys.exit(f"{command} ended with {ended}; see {self.folder / output}")
-        cost = Cost(_cpu_so_far() - cpu, time.perf_counter() - clock)
-        print(f"{self.folder / output}: {cost}", file=sys.stderr)
-        return cost
+    def first_run(self) -> Cost:
+        return self._main_job("first")
 
-    def run(self, name: str, *command: str, status: int = 0) -> Cost:
-        report = f"--xarch-report={self.folder / name}"
-        usual = ("--xarch-runner=qemu", "--hypothesis-seed=1", report)
-        return self.call(f"{name}.txt", *command, *usual, status=status)
+    def later_run(self) -> Cost:
+        self.first_run()
+        return self._main_job("later")
 
-    def first_verify(self, model: Path) -> Cost:
-        copy = self.folder / f"{model.name}-repaired"
-        self.call("repair.txt", OUR_COMMAND, "repair", model, "-o", copy)
-        return self.call("verify.txt", OUR_COMMAND, "verify", copy, "--runner=qemu")
+    def cpu_for_tests(self) -> float:
+        """They include a later run. An empty cache adds what the first run spent on set-up."""
+        set_up = self.first_run().cpu - self.later_run().cpu
+        return set_up + self._cost("tests", PYTEST, "-n", "2").cpu
 
-    def forward_pass(self, model: Path) -> float:
-        """From the line that announces the run on s390x to the end: loading it, and one image."""
-        options = ["--runner=qemu", "--signature=serve", "--timeout=3600", f"--inputs={model}.npz"]
-        env = os.environ | {"TF_CROSSARCH_CACHE": str(self.folder / "cache")}
-        command = [OUR_COMMAND, "verify", str(model), *options]
-        with subprocess.Popen(
-            command, cwd=self.root, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-        ) as process:
-            assert process.stderr
-            began = [time.perf_counter() for line in process.stderr if b"running serve" in line]
-        if process.returncode:
-            sys.exit(f"{command} ended with {process.returncode}")
-        return time.perf_counter() - began[0]
+    def verdicts(self, file: str) -> list[Cost]:
+        """On one patch to the file, and then on another."""
+        command = OUR_COMMAND, "run", *SAME_CASES, "-k", ONE_CELL
+        return [
+            self._cost(f"{file}-{n}", *command, f"--xarch-patch={self._patch(file, n)}")
+            for n in (1, 2)
+        ]
+
+    def proofs(self, file: str) -> list[Cost]:
+        command = OUR_COMMAND, "prove", *SAME_CASES, "-n", "2"
+        return [
+            self._cost(f"prove-{n}", *command, f"--patch={self._patch(file, n)}") for n in (3, 4)
+        ]
+
+    def _main_job(self, name: str) -> Cost:
+        report = f"--xarch-report={self._folder / name}"
+        return self._cost(name, PYTEST, "-m", "cross_arch", "-n", "2", *SAME_CASES, report)
+
+    def _patch(self, file: str, number: int) -> Path:
+        self.first_run()
+        folder, head = PATCHED[file]
+        path = f"tensorflow/{folder}/{file}"
+        (source,) = self._folder.glob(f"cache/cc-tree-*/source/{path}")
+        found = re.search(head, text := source.read_text())
+        assert found, f"{path} has no {head}"
+        line, following = text.count("\n", 0, found.end()) + 1, text[found.end() :].split("\n")[0]
+        before = text[: found.end()].split("\n")[-2]
+        hunk = f"@@ -{line - 1},2 +{line - 1},3 @@\n {before}\n+(void){number};\n {following}\n"
+        patch = self._folder / f"{file}-{number}.diff"
+        patch.write_text(f"--- a/{path}\n+++ b/{path}\n{hunk}")
+        return patch
+
+    def _cost(self, name: str, *command: str) -> Cost:
+        record, output = self._folder / f"{name}.json", self._folder / f"{name}.txt"
+        if not record.exists():
+            root = self._installed()
+            if name == "first":  # An attempt that was stopped has left a part of it.
+                shutil.rmtree(self._folder / "cache", ignore_errors=True)
+            status, cost = _measured(command, root, self._folder / "cache", output)
+            print(f"{output}: {cost}", file=sys.stderr)
+            if status:
+                sys.exit(f"{command} ended with {status}; see {output}")
+            record.write_text(json.dumps(asdict(cost)))
+        return Cost(**json.loads(record.read_text()))
+
+    def _installed(self) -> Path:
+        root = self._folder / "project"
+        if not (root / OUR_COMMAND).exists():
+            shutil.rmtree(root, ignore_errors=True)
+            quietly("git", "clone", HERE.parent, root)
+            quietly("git", "-C", root, "checkout", self._commit)
+            quietly(sys.executable, "-m", "venv", root / ".venv")
+            quietly(root / ".venv/bin/pip", "install", "-e", f"{root}[dev]")
+        return root
 
 
-def _cpu_so_far() -> float:
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime
+def _measured(command: tuple[str, ...], root: Path, cache: Path, output: Path) -> tuple[int, Cost]:
+    env = os.environ | {"TF_CROSSARCH_CACHE": str(cache), "PYTHONDONTWRITEBYTECODE": ""}
+    before, started, peak = os.times(), time.perf_counter(), 0
+    with (
+        output.open("w") as file,
+        psutil.Popen(command, cwd=root, env=env, stdout=file, stderr=file) as process,
+    ):
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, sum(p.memory_info().rss for p in process.children(recursive=True)))
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(1)
+    clock, after = time.perf_counter() - started, os.times()
+    cpu = sum(after[2:4]) - sum(before[2:4])
+    return process.returncode, Cost(cpu, clock, peak / 1e9)
+
+
+def runs(this: Clone, other: Clone) -> Iterator[Row]:
+    for what, goal, measure in (
+        ("the README's first command, from an empty cache", 0.45, Clone.first_run),
+        ("a later run", 0.75, Clone.later_run),
+    ):
+        theirs, ours = measure(other), measure(this)
+        yield f"CPU for {what}", f"at most {goal}", ratio(ours.cpu, theirs.cpu)
+        yield "Time for the same", "", ratio(ours.clock, theirs.clock)
+    peak = this.first_run().gigabytes / len(os.sched_getaffinity(0))
+    yield "Peak memory of the first command, for each core", "at most 2 GB", f"{peak:.2f} GB"
+
+
+def patches(this: Clone, other: Clone) -> Iterator[Row]:
+    for file in "byte_swap_tensor.cc", "node_properties.cc":
+        pairs = zip(other.verdicts(file), this.verdicts(file), strict=True)
+        for (theirs, ours), which, goal in zip(pairs, ("A", "Another"), (1.25, 1.0), strict=True):
+            measured = ratio(ours.clock, theirs.clock)
+            yield f"{which} patch to {file}: time to a verdict", f"at most {goal}", measured
+
+
+def prove(this: Clone, _other: Clone) -> Iterator[Row]:
+    later, second = this.later_run(), this.proofs("decode_raw_op.cc")[1]
+    what = "Time for a second `prove` of a line in decode_raw_op.cc, against our later run"
+    yield what, "at most 0.5", ratio(second.clock, later.clock)
+
+
+def tests(this: Clone, other: Clone) -> Iterator[Row]:
+    theirs, ours = other.cpu_for_tests(), this.cpu_for_tests()
+    what = "CPU for the README's test command, from an empty cache"
+    yield what, "at most 0.5", ratio(ours, theirs)
+
+
+MEASURES: dict[str, Callable[[Clone, Clone], Iterator[Row]]] = {
+    measure.__name__: measure for measure in (runs, patches, prove, tests)
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("other", type=Path)
+    parser.add_argument("commit")
     parser.add_argument("folder", type=Path)
+    parser.add_argument("measures", nargs="*", metavar="MEASURE", help=", ".join(MEASURES))
     chosen = parser.parse_args()
-    if chosen.folder.exists():
-        parser.error(f"{chosen.folder} exists, so its caches may not be empty")
-    folder = chosen.folder.absolute()
-    both = Checkout(HERE.parent, folder / "this"), Checkout(chosen.other, folder / "other")
-    ours = both[0]
-    (their_cold, their_warm), (cold, warm) = (
-        [each.run(name, *FIRST_COMMAND) for name in ("cold", "warm")] for each in both[::-1]
+    if unknown := set(chosen.measures) - set(MEASURES):
+        parser.error(f"there is no measure {min(unknown)}")
+    names = (
+        quietly("git", "-C", HERE, "rev-parse", "--short", commit).strip()
+        for commit in ("HEAD", chosen.commit)
     )
-    ours.call("patch.diff", OUR_COMMAND, "patch", ONE_FILE_PATCH)
-    options = (f"--xarch-patch={ours.folder}/patch.diff", "--xarch-no-control")
-    patched = ours.run("patched", OUR_COMMAND, "run", *options, "-k", ITS_CELL, status=1)
-    keras_models.export(folder, "cnn", "mobilenet")
-    np.savez(folder / "mobilenet.npz", x=np.random.default_rng(0).random((1, 224, 224, 3)))
-    verify, their_verify = (each.first_verify(folder / "cnn").clock for each in both)
-    image, their_image = (each.forward_pass(folder / "mobilenet") for each in both)
-    build = cold.clock - warm.clock
-    rows = [
-        ("Measure", "Goal", "Measured"),
-        (
-            "CPU for the first run, against the other's",
-            "at most 2.75",
-            ratio(cold.cpu, their_cold.cpu),
-        ),
-        ("Time for the same", "", ratio(cold.clock, their_cold.clock)),
-        (
-            "Time for a later run, against the other's",
-            "at most 1.5",
-            ratio(warm.clock, their_warm.clock),
-        ),
-        ("Time to build, against a patch's verdict", "at least 20", ratio(build, patched.clock)),
-        (
-            "The other's first `verify` of a CNN, against ours",
-            "at least 3",
-            ratio(their_verify, verify),
-        ),
-        ("The other's MobileNetV2 on s390x, against ours", "at least 5", ratio(their_image, image)),
-    ]
-    print(f"{table(rows)}\n\nOn {len(os.sched_getaffinity(0))} cores.")
+    this, other = (Clone(name, chosen.folder.absolute() / name) for name in names)
+    rows = [row for name in chosen.measures or MEASURES for row in MEASURES[name](this, other)]
+    print(table([("Measure", "Goal", "Measured"), *rows]))
+    print(f"\nOn {len(os.sched_getaffinity(0))} cores.")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Runs set-up's programs on this machine, and turns their failures into errors with a remedy."""
 
+import contextvars
 import errno
 import functools
 import os
@@ -8,11 +9,15 @@ import shutil
 import subprocess
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from typing import TypeVar
 
 from harness.errors import DiskFullError, SetupError
 
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _LINES_SHOWN = 25
 _IN_OUR_IMAGE = "run tf-crossarch in its own image, as docs/setup.md shows"
 
@@ -76,6 +81,18 @@ def run(
         remedy = "The disk is full: free some space, or set TF_CROSSARCH_CACHE to a larger disk."
         raise DiskFullError(f"{failure}\n{remedy}")
     raise CommandError(f"{failure}\n{remedy}".strip(), output)
+
+
+def in_parallel(
+    work: Callable[[_Item], _Result], items: Iterable[_Item], at_once: int | None = None
+) -> dict[_Item, _Result]:
+    """The first failure or a signal ends the wait, and no thread keeps the process alive."""
+    pending, context = [*items], contextvars.copy_context()
+    if len(pending) <= 1:
+        return {item: work(item) for item in pending}
+    with ThreadPool(min(at_once or len(pending), len(pending))) as pool:
+        done = pool.imap_unordered(lambda item: (item, context.copy().run(work, item)), pending)
+        return dict(done)
 
 
 def untar(tarball: Path, into: Path) -> None:

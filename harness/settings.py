@@ -36,6 +36,8 @@ class Settings:
     profile: str = "quick"
     seed: int | None = None
     """None for a fresh one."""
+    night_seed: int | None = None
+    """For a job of a night: the seed from which its own was made."""
     ledger: Path | None = None
     """None is the stock one."""
     report_folder: Path | None = None
@@ -49,6 +51,8 @@ class Selection:
     excluded_ids: Collection[str] = ()
     only_reached: bool = False
     """Leave out the cells that the patches cannot reach."""
+    bystanders: Collection[str] = ()
+    """Cells that enter none of the patched files. They are left out, if that is enough to tell."""
     on_controls: bool = False
     shard: tuple[int, int] = (1, 1)
     stops_at_failure: bool = False

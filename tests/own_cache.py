@@ -23,7 +23,7 @@ def fill_for(marker):
     """What the main job builds too is set up once, where that job has it, and copied."""
     own = Cache(ROOT)
     with own.locked("filling"):
-        if not Subjects(Settings(), own).plan(ENDPOINTS[marker]).steps:
+        if not Subjects(Settings(), own).lacking(ENDPOINTS[marker]):
             return
         setup = [sys.executable, "-m", "harness", "setup", "--runner=qemu", *ENDPOINTS[marker]]
         subprocess.run(setup, env=os.environ | {"TF_CROSSARCH_CACHE": str(_USERS_ROOT)}, check=True)

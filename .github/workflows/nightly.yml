@@ -9,10 +9,6 @@ on:
 permissions:
   contents: read
 
-# With none, set-up takes Debian's packages from the snapshot service, which is slower.
-env:
-  TF_CROSSARCH_DEBIAN_MIRROR: ${{ vars.DEBIAN_MIRROR }}
-
 concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
 
@@ -27,6 +23,8 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/install
+        with:
+          mirror: ${{ vars.DEBIAN_MIRROR }}
       - id: plan
         run: |
           matrix=$(tox -qq -e night-plan)
@@ -40,11 +38,15 @@ jobs:
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
+    env:
+      TF_CROSSARCH_PINS: ${{ matrix.pins }}
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: ./.github/actions/install
+        with:
+          mirror: ${{ vars.DEBIAN_MIRROR }}
       - uses: ./.github/actions/endpoints
         with:
           tf-version: ${{ matrix.tf_version }}
@@ -81,6 +83,8 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/install
+        with:
+          mirror: ${{ vars.DEBIAN_MIRROR }}
       - uses: ./.github/actions/endpoints
       - env:
           TESTS: ${{ matrix.tests }}

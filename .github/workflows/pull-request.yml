@@ -9,10 +9,6 @@ on:
 permissions:
   contents: read
 
-# With none, set-up takes Debian's packages from the snapshot service, which is slower.
-env:
-  TF_CROSSARCH_DEBIAN_MIRROR: ${{ vars.DEBIAN_MIRROR }}
-
 concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
   cancel-in-progress: true
@@ -31,6 +27,8 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/install
+        with:
+          mirror: ${{ vars.DEBIAN_MIRROR }}
       - if: matrix.environment != 'lint'
         uses: ./.github/actions/endpoints
       - run: tox -e ${{ matrix.environment }}

@@ -13,10 +13,13 @@ _PLUMBING = (
     "harness.host",
     "harness.progress",
     "harness.cache.daily",
+    "harness.cache.pins",
     "harness.cache.store",
     "harness.debian.addresses",
     "harness.debian.apt",
     "harness.debian.archives",
+    "harness.debian.fetching",
+    "harness.debian.tarballs",
 )
 
 

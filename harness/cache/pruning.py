@@ -17,7 +17,7 @@ _QUICK_TO_MAKE = {
     "patched workers": f"*-patched-*{_DIGEST}",
     "precompiled headers": f"objects-*-{_DIGEST}/headers",
     "package lists": "apt/apt-*",
-    "unfinished downloads": f"downloads/{_DIGEST}",
+    "downloads": f"downloads/{_DIGEST}",
 }
 
 

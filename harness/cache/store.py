@@ -13,9 +13,8 @@ import os
 import shutil
 import tempfile
 import threading
-import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -24,12 +23,13 @@ import filelock
 import platformdirs
 
 from harness.cache.own_code import code_behind
-from harness.errors import HarnessError, SetupError
-from harness.host import checked_host
-from harness.progress import progress
+from harness.errors import SetupError
+from harness.host import checked_host, in_parallel
+from harness.progress import doing, expecting, progress
 
 INVENTORY = ".inventory.json"
 EDITED = "edited"
+_THREAD_LOCKS: dict[str, threading.Lock] = {}
 
 
 def digest_of(inputs: object) -> str:
@@ -48,13 +48,22 @@ class BuildStep:
     inputs: object
     """What decides the result, besides the code of `build`: JSON values, bytes and other steps."""
     build: "Callable[[Cache, Path], None]"
-    takes: str = "a few seconds"
+    title: str = ""
+    """What the user is told is being set up. With none, it is too quick to mention."""
+    seconds: float = 2
+    """The CPU time that it usually takes, for the estimate."""
+    needs: "Sequence[BuildStep]" = ()
+    """Built before it, side by side."""
     gigabytes: float = 0
     """The room that it needs while it is built, if that is worth asking for first."""
 
     @functools.cached_property
     def folder_name(self) -> str:
         return f"{self.name}-{digest_of([self.inputs, code_behind(self.build.__module__)])}"
+
+
+def seconds_by_title(steps: Iterable[BuildStep]) -> dict[str, float]:
+    return {step.title: step.seconds for step in steps if step.title}
 
 
 class Cache:
@@ -101,10 +110,24 @@ class Cache:
         folder = self.root / step.folder_name
         if self.has(step):
             return folder
-        with self.locked(step.folder_name):
-            if not self.has(step):
-                self._build(step, folder)
+        with expecting(seconds_by_title(self.lacking([step]))):
+            in_parallel(self.get, step.needs)
+            with self.locked(step.folder_name, step.title):
+                if not self.has(step):
+                    self._build(step, folder)
         return folder
+
+    def lacking(self, steps: Iterable[BuildStep]) -> list[BuildStep]:
+        """Those that are not built, each after any that it needs. Asking builds nothing."""
+        missing = [step for step in steps if not self.has(step)]
+        ordered = (each for step in missing for each in (*self.lacking(step.needs), step))
+        return [*{step.folder_name: step for step in ordered}.values()]
+
+    def get_all(self, steps: Iterable[BuildStep]) -> None:
+        """Side by side, and shown as one set-up."""
+        missing = self.lacking(steps)
+        with expecting(seconds_by_title(missing)):
+            in_parallel(self.get, missing)
 
     def built(self, step: BuildStep) -> Path:
         """The step's folder, for a question that must be quick to ask."""
@@ -112,27 +135,22 @@ class Cache:
             raise SetupError(f"{step.name} is needed, but was in no plan of what to build")
         return self.root / step.folder_name
 
-    def prefetch(self, *steps: BuildStep) -> None:
-        """Begin building these side by side, so that their downloads overlap. `get` waits."""
-        for step in steps:
-            if not self.has(step):
-                build_in_background(functools.partial(self.get, step))
-
     @contextlib.contextmanager
-    def locked(self, name: str) -> Iterator[None]:
-        """Exclude other runs, and explain any failure to write while doing so."""
+    def locked(self, name: str, title: str = "") -> Iterator[None]:
+        """Exclude other threads and runs, and explain any failure to write while doing so."""
         try:
             (self.root / "locks").mkdir(parents=True, exist_ok=True)
             lock = filelock.FileLock(self.root / "locks" / name)
-            try:
-                lock.acquire(timeout=2)
-            except filelock.Timeout:
-                progress.info("waiting for %s", name)
-                lock.acquire()
-            try:
-                yield
-            finally:
-                lock.release()
+            with _THREAD_LOCKS.setdefault(lock.lock_file, threading.Lock()):
+                try:
+                    lock.acquire(timeout=2 if title else -1)
+                except filelock.Timeout:
+                    progress.info("waiting for another process, which is setting up %s", title)
+                    lock.acquire()
+                try:
+                    yield
+                finally:
+                    lock.release()
         except OSError as error:
             raise SetupError(
                 f"could not set up {name} in {self.root}: {error}. Make room or fix the "
@@ -159,27 +177,15 @@ class Cache:
                 f"{step.name} needs {step.gigabytes:g} GB, and {self.root} has {free:.1f} GB free. "
                 "Run `tf-crossarch cache prune`, or set TF_CROSSARCH_CACHE to a larger disk."
             )
-        progress.info("setting up %s (%s)", step.name, step.takes)
-        started = time.monotonic()
         folder.mkdir()
         try:
-            step.build(self, folder)
-            _write_inventory(folder)
+            with doing(step.title, step.seconds) if step.title else contextlib.nullcontext():
+                step.build(self, folder)
+                _write_inventory(folder)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
         self._checked.add(step.folder_name)
-        progress.info("%s is ready after %.0f s", step.name, time.monotonic() - started)
-
-
-def build_in_background(build: Callable[[], object]) -> None:
-    """Build ahead of need. If it fails, whoever needs the result builds again and reports why."""
-
-    def quietly() -> None:
-        with contextlib.suppress(HarnessError):
-            build()
-
-    threading.Thread(target=quietly, daemon=True).start()
 
 
 @contextlib.contextmanager

@@ -58,15 +58,12 @@ def _execute(arguments: argparse.Namespace) -> int:
     # Here, because a Ctrl-C during an import at the top would give a traceback.
     import logging
 
-    from harness.progress import progress
+    from harness.display import progress_shown
     from harness.reports.terminal import printable
 
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("tf-crossarch: %(message)s"))
-    progress.addHandler(handler)
-    progress.setLevel(logging.INFO)
     try:
-        status: int = arguments.module.execute(arguments)
+        with progress_shown(sys.stderr):
+            status: int = arguments.module.execute(arguments)
         sys.stdout.flush()
         return status
     except BrokenPipeError:
@@ -82,5 +79,3 @@ def _execute(arguments: argparse.Namespace) -> int:
         # Python's own status for this is 1, which would read as a finding.
         logging.exception("tf-crossarch has a bug; please report this")
         return CouldNotRunError.exit_code
-    finally:
-        progress.removeHandler(handler)

@@ -5,12 +5,13 @@ import re
 from pathlib import Path
 
 from harness.cache.daily import asked_daily
+from harness.cache.pins import pinned_by_the_night
 from harness.cache.store import BuildStep, Cache, scratch_in
 from harness.cpp.libraries import FOLDER, Libraries
+from harness.debian.sorted_tarballs import narrowed
 from harness.debian.tarballs import Tarball, current_tarball, downloaded
 from harness.errors import SetupError
 from harness.host import run
-from harness.progress import progress
 
 PINNED = Tarball(
     "bookworm",
@@ -55,27 +56,30 @@ _INCLUDES = tuple(
 
 def newest(cache: Cache) -> Tarball:
     name = PINNED.package
-    return asked_daily(cache, name, Tarball, lambda: current_tarball(cache, _NEWEST_SUITE, name))
+    return pinned_by_the_night(name, Tarball) or asked_daily(
+        cache, name, Tarball, lambda: current_tarball(cache, _NEWEST_SUITE, name)
+    )
 
 
 def unpacked(tarball: Tarball) -> BuildStep:
     def build(cache: Cache, folder: Path) -> None:
         with downloaded(cache, tarball, _REMEDY) as file, scratch_in(folder) as scratch:
-            progress.info("unpacking TensorFlow from %s", tarball.name)
+            projects = {f"third_party/{part.partition('/')[0]}" for part in _PARTS}
+            archive = narrowed(file, projects, scratch / "narrowed.tar")
             options = ["--strip-components=2", "--no-same-owner", "--no-same-permissions"]
             options += [f"--exclude={pattern}" for pattern in _LEFT_OUT]
             options += ["--wildcards", "--no-wildcards-match-slash"]
             members = [f"chromium-*/third_party/{part}" for part in _PARTS]
-            run(
-                ["tar", "-xf", file, "-C", scratch, *options, *members], doing=f"unpack {file.name}"
-            )
+            command: list[str | Path] = ["tar", "-xf", archive, "-C", scratch, *options, *members]
+            run(command, doing=f"unpack {file.name}")
             for part, place in _PARTS.items():
                 (folder / place).parent.mkdir(parents=True, exist_ok=True)
                 (scratch / part).rename(folder / place)
         _restore_abseil_defaults(folder / FOLDER / "abseil/absl/base/options.h")
 
-    takes = f"a download of {tarball.size / 1e6:.0f} MB, and a minute to unpack it"
-    return BuildStep("cc-tree", [tarball.sha256, _PARTS, _LEFT_OUT], build, takes, gigabytes=1.5)
+    title = f"TensorFlow's C++ source (a download of {tarball.size / 1e6:.0f} MB)"
+    inputs = [tarball.sha256, _PARTS, _LEFT_OUT]
+    return BuildStep("cc-tree", inputs, build, title, 40, gigabytes=2.5)
 
 
 def libraries(tarball: Tarball) -> Libraries:

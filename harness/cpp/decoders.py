@@ -19,18 +19,18 @@ RUNTIME_PACKAGES = "libbrotli1 libhwy1 libjxl0.7 liblcms2-2"
 
 
 def include_flags(cache: Cache, architecture: Architecture) -> list[str]:
-    root = cache.get(_step(architecture))
+    root = cache.get(libraries(architecture))
     folders = (root, root / "usr/include", root / "usr/include" / architecture.triple)
     return [f"-isystem{folder}" for folder in folders]
 
 
 def link_flags(cache: Cache, architecture: Architecture) -> list[str]:
-    folder = cache.get(_step(architecture)) / "usr/lib" / architecture.triple
+    folder = cache.get(libraries(architecture)) / "usr/lib" / architecture.triple
     files = [*(f"lib{name}.a" for name in _ARCHIVES), *(f"lib{name}.so" for name in _SHARED)]
     return ["-Wl,--as-needed", *(str(folder / file) for file in files), "-Wl,--no-as-needed"]
 
 
-def _step(architecture: Architecture) -> BuildStep:
+def libraries(architecture: Architecture) -> BuildStep:
     def build(cache: Cache, root: Path) -> None:
         unpack_packages(cache, architecture, {"bookworm": _PACKAGES}, root)
         for place in _HEADERS_ALSO_IN:

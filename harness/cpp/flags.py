@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.cpp.objects import Header, Options
-from harness.cpp.sources import GENERATED, LIBRARIES
+from harness.cpp.sources import GENERATED, LIBRARIES, WORKER, worker_files
 from harness.values.architectures import AMD64, Architecture
 
 # NDEBUG chooses a branch in the Const swap, and releases have it.
@@ -18,6 +18,10 @@ _TENSORFLOW = (
     *("-DIS_MOBILE_PLATFORM", "-DSUPPORT_SELECTIVE_REGISTRATION", "-DTF_USE_SNAPPY"),
     *("-DEIGEN_USE_THREADS", "-DEIGEN_MAX_ALIGN_BYTES=64"),
 )
+# As in TensorFlow's own builds. Our worker's files have them.
+NO_EXCEPTIONS = "-fno-exceptions"
+# What the emulator gains comes from inlining the smallest functions, which is half the compiling.
+_LIGHTLY_OPTIMISED = ("-O1", "-mllvm", "-inline-threshold=25", "-mllvm", "-enable-misched=false")
 # Optimising takes three times as long, so it is kept for the code that swaps or stores bytes.
 _OPTIMISED = re.compile(
     r"""(?!generated/|libraries/).*/(
@@ -62,6 +66,15 @@ _OPTIMISED_IF_EMULATED = re.compile(
 _BUSY_KERNELS = re.compile(
     r".*/(conv_ops_float|cwise_op_mul_1|depthwise_conv_op|matmul_op_real|relu_op)\.cc"
 )
+# The linker's --wrap misses a call from the object that defines port::Malloc, and the next file
+# clashes. The others are slow, or are kernels that `verify` should find compiled.
+_ALONE = re.compile(
+    r""".*/(
+        port | message_layout_helper | literal | resource_variable_ops | cwise_op_add_1
+        | conv_ops_float | cwise_op_mul_1 | depthwise_conv_op | matmul_op_real | relu_op
+    )\.cc""",
+    re.VERBOSE,
+)
 # s390x would fuse a multiply and an add. Where large integers cancel as floats, as in an image's
 # interpolation, that is beyond any tolerance. The busy kernels never make floats of integers.
 _ROUND_AS_AMD64 = "-ffp-contract=off"
@@ -74,22 +87,47 @@ _RUNTIME_HEADER = "worker/shims/precompiled.h"
 _ON_THE_RUNTIME = re.compile(
     r"worker/|tensorflow/(c|cc|compiler|core|tools)/|third_party/xla/xla/(?!tsl/)"
 )
-WITHOUT_GATHER_AND_SCATTER = "resource_variable_ops.cc"
+VARIABLE_KERNELS = "tensorflow/core/kernels/resource_variable_ops.cc"
+# Parts of names. These take most of that file's time, and touch no stored bytes.
+VARIABLE_OPS_LEFT_OUT = ("ResourceGather", "ResourceScatter", "AssignAddVar", "AssignSubVar")
+_FILTER = "worker/fewer_kernels.h"
 # Chromium's Abseil has no sanitizer annotations.
 _NO_ANNOTATIONS = "-DANNOTATE_MEMORY_IS_INITIALIZED(address,size)="
-_FLAGS_BY_FILE = {
-    WITHOUT_GATHER_AND_SCATTER: ("-DSELECTIVE_REGISTRATION",),
+_FLAGS_BY_FILE: dict[str, tuple[str, ...]] = {
     # TensorFlow's own branch for a Mac does without Riegeli, which Debian lacks.
     "fingerprinting.cc": ("-D__APPLE__",),
     "scoped_allocator.cc": (_NO_ANNOTATIONS,),
 }
 
 
+def leaving_out(dtypes: Sequence[str] = (), ops: Sequence[str] = ()) -> str:
+    """Code to compile before a file of kernels. The dtypes have TensorFlow's names in C++."""
+    lines = ['#include "tensorflow/core/framework/register_types.h"']
+    if dtypes or ops:
+        # TensorFlow's own builds for phones leave dtypes out by emptying these macros.
+        lines += [f"#undef TF_CALL_{name}\n#define TF_CALL_{name}(m)" for name in dtypes]
+        lines += ["#define XARCH_DTYPES " + ", ".join(f'"{n}", "{n}_t"' for n in dtypes)]
+        lines += ["#define XARCH_OPS " + ", ".join(f'"{part}"' for part in ops)]
+        lines += [worker_files("*.h")[_FILTER].decode()]
+    return "\n".join([*lines, ""])
+
+
+def group_size(source: str, options: Options) -> int:
+    """The most files that may be compiled as one with it. A patch to one compiles them all."""
+    if source.startswith((WORKER, GENERATED)) or source.endswith(".c") or _ALONE.fullmatch(source):
+        return 1
+    if source.startswith(LIBRARIES):
+        return 40
+    if "-O1" in options.flags:
+        return 1 if _OPTIMISED.fullmatch(source) else 6  # Most patches are to the former.
+    return 16
+
+
 def library_options(source: str, architecture: Architecture = AMD64) -> Options:
     """The same for every tree and program, so that they share the objects."""
     if source.endswith(".c"):
         return Options(("-xc", *_COMMON, "-O1"))
-    return Options((*CPP, _level(source, architecture)), _LIBRARY_HEADER)
+    return Options((*CPP, *_level(source, architecture)), _LIBRARY_HEADER)
 
 
 @dataclass(frozen=True)
@@ -103,15 +141,17 @@ class RuntimeOptions:
         if source.startswith((LIBRARIES, GENERATED)):
             return library_options(source, self.architecture)
         own = _FLAGS_BY_FILE.get(source.rpartition("/")[2], ()) if "/ops/" not in source else ()
-        # What the runtime's header has parsed cannot be made selective afterwards.
-        on_runtime = _ON_THE_RUNTIME.match(source) and "-DSELECTIVE_REGISTRATION" not in own
-        header = self._header if on_runtime else _LIBRARY_HEADER
-        return Options((*self._flags, _level(source, self.architecture), *own), header)
+        header = self._header if _ON_THE_RUNTIME.match(source) else _LIBRARY_HEADER
+        own += (NO_EXCEPTIONS,) if header == self._header and not source.startswith(WORKER) else ()
+        prelude = leaving_out(ops=VARIABLE_OPS_LEFT_OUT) if source == VARIABLE_KERNELS else ""
+        return Options((*self._flags, *_level(source, self.architecture), *own), header, prelude)
 
-    def for_kernels(self, source: str, prelude: str, includes: Sequence[str]) -> Options:
+    def for_kernels(
+        self, source: str, prelude: str, includes: Sequence[str], is_optimised: bool
+    ) -> Options:
         """For a whole file of kernels, from which the prelude picks some."""
-        is_busy = self.architecture != AMD64 and _BUSY_KERNELS.fullmatch(source)
-        own = ("-O1",) if is_busy else ("-O0", _ROUND_AS_AMD64)
+        is_busy = is_optimised and _BUSY_KERNELS.fullmatch(source)
+        own = (NO_EXCEPTIONS, *(("-O1",) if is_busy else ("-O0", _ROUND_AS_AMD64)))
         return Options((*self._flags, *own, _NO_ANNOTATIONS, *includes), self._header, prelude)
 
     @property
@@ -122,9 +162,11 @@ class RuntimeOptions:
 
     @property
     def _header(self) -> Header:
-        return Header(_RUNTIME_HEADER, (*self._flags, "-O1"))
+        return Header(_RUNTIME_HEADER, (*self._flags, NO_EXCEPTIONS, "-O1"))
 
 
-def _level(source: str, architecture: Architecture) -> str:
+def _level(source: str, architecture: Architecture) -> tuple[str, ...]:
+    if _OPTIMISED.fullmatch(source):
+        return ("-O1",)
     is_busy = architecture != AMD64 and _OPTIMISED_IF_EMULATED.fullmatch(source)
-    return "-O1" if is_busy or _OPTIMISED.fullmatch(source) else "-O0"
+    return _LIGHTLY_OPTIMISED if is_busy else ("-O0",)

@@ -16,3 +16,5 @@ class Libraries:
     link_flags: tuple[str, ...] = ()
     has_protobuf: bool = True
     """If not, the sysroot's protobuf and the toolchain's protoc serve."""
+    fits_the_lists: bool = True
+    """Whether its trees are laid out as the pinned one is, so that `file_lists` helps."""

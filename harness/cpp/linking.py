@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.cpp.definitions import Definitions
+from harness.cpp.groups import Group
 from harness.cpp.objects import Compiled, ObjectStore, Options
 from harness.cpp.symbols import defined_in, demangled
 from harness.debian.toolchain import compiler
@@ -51,6 +52,13 @@ class UnbuildableError(SetupError):
         """For each root that cannot be built."""
 
 
+def files_by_object(compiled: Mapping[str, Compiled]) -> dict[Path, Group]:
+    found: dict[Path, Group] = {}
+    for source, made in compiled.items():
+        found[made.path] = (*found.get(made.path, ()), source)
+    return found
+
+
 class Linker:
     def __init__(
         self, store: ObjectStore, options: Callable[[str], Options], link_flags: Sequence[str]
@@ -65,11 +73,15 @@ class Linker:
         self._suppliers: set[str] = set()
 
     def link(
-        self, roots: Collection[str], output: Path, likely: Iterable[str] = ()
+        self,
+        roots: Collection[str],
+        output: Path,
+        likely: Iterable[str] = (),
+        groups: Iterable[Group] = (),
     ) -> dict[str, Compiled]:
-        """Gives the files that were linked. `likely` ones, from an earlier build, save rounds."""
+        """Gives the files that were linked. `likely` ones save rounds, and may be in `groups`."""
         self._suppliers |= {source for source in likely if self._store.sources.path(source)}
-        self._compile({*roots, *self._suppliers})
+        self._compile({*roots, *self._suppliers}, groups)
         while True:
             if blocked := {r: self._obstacles[r] for r in roots if r in self._obstacles}:
                 raise UnbuildableError(blocked)
@@ -83,15 +95,18 @@ class Linker:
         ordered = sorted(sources, key=lambda source: ("-O0" in self._options(source).flags, source))
         return {source: self._compiled[source] for source in ordered}
 
-    def _compile(self, sources: set[str]) -> None:
-        fresh = sorted(sources - self._compiled.keys())
-        made = self._store.compile({source: self._options(source) for source in fresh})
+    def _compile(self, sources: set[str], groups: Iterable[Group] = ()) -> None:
+        fresh = sources - self._compiled.keys()
+        wanted = {name: self._options(name) for name in sorted(fresh)}
+        # A file may have come to need other options, such as more dtypes.
+        whole = (g for g in groups if fresh.issuperset(g) and len({*map(wanted.get, g)}) == 1)
+        made = self._store.compile(wanted, whole)
         self._compiled |= made
         self._obstacles |= {name: Obstacle(name, c.error) for name, c in made.items() if c.error}
 
     def _try_to_link(self, linked: Mapping[str, Compiled], output: Path) -> dict[str, set[str]]:
         """Each symbol that is missing, with files that want it."""
-        sources = {str(made.path): source for source, made in linked.items()}
+        sources = {str(path): files for path, files in files_by_object(linked).items()}
         command = [*compiler(self._store.cache, self._store.architecture), *sources]
         try:
             run([*command, *_LINK_FLAGS, *self._link_flags, "-o", output], doing=f"link {output}")
@@ -99,7 +114,7 @@ class Linker:
             missing: dict[str, set[str]] = {}
             for path, symbol in _UNDEFINED.findall(error.output):
                 if path in sources:
-                    missing.setdefault(symbol, set()).add(sources[path])
+                    missing.setdefault(symbol, set()).update(sources[path])
             if not missing:
                 raise
             return missing
@@ -126,11 +141,21 @@ class Linker:
                 tried[symbol] += [guess] if guess else []
                 if guess is None or symbol not in unmet:
                     del searches[symbol]
+        wanters = {wanter for symbol in unmet for wanter in missing[symbol]}
+        if self._split_groups_of(wanters):  # Only then can the linker tell which file it is.
+            return
         for symbol in sorted(unmet):
             causes = (self._obstacles[file] for file in tried[symbol] if file in self._obstacles)
             cause = next(causes, None)
             for wanter in missing[symbol]:
                 self._obstacles.setdefault(wanter, cause or Obstacle(wanter, symbol=names[symbol]))
+
+    def _split_groups_of(self, sources: set[str]) -> bool:
+        groups = files_by_object(self._compiled).values()
+        members = {name for g in groups if g[1:] and not sources.isdisjoint(g) for name in g}
+        self._compiled = {n: made for n, made in self._compiled.items() if n not in members}
+        self._compile(members)
+        return bool(members)
 
     def _guesses(self, name: str, wanter: str, linked: Collection[str]) -> Iterator[str]:
         seen = set(linked)

@@ -1,42 +1,41 @@
 """Compiles files, and keeps each object under a digest of all that it was made from.
 
 So an interrupted build resumes, and a patch, a new commit or another copy of a tree compiles only
-the files that read something new. In the store, a folder stands for a file and its options. For
-each result it holds the list of what the compiler read, and the object.
+the files that read something new. In the store, a folder stands for a file or a group, with its
+options. For each result it holds the list of what the compiler read, and the object.
 """
 
 import contextlib
+import inspect
 import json
-import math
 import os
 import re
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from harness.cache.own_code import code_behind
 from harness.cache.store import Cache, checksum, digest_of, note_use
+from harness.cpp.groups import Group, text_of, without_the_culprit
 from harness.cpp.sources import LIBRARIES, Sources
 from harness.debian.toolchain import TOOLS, compiler, sysroot
 from harness.errors import CouldNotRunError
-from harness.host import CommandError, run
+from harness.host import CommandError, in_parallel, run
 from harness.probes import llvm
 from harness.probes.changes import Probes
-from harness.progress import progress
+from harness.progress import tell_share_done
 from harness.values.architectures import Architecture
 
-_SECONDS_BETWEEN_NEWS = 15
 _SECONDS_TO_KEEP_A_HEADER = 3 * 24 * 3600
 _PRECOMPILING = ("-xc++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
 _SYSTEM_INCLUDES = ("jsoncpp", "gemmlowp")
 # The compiler's arguments come from these and from `TOOLS`. Only probed objects owe more to us.
 _COMPILING_CODE = [Path(__file__).with_stem(name).read_bytes() for name in ("objects", "sources")]
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
+_CORES = len(os.sched_getaffinity(0))
+_FREE_CORES = threading.Semaphore(_CORES)
+"""Shared by the workers that are built side by side, which keeps memory within bounds."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ class ObjectStore:
         self.sources = sources
         key = digest_of([TOOLS, sysroot(architecture), _COMPILING_CODE])
         self.folder = cache.root / f"objects-{architecture.name}-{key}"
-        self._began = self._told = time.time()
+        self._began = time.time()
         self._count = self._count_wanted = 0
         self._headers: dict[Header, Compiled] = {}
         self._precompiled: dict[Header, Path] = {}
@@ -90,36 +89,45 @@ class ObjectStore:
             *(f"-ffile-prefix-map={folder}/={prefix}" for folder, prefix in sources.folders),
         ]
 
-    def compile(self, wanted: Mapping[str, Options]) -> dict[str, Compiled]:
-        """A file that does not compile stops no other."""
+    def compile(
+        self, wanted: Mapping[str, Options], groups: Iterable[Group] = ()
+    ) -> dict[str, Compiled]:
+        """A file that does not compile stops no other. The files of a group share one object."""
         headers = {options.header for options in wanted.values() if options.header}
-        self._headers |= self._each(headers - self._headers.keys(), self._read_header)
-        found = {source: self._stored(source, options) for source, options in wanted.items()}
-        missing = [source for source in wanted if found[source] is None]
-        self._count_wanted += len(missing)
-        needed = {header for source in missing if (header := wanted[source].header)}
-        self._precompiled |= self._each(needed - self._precompiled.keys(), self._precompile)
-        # Long files go first, so that none is left to run alone at the end.
-        missing.sort(key=lambda source: -len(self.sources.text(source)))
-        made = self._each(missing, lambda source: self._compile_file(source, wanted[source]))
-        return {source: found[source] or made[source] for source in wanted}
+        self._headers |= in_parallel(self._read_header, headers - self._headers.keys())
+        units = [*groups]
+        units += [(source,) for source in sorted(wanted.keys() - {s for u in units for s in u})]
+        found = {unit: self._stored(unit, wanted[unit[0]]) for unit in units}
+        missing = [unit for unit in units if found[unit] is None]
+        self._count_wanted += sum(map(len, missing))
+        needed = {header for unit in missing if (header := wanted[unit[0]].header)}
+        self._precompiled |= in_parallel(self._precompile, needed - self._precompiled.keys())
+        # Long ones go first, so that none is left to run alone at the end.
+        missing.sort(key=lambda unit: -sum(len(self.sources.text(source)) for source in unit))
+        made = in_parallel(lambda unit: self._compile_unit(unit, wanted[unit[0]]), missing, _CORES)
+        compiled = {source: found[unit] or made[unit] for unit in units for source in unit}
+        for group in (unit for unit in units if unit[1:] and compiled[unit[0]].error):
+            rest = without_the_culprit(group, compiled[group[0]].error)
+            compiled |= self.compile({name: wanted[name] for name in group}, [rest] if rest else [])
+        return {source: compiled[source] for source in wanted}
 
-    def _stored(self, source: str, options: Options) -> Compiled | None:
+    def _stored(self, unit: Group, options: Options) -> Compiled | None:
         header = self._headers[options.header] if options.header else None
         if header and header.error:
             return header
-        found = self._look_up(self._bucket(source, options))
+        found = self._look_up(self._bucket(unit, options))
         if found is None or not _is_whole(found.path):
             return None
         return Compiled(found.path, found.files_read | (header.files_read if header else set()))
 
-    def _bucket(self, source: str, options: Options) -> Path:
+    def _bucket(self, unit: Group, options: Options) -> Path:
         header = self._headers[options.header].path.stem if options.header else None
         # So that the objects still serve in a cache that was moved or imported.
         flags = [flag.replace(f"{self.cache.root}/", "") for flag in options.flags]
         flags += [folder for folder in self.sources.includes if folder.startswith(LIBRARIES)]
-        key = digest_of([source, self.sources.digest(source), flags, options.prelude, header])
-        return self.folder / f"{Path(source).stem}-{key}"
+        texts = [*map(self.sources.digest, unit), inspect.getsource(text_of) if unit[1:] else ""]
+        key = digest_of([unit, texts, flags, options.prelude, header])
+        return self.folder / f"{Path(unit[0]).stem}-{key}"
 
     def _entry(self, bucket: Path, files_read: Iterable[str]) -> Compiled:
         names = sorted(files_read)
@@ -143,7 +151,7 @@ class ObjectStore:
 
     def _read_header(self, header: Header) -> Compiled:
         """Its digest and inputs. They outlast the precompiled form, which is large."""
-        bucket = self._bucket(header.source, Options(header.flags))
+        bucket = self._bucket((header.source,), Options(header.flags))
         with self.cache.locked(f"{self.folder.name}-{bucket.name}"):
             return self._look_up(bucket) or self._compile_header(header, bucket)
 
@@ -168,10 +176,11 @@ class ObjectStore:
                 if time.time() - old.stat().st_mtime > _SECONDS_TO_KEEP_A_HEADER:
                     old.unlink()
         flags = [*header.flags, *_PRECOMPILING]
-        return self._run(header.source, flags, bucket, frozenset(), self._precompiled_path)
+        file = str(self.sources.path(header.source))
+        return self._run(file, flags, bucket, frozenset(), self._precompiled_path)
 
-    def _compile_file(self, source: str, options: Options) -> Compiled:
-        bucket, flags, known = self._bucket(source, options), [*options.flags], frozenset[str]()
+    def _compile_unit(self, unit: Group, options: Options) -> Compiled:
+        bucket, flags, known = self._bucket(unit, options), [*options.flags], frozenset[str]()
         if options.header:
             known = self._headers[options.header].files_read
             # A file's flags may differ from the header's, as in the level of optimisation.
@@ -180,37 +189,39 @@ class ObjectStore:
         if options.prelude:
             _write(bucket / "prelude.h", options.prelude)
             flags += ["-include", str(bucket / "prelude.h")]
-        made = self._run(source, flags, bucket, known, lambda entry: entry.path)
-        self._count += 1
-        if time.time() - self._told > _SECONDS_BETWEEN_NEWS:
-            self._tell_progress()
+        text = text_of(self.sources, unit) if unit[1:] else ""
+        file = "-" if text else str(self.sources.path(unit[0]))
+        made = self._run(file, flags, bucket, known, lambda entry: entry.path, os.fsencode(text))
+        self._count += len(unit)
+        tell_share_done(self._count / self._count_wanted)
         return Compiled(made.path, made.files_read | known, made.error)
-
-    def _tell_progress(self) -> None:
-        self._told, left = time.time(), self._count_wanted - self._count
-        seconds = (self._told - self._began) * left / self._count
-        counts = self._count, self._count_wanted, self.architecture.name, math.ceil(seconds / 60)
-        progress.info(
-            "compiled %d of the %d files found so far for %s; about %d min to go", *counts
-        )
 
     def _run(
         self,
-        source: str,
+        file: str,
         flags: list[str],
         bucket: Path,
         known: frozenset[str],
         place_of: Callable[[Compiled], Path],
+        text: bytes = b"",
     ) -> Compiled:
+        """With `text`, the file is `-`."""
         bucket.mkdir(parents=True, exist_ok=True)
         output, depfile = _draft_of(bucket / "object"), _draft_of(bucket / "inputs")
-        command = [*self._compiler, *flags, "-MMD", f"-MF{depfile}", f"-o{output}"]
+        command = [*self._compiler, *flags, *(["-Wfatal-errors", "-xc++"] if text else []), file]
+        name = self.sources.name_of(file) or "a group of files"
+        # A file with probes is compiled below, so this pass need only list what it reads.
+        is_probed = name in self._probes and _PRECOMPILING[0] not in flags
+        listing = ["-E" if is_probed else "-c", "-MMD", f"-MF{depfile}", f"-o{output}"]
         try:
-            run([*command, "-c", str(self.sources.path(source))], doing=f"compile {source}")
-            entry = self._entry(bucket, self._inputs_in(depfile) - known)
-            probes = self._probes_in(entry.files_read | known)
-            if probes and _PRECOMPILING[0] not in flags:
-                self._compile_with(probes, source, flags, output)
+            with _FREE_CORES:
+                run([*command, *listing], stdin=text, doing=f"compile {name}")
+                entry = self._entry(bucket, self._inputs_in(depfile) - known)
+                probes = self._probes_in(entry.files_read | known)
+                if probes and _PRECOMPILING[0] not in flags:
+                    to_text = [*command, *llvm.TO_TEXT, "-S", "-emit-llvm", "-o-"]
+                    code = run(to_text, stdin=text, doing=f"compile {name}")
+                    self._assemble(llvm.with_probes(code, probes), flags, output)
             self._check_unchanged(entry.files_read)
             target = place_of(entry)
             _write(target.with_suffix(".crc"), str(checksum(output)))
@@ -227,15 +238,10 @@ class ObjectStore:
             depfile.unlink(missing_ok=True)
         return entry
 
-    def _compile_with(
-        self, probes: Mapping[str, Probes], source: str, flags: list[str], output: Path
-    ) -> None:
-        command = [*self._compiler, *flags, *llvm.TO_TEXT, "-S", "-emit-llvm", "-o-"]
-        text = run([*command, str(self.sources.path(source))], doing=f"compile {source}")
+    def _assemble(self, code: str, flags: list[str], output: Path) -> None:
         same = [flag for flag in flags if re.fullmatch(r"-O.|-fno-pic|-f\w+-sections", flag)]
         command = [*self._compiler, *same, "-xir", "-c", "-", f"-o{output}"]
-        probed = os.fsencode(llvm.with_probes(text, probes))
-        run(command, stdin=probed, doing=f"put probes in {source}")
+        run(command, stdin=os.fsencode(code), doing="put probes in a file")
 
     def _inputs_in(self, depfile: Path) -> set[str]:
         # Make's escapes: a backslash before a space or a hash, and a doubled dollar.
@@ -253,15 +259,6 @@ class ObjectStore:
         for folder, prefix in self.sources.folders:
             text = text.replace(f"{folder}/", prefix)
         return text
-
-    @staticmethod
-    def _each(items: Iterable[_Item], work: Callable[[_Item], _Result]) -> dict[_Item, _Result]:
-        pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
-        try:
-            jobs = {pool.submit(work, item): item for item in items}
-            return {jobs[job]: job.result() for job in as_completed(jobs)}
-        finally:
-            pool.shutdown(cancel_futures=True)
 
 
 def _draft_of(file: Path) -> Path:

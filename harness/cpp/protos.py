@@ -2,10 +2,10 @@
 
 import os
 import re
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.cache.store import BuildStep, Cache
+from harness.cpp.file_lists import groups_among, listed
 from harness.cpp.flags import library_options
 from harness.cpp.libraries import FOLDER, Libraries
 from harness.cpp.linking import Linker
@@ -21,9 +21,10 @@ from harness.cpp.sources import (
 )
 from harness.cpp.trees import Tree
 from harness.debian.toolchain import TOOLS, sysroot
-from harness.host import run
+from harness.host import in_parallel, run
 from harness.values.architectures import AMD64
 
+LINKED = "linked.txt"
 _MAIN = "worker/protoc/main.cc"
 _IMPORT = re.compile(r'^import (?:public |weak |option )?"(.+?)"', re.MULTILINE)
 _WELL_KNOWN = "google/protobuf/"
@@ -56,11 +57,15 @@ def protoc(libraries: Libraries) -> BuildStep:
     """Generated code compiles only against the protobuf that generated it."""
 
     def build(cache: Cache, folder: Path) -> None:
-        store = ObjectStore(cache, AMD64, library_sources(cache, libraries))
-        Linker(store, library_options, ["-static"]).link([_MAIN], folder / "protoc")
+        sources = library_sources(cache, libraries)
+        linker = Linker(ObjectStore(cache, AMD64, sources), library_options, ["-static"])
+        groups = groups_among(likely, sources, library_options)
+        linked = linker.link([_MAIN], folder / "protoc", likely, groups)
+        (folder / LINKED).write_text("\n".join(linked))
 
-    inputs = [libraries.step, TOOLS, sysroot(AMD64), worker_files("protoc/*")]
-    return BuildStep("protoc", inputs, build, "about 3 minutes of CPU time, once")
+    likely, needs = listed("protoc"), [libraries.step, TOOLS, sysroot(AMD64)]
+    inputs = [*needs, worker_files("protoc/*"), likely]
+    return BuildStep("protoc", inputs, build, "protoc", 40, needs)
 
 
 def _generated_code(sources: Sources, libraries: Libraries) -> BuildStep:
@@ -82,11 +87,10 @@ def _generated_code(sources: Sources, libraries: Libraries) -> BuildStep:
         def generate(start: int) -> None:
             run([*command, *wanted[start::count]], cwd=folder, doing="generate proto code")
 
-        with ThreadPoolExecutor(count) as pool:
-            list(pool.map(generate, range(count)))
+        in_parallel(generate, range(count))
 
     digests = {spelling: sources.digest(name) for spelling, name in protos.items()}
-    return BuildStep("cc-protos", [tool, digests], build)
+    return BuildStep("cc-protos", [tool, digests], build, needs=[tool])
 
 
 def _with_imports(sources: Sources) -> dict[str, str]:

@@ -14,7 +14,9 @@ from harness.cache.store import BuildStep, Cache, digest_of, scratch_in
 from harness.cpp.affected_ops import ops_near
 from harness.cpp.build_errors import why_unbuildable
 from harness.cpp.decoders import RUNTIME_PACKAGES
-from harness.cpp.linking import Linker, UnbuildableError
+from harness.cpp.file_lists import groups_among, listed
+from harness.cpp.groups import Group
+from harness.cpp.linking import Linker, UnbuildableError, files_by_object
 from harness.cpp.objects import Compiled, ObjectStore, Options
 from harness.cpp.protos import tree_sources
 from harness.cpp.sources import GENERATED, TREE_INCLUDES, Sources, is_for_us, worker_files
@@ -25,10 +27,12 @@ from harness.errors import BadInputError, SetupError
 from harness.host import CommandError
 from harness.probes.changes import Probes
 from harness.protocol.programs import Ops, Program, on_own_loader
-from harness.values.architectures import AMD64, Architecture
+from harness.values.architectures import Architecture
 from harness.values.dtypes import BY_NAME
 
 _CONTENTS = "contents.json"
+_COST_OF_MORE_DTYPES = 0.3
+_MOST_DTYPES_IN_A_GROUP = 2
 OptionsFor = Callable[[str], Options]
 
 
@@ -38,6 +42,7 @@ class Contents:
 
     roots: list[str]
     linked: list[str]
+    groups: list[list[str]]
     files_read: list[str]
     unbuilt: dict[str, str]
     """The ops that were asked for and cannot be built, each with the reason."""
@@ -58,7 +63,10 @@ class Recipe(ABC):
     """What is particular to one kind of worker. All its other files follow from symbols."""
 
     name: ClassVar[str]
-    takes: ClassVar[str]
+    title: ClassVar[str]
+    seconds: ClassVar[float]
+    """The CPU time for the stock worker."""
+    seconds_for_an_op: ClassVar[float]
 
     def __init__(self, cache: Cache, tree: Tree) -> None:
         self.cache = cache
@@ -85,8 +93,15 @@ class Recipe(ABC):
     def files_for(self, op: str, dtypes: Collection[str]) -> set[str]:
         """The roots that register an op's kernels."""
 
-    def kernel_options(self, architecture: Architecture, usual: OptionsFor, ops: Ops) -> OptionsFor:
-        return usual
+    @abstractmethod
+    def kernel_options(
+        self, architecture: Architecture, usual: OptionsFor, ops: Ops, is_optimised: bool
+    ) -> OptionsFor:
+        """`is_optimised` is for the kernels in which a large model spends its time."""
+
+    def tools(self, architecture: Architecture) -> list[BuildStep]:
+        """What it and its kernels are built with, besides the compiler."""
+        return []
 
     def kernel_link_flags(self, architecture: Architecture) -> list[str]:
         return []
@@ -108,17 +123,17 @@ class Recipe(ABC):
 
     def stock(self, architecture: Architecture) -> BuildStep:
         def build(cache: Cache, folder: Path) -> None:
-            cache.prefetch(self.tree.libraries.step, TOOLS, sysroot(architecture), sysroot(AMD64))
             sources = self.sources()
             roots, options = self.roots(sources), self.options(architecture, sources)
 
             def link(likely: Sequence[str]) -> dict[str, Compiled]:
                 store = ObjectStore(cache, architecture, sources)
                 linker = Linker(store, options, self.link_flags(architecture))
-                return linker.link(roots, folder / "worker", likely)
+                groups = groups_among(usual, sources, options) if likely else []
+                return linker.link(roots, folder / "worker", likely, groups)
 
             try:
-                linked = _with_last_list(cache, [self.name, self.tree.name], link)
+                linked = _with_last_list(cache, [self.name, self.tree.name], usual, link)
             except UnbuildableError as error:
                 kind = BadInputError if self.tree.is_users_own else SetupError
                 finding = why_unbuildable(cache, architecture, sources, options, error)
@@ -126,8 +141,25 @@ class Recipe(ABC):
             _record(folder, roots, linked, {})
 
         own = [worker_files("**/*.h"), worker_files("**/*.cc"), code_behind(type(self).__module__)]
-        inputs = [self.tree.identity, TOOLS, sysroot(architecture), own]
-        return BuildStep(f"{self.name}-{architecture.name}", inputs, build, self.takes, gigabytes=1)
+        usual = self._listed(self.name)
+        inputs = [self.tree.identity, TOOLS, sysroot(architecture), own, usual]
+        tree = [self.tree.place] if isinstance(self.tree.place, BuildStep) else []
+        needs = [
+            *tree,
+            self.tree.libraries.step,
+            TOOLS,
+            sysroot(architecture),
+            self.root(architecture),
+        ]
+        needs += self.tools(architecture)
+        name, title = f"{self.name}-{architecture.name}", f"{self.title} for {architecture.name}"
+        return BuildStep(name, inputs, build, title, self.seconds, needs, gigabytes=1)
+
+    def kernel_work(self, architecture: Architecture, ops: Ops) -> tuple[str, float]:
+        """The title and the CPU time of building these kernels."""
+        dtypes = max(map(len, ops.values()), default=1)
+        seconds = 4 + len(ops) * self.seconds_for_an_op * dtypes**_COST_OF_MORE_DTYPES
+        return f"kernels of {self.title} for {architecture.name}", seconds
 
     def derived(
         self,
@@ -135,6 +167,7 @@ class Recipe(ABC):
         changed: Mapping[str, bytes],
         probes: Mapping[str, Probes],
         ops: Ops | None = None,
+        is_optimised: bool = False,
     ) -> BuildStep:
         """With these files of the tree replaced or added, probes in them, and these kernels."""
         probes = {path: each for path, each in probes.items() if each}
@@ -145,7 +178,7 @@ class Recipe(ABC):
                     (overlay / name).parent.mkdir(parents=True, exist_ok=True)
                     (overlay / name).write_bytes(content)
                 try:
-                    self._link(architecture, overlay, changed, probes, ops, folder)
+                    self._link(architecture, overlay, changed, probes, ops, is_optimised, folder)
                 except CommandError as error:
                     if not changed:
                         raise
@@ -154,13 +187,20 @@ class Recipe(ABC):
         wanted = None if ops is None else {op: sorted(dtypes) for op, dtypes in ops.items()}
         kinds = [kind for kind, has in (("patched", changed), ("ops", ops)) if has]
         name = "-".join([self.name, architecture.name, *kinds])
-        takes = "up to a minute for each kernel that is new here" if ops else "a few seconds"
-        inputs = [self.stock(architecture), dict(changed), probes, wanted]
-        return BuildStep(name, inputs, build, takes, gigabytes=0.5)
+        stock, usual = self.stock(architecture), self._listed(f"{self.name}-kernels")
+        inputs = [stock, dict(changed), probes, wanted, is_optimised, usual]
+        title, seconds = self.kernel_work(architecture, ops or {})
+        if changed and not ops:
+            title = f"{self.title} for {architecture.name}, patched"
+        return BuildStep(name, inputs, build, title, seconds, [stock], gigabytes=0.5)
+
+    def root(self, architecture: Architecture) -> BuildStep:
+        """The libraries that the worker runs on."""
+        packages = f"libc6 libgcc-s1 libjsoncpp25 libnsync-cpp1 libstdc++6 {RUNTIME_PACKAGES}"
+        return debian_root(f"cc-root-{architecture.name}", architecture, packages)
 
     def program(self, architecture: Architecture, worker: BuildStep) -> Program:
-        packages = f"libc6 libgcc-s1 libjsoncpp25 libnsync-cpp1 libstdc++6 {RUNTIME_PACKAGES}"
-        root = debian_root(f"cc-root-{architecture.name}", architecture, packages)
+        root = self.root(architecture)
         folders = {"root": self.cache.get(root), "worker": self.cache.get(worker)}
         command = (*on_own_loader(architecture, f"lib/{architecture.triple}"), "@worker@/worker")
         return Program(self.name, architecture, command, folders, {"TF_CPP_MIN_LOG_LEVEL": "2"})
@@ -172,6 +212,7 @@ class Recipe(ABC):
         changed: Collection[str],
         probes: Mapping[str, Probes],
         ops: Ops | None,
+        is_optimised: bool,
         folder: Path,
     ) -> None:
         """Links all the ops that can be linked, and gives the reason for each that is left."""
@@ -182,19 +223,23 @@ class Recipe(ABC):
         essential = {*stock.roots, *filter(is_for_us, added)}
         options, flags = self.options(architecture, sources), self.link_flags(architecture)
         if ops is not None:
-            options = self.kernel_options(architecture, options, ops)
+            options = self.kernel_options(architecture, options, ops, is_optimised)
             flags = [*self.kernel_link_flags(architecture), *flags]
         unbuilt = self.ops_lacking(ops or ())
         needs = {op: self.files_for(op, dtypes) for op, dtypes in (ops or {}).items()}
         linker = Linker(ObjectStore(cache, architecture, sources, probes), options, flags)
-        likely = stock.linked
         # Each round of the search is a whole link, and a patch seldom changes what ops need.
-        if cache.has(unpatched := self.derived(architecture, {}, {}, ops)):
-            likely = Contents.of(cache.get(unpatched)).linked
+        if cache.has(unpatched := self.derived(architecture, {}, {}, ops, is_optimised)):
+            like = Contents.of(cache.get(unpatched))
+            likely, groups = like.linked, [*map(tuple, like.groups)]
+        else:
+            likely, groups = self._first_guess(stock, set().union(*needs.values()), options, ops)
+        # A changed file is compiled alone, so that the next change to it compiles no other.
+        groups = [rest for g in groups if len(rest := (*(n for n in g if n not in changed),)) > 1]
         while True:
             roots = sorted(essential.union(*(needs[op] for op in needs if op not in unbuilt)))
             try:
-                linked = linker.link(roots, folder / "worker", likely)
+                linked = linker.link(roots, folder / "worker", likely, groups)
                 return _record(folder, roots, linked, unbuilt)
             except UnbuildableError as error:
                 blocked = {op: files & error.obstacles.keys() for op, files in needs.items()}
@@ -208,21 +253,40 @@ class Recipe(ABC):
                 if is_fatal:
                     raise
 
+    def _first_guess(
+        self, stock: Contents, roots: set[str], options: OptionsFor, ops: Ops | None
+    ) -> tuple[list[str], list[Group]]:
+        """A few kernels are compiled singly, and so serve any other few that a model asks for."""
+        usual = self._listed(f"{self.name}-kernels")
+        if len(roots.intersection(usual)) < len(usual) / 2:
+            usual = []
+        # With many dtypes, one file takes all the memory that a core should have.
+        is_light = all(len(dtypes) <= _MOST_DTYPES_IN_A_GROUP for dtypes in (ops or {}).values())
+        kernels = (name for name in usual if is_light and name not in stock.linked)
+        groups = groups_among(kernels, self.stock_sources, options)
+        return [*stock.linked, *usual], [*map(tuple, stock.groups), *groups]
+
+    def _listed(self, program: str) -> list[str]:
+        return listed(program) if self.tree.libraries.fits_the_lists else []
+
     def _unbuilt(self, architecture: Architecture, ops: Ops | None) -> Collection[str]:
         """Without any patch."""
         return Contents.of(self.cache.get(self.derived(architecture, {}, {}, ops))).unbuilt
 
 
 def _with_last_list(
-    cache: Cache, key: object, link: Callable[[Sequence[str]], dict[str, Compiled]]
+    cache: Cache,
+    key: object,
+    usual: Sequence[str],
+    link: Callable[[Sequence[str]], dict[str, Compiled]],
 ) -> dict[str, Compiled]:
     """The files that this tree needed last time, on either CPU, are most of what it needs now."""
-    memory = cache.root / f"objects-lists/{digest_of(key)}.txt"
+    memory = cache.root / f"objects-lists/{digest_of([key, usual])}.txt"
     linked = None
-    if memory.exists():
+    if likely := memory.read_text(errors="replace").splitlines() if memory.exists() else usual:
         # Two of them may have come to define one symbol.
         with contextlib.suppress(CommandError):
-            linked = link(memory.read_text(errors="replace").splitlines())
+            linked = link(likely)
     linked = linked or link(())
     memory.parent.mkdir(exist_ok=True)
     memory.write_text("\n".join(linked))
@@ -232,5 +296,7 @@ def _with_last_list(
 def _record(
     folder: Path, roots: list[str], linked: Mapping[str, Compiled], unbuilt: dict[str, str]
 ) -> None:
-    read = sorted({name for made in linked.values() for name in made.files_read})
-    (folder / _CONTENTS).write_text(json.dumps(vars(Contents(roots, [*linked], read, unbuilt))))
+    read = sorted(set().union(*{made.files_read for made in linked.values()}))
+    groups = [[*files] for files in files_by_object(linked).values() if files[1:]]
+    contents = Contents(roots, [*linked], groups, read, unbuilt)
+    (folder / _CONTENTS).write_text(json.dumps(vars(contents)))

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from harness.cache.store import BuildStep, Cache, scratch_in
 from harness.cpp.libraries import FOLDER, Libraries
-from harness.debian.tarballs import Tarball, download_source, downloaded, sha256_of
+from harness.debian.fetching import sha256_of
+from harness.debian.tarballs import Tarball, current_tarball, downloaded
 from harness.errors import SetupError
 from harness.host import untar, unzip
 from harness.wheels.pip import download
@@ -39,7 +40,8 @@ def _fetch_libraries(cache: Cache, folder: Path) -> None:
         # Debian's Abseil binaries have a string_view of their own, which TensorFlow rejects.
         # The rest are TFLite's, whose generated schema holds FlatBuffers to this very release.
         for package in "abseil", "re2", "flatbuffers", "fp16", "ruy":
-            untar(download_source(cache, "trixie", package, scratch), folder / FOLDER / package)
+            with downloaded(cache, current_tarball(cache, "trixie", package)) as tarball:
+                untar(tarball, folder / FOLDER / package)
         _unpack_eigen(scratch, folder / FOLDER / "eigen")
 
 
@@ -55,10 +57,17 @@ def _unpack_eigen(scratch: Path, into: Path) -> None:
     shutil.move(scratch / "tensorflow/include", into)
 
 
-SOURCE = BuildStep("cc-source", _TARBALL.sha256, _fetch_source, "about 20 seconds")
+SOURCE = BuildStep("cc-source", _TARBALL.sha256, _fetch_source, "TensorFlow's C++ source", 10)
 LIBRARIES = Libraries(
-    BuildStep("cc-libraries", [_WHEEL_SHA256, _INCLUDES], _fetch_libraries, "about 30 seconds"),
+    BuildStep(
+        "cc-libraries",
+        [_WHEEL_SHA256, _INCLUDES],
+        _fetch_libraries,
+        f"the libraries of {VERSION}",
+        15,
+    ),
     includes=_INCLUDES,
     link_flags=("-l:libprotobuf.a", "-lnsync_cpp"),
     has_protobuf=False,
+    fits_the_lists=False,
 )

@@ -13,7 +13,7 @@ from harness.cache.store import BuildStep, Cache, digest_of
 from harness.cpp import chromium, release_2_14
 from harness.cpp.libraries import Libraries
 from harness.cpp.sources import TREE_FOLDERS, files_below
-from harness.debian.tarballs import sha256_of
+from harness.debian.fetching import sha256_of
 from harness.errors import BadInputError, without_home
 from harness.host import CommandError, run, untar
 
@@ -22,6 +22,8 @@ NEWEST = "newest"
 RELEASE_2_14 = release_2_14.VERSION
 NAMED_TREES = (PINNED, NEWEST, RELEASE_2_14)
 _HORIZON_STOPPED = datetime.date(2026, 1, 16)
+# Chromium takes TensorFlow some weeks before a release, and the next release is a month later.
+_DAYS_OF_USUAL_LAG = 120
 _VERSION_HEADER = "tensorflow/core/public/version.h"
 
 
@@ -72,6 +74,14 @@ class Tree:
         """For the inputs of a step that is built from it."""
         place = str(self.place) if isinstance(self.place, Path) else self.place
         return [place, self.state, self.libraries.step]
+
+    def why_outdated(self, today: datetime.date) -> str | None:
+        if self.name != NEWEST or (days := (today - self.origin().date).days) <= _DAYS_OF_USUAL_LAG:
+            return None
+        return (
+            f"Master's C++ of the last {days} days: the `newest` tree has stopped moving, at "
+            f"{self.origin().date}. Give --xarch-cc a checkout"
+        )
 
     def root(self, cache: Cache) -> Path:
         """The folder that holds `tensorflow/`, fetched first if need be."""
@@ -126,7 +136,7 @@ def _unpacked(tarball: Path) -> BuildStep:
         _check_is_tensorflow(folder, tarball)
 
     try:
-        return BuildStep("cc-source", sha256_of(tarball), build, "about 20 seconds")
+        return BuildStep("cc-source", sha256_of(tarball), build, "your C++ source", 10)
     except OSError as error:
         raise BadInputError(f"cannot read {tarball}: {error.strerror}") from error
 

@@ -61,9 +61,10 @@ def hosts_sources(for_security: bool = False) -> list[Archive]:
     return sorted(found.values(), key=lambda source: "debian" not in source.url.split("/")[-1])
 
 
-def snapshot(suite: str) -> Archive | None:
+def snapshot(suite: str, address: str = "") -> Archive | None:
     """Security updates are wanted as they are today, and all else as it was at a fixed time."""
-    address = os.environ.get(SNAPSHOT_SETTING) or run(
+    address = address or os.environ.get(SNAPSHOT_SETTING, "")
+    address = address or run(
         ["apt-config", "dump", "--format", "%v", _APT_SNAPSHOTS], doing="read apt's settings"
     )
     if not address:

@@ -1,23 +1,51 @@
 """An apt whose sources, keys, lists and state are all inside the cache."""
 
 import contextlib
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.cache.store import Cache
 from harness.debian.addresses import Archive
+from harness.debian.fetching import fetch, run_apt
 from harness.debian.keys import keyrings
-from harness.host import run
 
 SOURCE, SIGNATURE_ONLY = "source", "none"
 """Beside the architectures, whose packages are listed."""
-Apt = list[str | Path]
+_LISTED = re.compile(r"^'(.+)' (\S+) (\d+) SHA256:(\w+)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A file, as a signed index has it."""
+
+    url: str
+    name: str
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Apt:
+    cache: Cache
+    command: Sequence[str | Path]
+    empty_folder: Path
+
+    def files(self, *request: str, doing: str) -> list[Listed]:
+        """Those that `apt-get` would fetch for this request."""
+        command = [*self.command, "-oAcquire::ForceHash=SHA256", "--print-uris", *request]
+        listing = run_apt(command, doing, self.empty_folder)
+        return [Listed(url, name, int(size), h) for url, name, size, h in _LISTED.findall(listing)]
+
+    def fetch(self, file: Listed, doing: str) -> Path:
+        return fetch(self.cache, file.url, file.name, file.sha256, doing)
 
 
 @contextlib.contextmanager
 def private_apt(cache: Cache, archive: Archive, listing: str) -> Iterator[Apt]:
-    """An `apt-get` command that knows this one suite, once Debian's keys have vouched for it."""
+    """It knows this one suite, once Debian's keys have vouched for it."""
     keys, name = keyrings(cache), f"apt-{archive.suite}-{listing}"
     with cache.locked(name):
         home = cache.root / "apt" / name
@@ -36,11 +64,9 @@ def private_apt(cache: Cache, archive: Archive, listing: str) -> Iterator[Apt]:
         options = {
             "APT::Architecture": architecture,
             "APT::Architectures::": architecture,
-            "APT::Sandbox::User": "root",
             "APT::Get::AllowUnauthenticated": "false",
             "Acquire::AllowInsecureRepositories": "false",
             "Acquire::Languages": "none",
-            "Acquire::Retries": "3",
             "Debug::NoLocking": "true",
             "Dir::Cache": home,
             "Dir::Etc::Preferences": home / "status",
@@ -52,10 +78,10 @@ def private_apt(cache: Cache, archive: Archive, listing: str) -> Iterator[Apt]:
             "Dir::State": home,
             "Dir::State::status": home / "status",
         }
-        apt: Apt = ["apt-get", "-qq", "-c", home / "apt.conf"]
+        apt: list[str | Path] = ["apt-get", "-qq", "-c", home / "apt.conf"]
         apt += [f"-o{key}={value}" for key, value in options.items()]
-        run([*apt, "update", "--error-on=any"], doing=f"list Debian {archive.suite} at {archive}")
-        yield apt
+        run_apt([*apt, "update", "--error-on=any"], f"list Debian {archive.suite} at {archive}")
+        yield Apt(cache, apt, home / "none")
 
 
 def _source_line(archive: Archive, listing: str) -> str:

@@ -1,17 +1,21 @@
 """Which archive a suite comes from: a Debian mirror, and failing that the snapshot service."""
 
 import functools
+import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TypeVar
 
-from harness.cache.store import Cache
+from harness.cache.store import BuildStep, Cache, scratch_in
 from harness.debian import addresses
 from harness.debian.addresses import SECURITY, Archive
 from harness.debian.apt import SIGNATURE_ONLY, Apt, private_apt
 from harness.errors import SetupError
-from harness.host import CommandError
+from harness.host import CommandError, run
 from harness.progress import progress
 
+LATER_APT, _ITS_SUITE = "libapt-pkg7.0", "trixie"
+_SNAPSHOT_ADDRESS = re.compile(rb"https?://[!-~]+/debian/@SNAPSHOTID@/")
 _Result = TypeVar("_Result")
 
 
@@ -46,8 +50,33 @@ def _no_archive(suite: str, failures: list[str], remedy: str = "") -> SetupError
 def _archives(cache: Cache, suite: str, failures: list[str]) -> Iterator[Archive]:
     if mirror := addresses.named_mirror(suite) or _hosts_mirror(cache, suite, failures):
         yield mirror
-    if snapshot := addresses.snapshot(suite):
+    if snapshot := addresses.snapshot(suite) or _snapshot_by_a_later_apt(cache, suite):
         yield snapshot
+
+
+def _snapshot_by_a_later_apt(cache: Cache, suite: str) -> Archive | None:
+    """Debian 12's apt does not know where the snapshot service is. Debian 13's does."""
+
+    def download(apt: Apt) -> Path:
+        doing = "download Debian 13's apt"
+        (file,) = apt.files("download", LATER_APT, doing=doing)
+        return apt.fetch(file, doing)
+
+    def build(_: Cache, folder: Path) -> None:
+        mirror = addresses.named_mirror(_ITS_SUITE) or _hosts_mirror(cache, _ITS_SUITE, [])
+        if mirror is None:
+            raise SetupError("no mirror")
+        with private_apt(cache, mirror, "amd64") as apt, scratch_in(folder) as scratch:
+            run(["dpkg-deb", "--extract", download(apt), scratch], doing="unpack Debian 13's apt")
+            libraries = b"".join(file.read_bytes() for file in scratch.rglob("libapt-pkg.so*"))
+        found = _SNAPSHOT_ADDRESS.search(libraries)
+        (folder / "address").write_bytes(found[0] if found else b"")
+
+    try:
+        address = cache.get(BuildStep("snapshot-address", LATER_APT, build)) / "address"
+    except SetupError:
+        return None
+    return addresses.snapshot(suite, address.read_text())
 
 
 def _hosts_mirror(cache: Cache, suite: str, failures: list[str]) -> Archive | None:

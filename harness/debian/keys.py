@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.cache.store import BuildStep, Cache, scratch_in
 from harness.debian.addresses import hosts_sources, named_mirror, remedy_for, snapshot
+from harness.debian.fetching import fetch
 from harness.errors import SetupError
 from harness.host import run
 
@@ -16,7 +17,6 @@ HOSTS_KEYRING = Path("/", KEYRING)
 PACKAGE = "pool/main/d/debian-archive-keyring/debian-archive-keyring_2025.1_all.deb"
 SHA256 = "9ea7778e443144ca490668737a8ab22dd3e748bb99e805e22ec055abeb3c7fac"
 _ITS_SUITE = "trixie"
-_HELPER = ("/usr/lib/apt/apt-helper", "-oAPT::Sandbox::User=root", "download-file")
 
 
 @functools.cache
@@ -37,21 +37,21 @@ def keyrings(cache: Cache) -> list[Path]:
         return hosts
 
 
-def _fetch(_cache: Cache, folder: Path) -> None:
+def _fetch(cache: Cache, folder: Path) -> None:
     """The hash vouches for the package, so any server that has it will do."""
     named = named_mirror(_ITS_SUITE)
     failures = []
     for archive in filter(None, [*([named] if named else hosts_sources()), snapshot(_ITS_SUITE)]):
+        try:
+            doing = f"fetch them from {archive}"
+            file = fetch(cache, f"{archive.url}/{PACKAGE}", "keys.deb", SHA256, doing)
+        except SetupError as error:
+            failures.append(str(error))
+            continue
         with scratch_in(folder) as scratch:
-            file, url = scratch / "keys.deb", f"{archive.url}/{PACKAGE}"
-            try:
-                run([*_HELPER, url, file, f"SHA256:{SHA256}"], doing=f"fetch them from {archive}")
-            except SetupError as error:
-                failures.append(str(error))
-                continue
             run(["dpkg-deb", "--extract", file, scratch], doing="unpack Debian's keys")
             shutil.copy(scratch / KEYRING, folder / "keys.gpg")
-            return
+        return
     reasons = "\n".join(failures) or "no Debian mirror or snapshot service is known."
     raise SetupError(
         f"this host lacks Debian's signing keys, and {reasons}\n{remedy_for(_ITS_SUITE)} "

@@ -11,8 +11,8 @@ from harness.values.architectures import AMD64, Architecture
 _TOOL_PACKAGES = """
     binutils-s390x-linux-gnu binutils-x86-64-linux-gnu clang-16 libbinutils libbsd0 libc6
     libclang-common-16-dev libclang-cpp16 libedit2 libffi8 libgcc-s1 libicu72 libjansson4
-    libllvm16 liblzma5 libmd0 libprotobuf32 libprotoc32 libstdc++6 libtinfo6 libxml2 libz3-4
-    libzstd1 protobuf-compiler zlib1g
+    libllvm16 liblzma5 libmd0 libmimalloc2.0
+    libprotobuf32 libprotoc32 libstdc++6 libtinfo6 libxml2 libz3-4 libzstd1 protobuf-compiler zlib1g
 """.split()
 _TOOLS = {
     "c++filt": "usr/bin/x86_64-linux-gnu-c++filt",
@@ -22,9 +22,10 @@ _TOOLS = {
     "protoc": "usr/bin/protoc",
 }
 # Each tool runs on its own loader and libraries, so the host's may be of any age.
+# With mimalloc, Clang takes a sixth less time.
 _LAUNCHER = """#!/bin/sh
 root="${{0%/*}}/.."
-exec "$root/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2" \\
+exec "$root/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2" --preload libmimalloc.so.2 \\
     --library-path "$root/lib/x86_64-linux-gnu:$root/usr/lib/x86_64-linux-gnu" "$root/{tool}" "$@"
 """
 _LIBRARY_PACKAGES = """
@@ -51,14 +52,13 @@ def _build_qemu(cache: Cache, folder: Path) -> None:
     (folder / "version").write_text(version.splitlines()[0])
 
 
-TOOLS = BuildStep(
-    "toolchain", [_TOOL_PACKAGES, _TOOLS, _LAUNCHER], _build_tools, "about 20 seconds"
-)
-QEMU = BuildStep("qemu", "bookworm qemu-user-static", _build_qemu)
+TOOLS = BuildStep("toolchain", [_TOOL_PACKAGES, _TOOLS, _LAUNCHER], _build_tools, "the compiler", 8)
+QEMU = BuildStep("qemu", "bookworm qemu-user-static", _build_qemu, "QEMU", 5)
 
 
 def sysroot(architecture: Architecture) -> BuildStep:
-    return debian_root(f"sysroot-{architecture.name}", architecture, _LIBRARY_PACKAGES)
+    title = f"Debian's libraries for {architecture.name}"
+    return debian_root(f"sysroot-{architecture.name}", architecture, _LIBRARY_PACKAGES, title)
 
 
 def compiler(cache: Cache, architecture: Architecture) -> list[str]:

@@ -1,7 +1,7 @@
 """Asks one endpoint to do things."""
 
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NoReturn
 
 from harness.cache.store import digest_of
@@ -9,6 +9,7 @@ from harness.engine.pool import WorkerPool
 from harness.errors import CouldNotRunError, UnsupportedError
 from harness.host import says_disk_is_full
 from harness.judging.observations import Anomaly
+from harness.probes.changes import ENTERED
 from harness.protocol.connection import WorkerCrashError
 from harness.protocol.frames import Message
 from harness.protocol.messages import Reply, Request
@@ -74,6 +75,9 @@ class Client:
         else:
             key = digest_of([self.endpoint, request])
             reply = self._recent_writes.get(key, lambda: self._exchange(request))
+        # Here, so that a reply which is used again counts for this cell too.
+        self._note_probes(reply.get("ran", ()))
+        reply = {key: value for key, value in reply.items() if key != "ran"}
         if "overrun" in reply:
             self.overran(Anomaly("overrun", reply["overrun"]))
         if "refused" in reply:
@@ -95,6 +99,9 @@ class Client:
     def overran(self, anomaly: Anomaly) -> None:
         self._raise(anomaly)
 
+    def _note_probes(self, names: Iterable[str]) -> None:
+        self._pool.probes_met.setdefault(self.endpoint, set()).update(names)
+
     def _raise(self, anomaly: Anomaly) -> NoReturn:
         raise TensorFlowError(self, anomaly)
 
@@ -108,4 +115,5 @@ class Client:
         try:
             return connection.request(request)
         except WorkerCrashError as crash:
+            self._note_probes([ENTERED])  # It cannot say, so it may have.
             self._raise(Anomaly("crash", str(crash)))

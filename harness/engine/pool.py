@@ -71,6 +71,11 @@ class WorkerPool:
             return self.facts[endpoint].tensorflow
         return self.subjects.version_of(endpoint)
 
+    def prepare(self, endpoint: Endpoint) -> None:
+        """Build its worker and any image of it, and start neither."""
+        if endpoint != self.own_endpoint():
+            self._runner(endpoint.architecture).prepare(self.builds.program(endpoint))
+
     def connection(self, name: str, peer: str | None = None) -> Connection:
         """If the worker has to be started, so is its `peer`, which will be needed next."""
         self.own_endpoint()
@@ -178,7 +183,6 @@ class WorkerPool:
         if self.settings.is_confined and endpoint.subject == REFERENCE:
             build[CONFINEMENT] = connection.request({"operation": Confine.operation})["means"]
         self._connections[endpoint] = connection
-        connection.probes_met = self.probes_met.setdefault(endpoint, set())
         self.facts[endpoint] = EndpointFacts(
             tensorflow=hello.tensorflow,
             revision=revision,

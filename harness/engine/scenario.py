@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from hypothesis import strategies as st
 
 from harness.bundled import bundled_folder
+from harness.cache.store import BuildStep
 from harness.engine.profiles import Profile
 from harness.engine.trial import Trial
 from harness.judging import shrinking
@@ -68,6 +69,10 @@ class Scenario(ABC):
     @abstractmethod
     def run(self, trial: Trial, cases: list[Any], prepared: "PreparedCell") -> None:
         """Ask the trial's endpoints about these cases, and record the answers in it."""
+
+    def steps_for(self, cell: Cell, scope: Scope) -> Sequence[BuildStep]:
+        """What the cell needs in the cache, besides its endpoints."""
+        return ()
 
     def kernels_for(self, cell: Cell, scope: Scope) -> Ops:
         """What the cell's reader will need built, so that a run builds all of it in one step."""

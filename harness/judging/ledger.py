@@ -6,6 +6,7 @@ import hashlib
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,6 +20,15 @@ from harness.values.endpoints import Endpoint
 
 STOCK_LEDGER = PACKAGE / "known_faults.toml"
 _VERSION_WORDS = {">=": "since {}", "<": "before {}", "==": "of {}"}
+
+
+class Harm(StrEnum):
+    """From the worst down."""
+
+    CORRUPTION = "memory corruption"
+    WRONG_VALUES = "silently wrong values"
+    CRASH = "crash"
+    REFUSAL = "refusal"
 
 
 class Finding(BaseModel):
@@ -42,6 +52,15 @@ class Finding(BaseModel):
             return entry
         own = {"finding": str(entry.get("id")), "is_limit": cls.is_limit}
         return {**entry, "seen": [each | own if isinstance(each, dict) else each for each in seen]}
+
+    @property
+    def harm(self) -> Harm:
+        """The worst that it predicts."""
+        if any(each.overrun or each.corrupts for each in self.predictions):
+            return Harm.CORRUPTION
+        if any(each.bits or each.malformed for each in self.predictions):
+            return Harm.WRONG_VALUES
+        return Harm.CRASH if any(each.crash for each in self.predictions) else Harm.REFUSAL
 
     def extent(self, sources: Mapping[str, str]) -> str:
         """Which versions have it. `sources` says what each subject is made from."""

@@ -52,6 +52,8 @@ class CellResult:
     """Every ledger entry that showed here; `finding` is the one that decided the verdict."""
     reason: str | None = None
     problem: Problem | None = None
+    entered_the_patch: bool | None = None
+    """Under `--xarch-coverage`, for a patch to kernels' statements: whether it ran their files."""
     configuration: str | None = None
     """Set in a report that joins runs on different versions or runners."""
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
-from harness.cache.plans import BuildPlan
 from harness.cache.store import BuildStep, Cache
 from harness.errors import BadInputError
 from harness.patches.diffs import Copies, Patch, is_inside, paths_in, renames_in
@@ -64,6 +63,12 @@ class PatchedFiles:
             for path, text in self.texts.items()
         ]
 
+    @property
+    def acts_when_entered(self) -> bool:
+        """Whether the patches can change only a request that enters one of their files."""
+        changed = self.changed_code()
+        return bool(changed) and all(code.acts_only_when_entered for code in changed)
+
     def check(self, patches: Sequence[Patch]) -> None:
         """Raise if they change nothing that is run, or do not compile."""
         if patches and not any(who for each in self.takers for who in each.values()):
@@ -92,7 +97,7 @@ def apply_patches(
         touched = [paths_in(patch, copies.folder) for patch in patches]
         every_path = (path for _, paths in touched for path in paths)
         steps = (s.step_to_ask_about(path) for path in every_path for s in _holders(subjects, path))
-        BuildPlan(cache, steps).carry_out()
+        cache.get_all(filter(None, steps))
         for patch, (strip, paths) in zip(patches, touched, strict=True):
             _apply(patch, strip, paths, copies, patched)
     return patched

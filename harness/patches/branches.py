@@ -79,4 +79,4 @@ def _checked_out(checkout: Path, commit: str) -> BuildStep:
         run(["git", "clone", "--shared", "--no-checkout", checkout, tree], doing=doing)
         run(["git", "-C", tree, "checkout", "--detach", commit], doing=doing)
 
-    return BuildStep("cc-base", [str(checkout), commit], build, "about 20 seconds")
+    return BuildStep("cc-base", [str(checkout), commit], build, "the source at the base", 10)

@@ -13,8 +13,10 @@ import pytest
 from harness.engine.cell_runs import Outcome
 from harness.engine.scenario import Scenario
 from harness.errors import BadInputError, HarnessError
+from harness.judging.results import CellResult
 from harness.plugin.plan import STORED_FAILURES
 from harness.plugin.state import state_of
+from harness.probes.changes import ENTERED
 from harness.reports.explanation import explain
 from harness.reports.replays import Replay, file_name
 from harness.reports.storage import to_json, write_text
@@ -49,8 +51,13 @@ class CellItem(pytest.Item):
         stored = state.pool.subjects.cache.root / STORED_FAILURES / file_name(self.cell.id)
         settings, selection = state.plan.settings, state.plan.selection
         first = _stored_cases(stored) if selection.uses_stored_failures else []
+        for met in state.pool.probes_met.values():
+            met.discard(ENTERED)
         outcome = state.runner.run(self.scenario, self.cell, first)
         result, replay, again = outcome.result, None, None
+        if state.tells_entries:
+            has_entered = any(ENTERED in met for met in state.pool.probes_met.values())
+            result = replace(result, entered_the_patch=has_entered)
         if result.verdict in (Verdict.FAIL, Verdict.KNOWN):
             result = replace(result, replay=f"replays/{stored.name}")
             replay = self._replay_text(outcome)
@@ -66,6 +73,9 @@ class CellItem(pytest.Item):
             "result": result,
             "endpoints": state.pool.facts,
             "selection": state.selection_digest,
+            "cell_total": state.cell_total,
+            "op_totals": {} if outcome.fatal else self._op_totals(result),
+            "remarks": [] if outcome.fatal else self._remarks(),
         }
         probes = {str(name): [*met] for name, met in state.pool.probes_met.items()}
         self.recorded = {**json.loads(to_json(recorded)), "replay": replay, "probes_met": probes}
@@ -78,6 +88,14 @@ class CellItem(pytest.Item):
             raise _RedCellError(f"{result.verdict.upper()} {result.id}\n{explain(result, again)}")
         if result.verdict is Verdict.UNSUPPORTED:
             pytest.skip(f"unsupported: {result.reason}")
+
+    def _op_totals(self, result: CellResult) -> dict[str, int]:
+        subject = state_of(self.config).pool.subjects[self.cell.reader.subject]
+        return {subject.name: len(subject.ops())} if result.op and result.cases else {}
+
+    def _remarks(self) -> list[str]:
+        subjects, sides = state_of(self.config).pool.subjects, (self.cell.writer, self.cell.reader)
+        return [remark for side in sides if (remark := subjects[side.subject].why_outdated)]
 
     def _replay_text(self, outcome: Outcome) -> str:
         pool = state_of(self.config).pool
@@ -97,7 +115,7 @@ def _stored_cases(path: Path) -> list[Case]:
 def items_for(collector: pytest.Collector, scenario: Scenario) -> list[pytest.Item]:
     config = collector.config
     if not config.pluginmanager.has_plugin("xarch-items"):
-        config.pluginmanager.register(_Attacher(), "xarch-items")
+        config.pluginmanager.register(_Hooks(), "xarch-items")
     try:
         cells = list(scenario.cells(state_of(config).pool.endpoints(), state_of(config).scope))
     except BadInputError as error:
@@ -105,7 +123,20 @@ def items_for(collector: pytest.Collector, scenario: Scenario) -> list[pytest.It
     return [CellItem.from_parent(collector, name=c.id, scenario=scenario, cell=c) for c in cells]
 
 
-class _Attacher:
+class _Hooks:
+    def __init__(self) -> None:
+        self._is_set_up = False
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        """Before the first test of any kind, so that no progress lands among the dots."""
+        if not self._is_set_up:
+            self._is_set_up = True
+            if cells := [
+                (e.scenario, e.cell) for e in item.session.items if isinstance(e, CellItem)
+            ]:
+                state_of(item.config).set_up(cells)
+
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item

@@ -1,6 +1,5 @@
 """What all the processes of a run must agree on. The controller decides, and sends it along."""
 
-import contextlib
 import os
 import pickle
 from dataclasses import dataclass, fields, replace
@@ -11,13 +10,9 @@ import pytest
 
 from harness.cache.store import Cache
 from harness.cpp.trees import NAMED_TREES
-from harness.errors import HarnessError
 from harness.patches.diffs import Patch
 from harness.plugin.options import REQUESTED
 from harness.settings import Selection, Settings, seed_from
-from harness.subjects.selection import Subjects
-from harness.subjects.subject import stock_endpoints
-from harness.values.endpoints import Endpoint
 
 T = TypeVar("T", Settings, Selection)
 
@@ -30,7 +25,6 @@ class Plan:
     selection: Selection
     seed: int
     stored_failures: frozenset[str]
-    still_to_compile: frozenset[Endpoint]
 
     @classmethod
     def of(cls, config: pytest.Config) -> "Plan":
@@ -50,13 +44,11 @@ class Plan:
         seed = settings.seed
         if seed is None:
             seed = seed_from(config.getoption("hypothesis_seed", None))
-        failures, to_compile = Cache().root / STORED_FAILURES, []
+        failures = Cache().root / STORED_FAILURES
         stored = (
             os.listdir(failures) if selection.uses_stored_failures and failures.is_dir() else []
         )
-        with contextlib.suppress(HarnessError):  # Bad options are refused where they are checked.
-            to_compile = Subjects(settings).still_to_compile(stock_endpoints())
-        return cls(settings, selection, seed, frozenset(stored), frozenset(to_compile))
+        return cls(settings, selection, seed, frozenset(stored))
 
     def packed(self) -> bytes:
         return pickle.dumps(self)

@@ -14,7 +14,6 @@ import pytest
 from harness.errors import HarnessError, without_home
 from harness.judging.results import CellResult
 from harness.patches.edit_rules import FIXES
-from harness.plugin.background import build_in_another_process
 from harness.plugin.options import any_option_given
 from harness.plugin.state import state_of
 from harness.probes.changes import ChangedCode
@@ -24,7 +23,7 @@ from harness.reports.colour import colour_of
 from harness.reports.folder import claimed
 from harness.reports.model import FindingFacts, OtherTest, PatchFacts, Report, Run
 from harness.reports.run_folder import RunFolder
-from harness.subjects.subject import sources_of_subjects, stock_endpoints
+from harness.subjects.subject import sources_of_subjects
 from harness.values.cells import Verdict
 from harness.values.endpoints import Endpoint, EndpointFacts
 from harness.values.validation import adapter
@@ -80,6 +79,7 @@ class Recorder:
         self._run = Run(
             started=self._run.started,
             seed=plan.seed,
+            night_seed=plan.settings.night_seed,
             profile=plan.settings.profile,
             tf_version=plan.settings.tf_version,
             cc=self._state.pool.subjects.tree().name,
@@ -111,11 +111,6 @@ class Recorder:
         self._planned = set(cell_ids)
         if not any_option_given(self._config):  # Otherwise it was done as the session started.
             self.check_options()
-        named = [each for each in stock_endpoints() if any(each in cell for cell in cell_ids)]
-        with contextlib.suppress(HarnessError):  # The first cell that needs it says what is wrong.
-            self._state.pool.subjects.plan(named).announce()
-        if needed := [each for each in named if each in self._state.plan.still_to_compile]:
-            build_in_another_process(self._config, needed)
 
     @property
     def report(self) -> Report:
@@ -147,6 +142,7 @@ class Recorder:
                     byte_order=f.byte_order,
                     extent=f.extent(sources_of_subjects()),
                     has_fix=f.id in FIXES and bool(FIXES[f.id].edits),
+                    harm=f.harm,
                 )
                 for f in known
                 if f.id in met
@@ -223,7 +219,13 @@ class Recorder:
             self._endpoints[name] = adapter(EndpointFacts).validate_python(facts)
         for name, probes in recorded["probes_met"].items():
             self._probes_met.setdefault(name, set()).update(probes)
-        self._run = replace(self._run, selection=recorded["selection"])
+        self._run = replace(
+            self._run,
+            selection=recorded["selection"],
+            cell_total=recorded["cell_total"],
+            op_totals={**self._run.op_totals, **recorded["op_totals"]},
+            remarks=tuple(dict.fromkeys([*self._run.remarks, *recorded["remarks"]])),
+        )
         self.fatal_exit_code = self.fatal_exit_code or recorded.get("exit_code")
 
     def _save(self) -> None:

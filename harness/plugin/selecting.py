@@ -5,7 +5,7 @@ import functools
 import pytest
 
 from harness.cache.store import digest_of
-from harness.engine.scenario import kernels_of
+from harness.engine.scenario import bundled_cells, kernels_of
 from harness.plugin.items import CellItem
 from harness.plugin.state import state_of
 from harness.reports.replays import file_name
@@ -16,18 +16,28 @@ def select_and_order(config: pytest.Config, items: list[pytest.Item]) -> None:
     state = state_of(config)
     plan, selection = state.plan, state.plan.selection
 
+    if collected := [item.cell for item in _cells_in(items)]:
+        bundled = (cell for _, cell in bundled_cells(state.pool.endpoints(), state.scope))
+        cells_of_all = {*collected, *bundled}
+        as_run = {c.on_controls() for c in cells_of_all} if selection.on_controls else cells_of_all
+        state.cell_total = len(as_run)
+
     def keep(chosen: list[CellItem]) -> None:
         if others := set(_cells_in(items)) - set(chosen):
             config.hook.pytest_deselected(items=list(others))
             items[:] = [item for item in items if item not in others]
 
-    named = (item for item in _cells_in(items) if item.name.startswith(selection.id_prefix))
-    keep([item for item in named if item.name not in selection.excluded_ids])
+    keep([item for item in _cells_in(items) if item.name.startswith(selection.id_prefix)])
     if selection.only_reached:
         # If the patches reach none, all run, and the report shows that no changed line did.
         keep(_reached(state.pool.subjects, _cells_in(items)) or _cells_in(items))
     if selection.on_controls:
         items[:] = _on_controls(items)
+    keep([item for item in _cells_in(items) if item.name not in selection.excluded_ids])
+    if selection.bystanders and state.tells_entries:
+        # A stored failure is a case that the cell did not have then.
+        left_out = {n for n in selection.bystanders if file_name(n) not in plan.stored_failures}
+        keep([item for item in _cells_in(items) if item.name not in left_out])
     cells = _cells_in(items)
     state.selection_digest = digest_of(sorted(item.name for item in cells))
     # For all the shards, so that they share the one worker that `setup` builds.
@@ -39,15 +49,8 @@ def select_and_order(config: pytest.Config, items: list[pytest.Item]) -> None:
     mine = set(sorted({item.cell.topic for item in cells})[index - 1 :: count])
     keep([item for item in cells if item.cell.topic in mine])
 
-    def rank(item: pytest.Item) -> int:
-        """Stored failures first. While a subject is compiling, the cells that need it last."""
-        if not isinstance(item, CellItem):
-            return 1
-        if {item.cell.writer, item.cell.reader} & plan.still_to_compile:
-            return 2
-        return 0 if plan.stored_failures and file_name(item.name) in plan.stored_failures else 1
-
-    items.sort(key=rank)
+    if plan.stored_failures:
+        items.sort(key=lambda item: file_name(item.name) not in plan.stored_failures)
 
 
 def _cells_in(items: list[pytest.Item]) -> list[CellItem]:

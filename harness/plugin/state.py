@@ -2,20 +2,24 @@
 
 import contextlib
 import functools
-import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+import filelock
 import pytest
 
+from harness.display import progress_shown
 from harness.engine.cell_runs import CellRunner
 from harness.engine.ledger_names import read_ledger
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import PROFILES
-from harness.engine.scenario import Scope
+from harness.engine.scenario import Scenario, Scope
+from harness.engine.set_up import set_up
+from harness.errors import HarnessError
 from harness.judging.ledger import STOCK_LEDGER, Ledger
 from harness.plugin.plan import Plan, path_given
-from harness.progress import progress
+from harness.values.cells import Cell
 
 
 class State:
@@ -23,10 +27,26 @@ class State:
         self._config = config
         self.selection_digest = ""
         """Of the cells that were selected before sharding."""
-        handler = _PastCapture(config)
-        progress.addHandler(handler)
-        progress.setLevel(logging.INFO)
-        config.add_cleanup(lambda: progress.removeHandler(handler))
+        self.cell_total = 0
+        """Of the profile, and of any other scenarios that were collected."""
+        afterwards = contextlib.ExitStack()
+        config.add_cleanup(afterwards.close)
+        # Set-up takes minutes, so its progress must show while pytest is capturing output.
+        with _capture_suspended(config):
+            terminal = afterwards.enter_context(os.fdopen(os.dup(2), "w", errors="replace"))
+        afterwards.enter_context(progress_shown(terminal, is_shared=True))
+
+    def set_up(self, cells: Sequence[tuple[Scenario, Cell]]) -> None:
+        """One of xdist's processes builds, and the others wait for it in silence."""
+        one_at_a_time: contextlib.AbstractContextManager[object] = contextlib.nullcontext()
+        if hasattr(self._config, "workerinput") and self._config.getoption("basetemp", None):
+            one_at_a_time = filelock.FileLock(
+                Path(self._config.option.basetemp).with_name("set-up")
+            )
+        # The first cell that needs what failed tries again, and reports why.
+        with one_at_a_time, contextlib.suppress(HarnessError):
+            endpoints = {endpoint for _, cell in cells for endpoint in (cell.writer, cell.reader)}
+            set_up(self.pool, sorted(endpoints), cells, self.scope)
 
     @functools.cached_property
     def plan(self) -> Plan:
@@ -49,6 +69,11 @@ class State:
         return read_ledger(self.plan.settings.ledger or STOCK_LEDGER, tested)
 
     @functools.cached_property
+    def tells_entries(self) -> bool:
+        """Whether a cell that enters none of the patched files is known to be unchanged."""
+        return self.plan.settings.coverage and self.pool.subjects.apply_patches().acts_when_entered
+
+    @functools.cached_property
     def runner(self) -> CellRunner:
         settings, seed = self.plan.settings, self.plan.seed
         use_control = settings.may_use_controls and settings.controls_failures
@@ -65,19 +90,7 @@ def state_of(config: pytest.Config) -> State:
 
 
 @contextlib.contextmanager
-def capture_suspended(config: pytest.Config) -> Iterator[None]:
+def _capture_suspended(config: pytest.Config) -> Iterator[None]:
     capture = config.pluginmanager.getplugin("capturemanager")
     with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
         yield
-
-
-class _PastCapture(logging.Handler):
-    """Set-up takes minutes, so its progress must show while pytest is capturing output."""
-
-    def __init__(self, config: pytest.Config) -> None:
-        super().__init__()
-        with capture_suspended(config):
-            self._terminal = os.dup(2)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        os.write(self._terminal, f"tf-crossarch: {record.getMessage()}\n".encode())

@@ -11,7 +11,10 @@ from harness.probes.outline import Outline, Span
 
 Probes = Mapping[str, Sequence[Span]]
 """A worker reports a probe's name when it runs code in any of its spans."""
+ENTERED = "entered"
+"""The probe on all of a changed file of kernels."""
 _ANY_FUNCTION = 0
+_WHOLE_FILE = (0, 0), (1 << 30, 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +71,14 @@ class ChangedCode:
         spans = {line: statement.witnesses for line, statement in statements.items()}
         if any(statement.runs_on_import for statement in statements.values()):
             spans[_ANY_FUNCTION] = self._after.entries
-        return {self._probe(line): each for line, each in spans.items()}
+        probes = {self._probe(line): each for line, each in spans.items()}
+        return probes | ({ENTERED: [_WHOLE_FILE]} if self.acts_only_when_entered else {})
+
+    @property
+    def acts_only_when_entered(self) -> bool:
+        """Only statements of a kernel. Other code may leave state that a later cell finds."""
+        is_kernel = "/kernels/" in self._path and self._path.endswith(".cc")
+        return is_kernel and bool(self._executable) and not self._declarations
 
     def coverage(self, reported: Mapping[str, Collection[str]]) -> FileCoverage:
         """`reported` has the probes that each endpoint has met."""

@@ -52,7 +52,6 @@ class Connection:
         self._emulated = emulated
         self._timeout = timeout
         self._requests_made = 0
-        self.probes_met: set[str] = set()
         self._deadline = math.inf
         self._timed_out = False
         self._closed = threading.Event()
@@ -85,7 +84,6 @@ class Connection:
             number, reply = read_frame(self._channel.read)
             if number != self._requests_made:
                 raise FrameError(f"reply {number} came for request {self._requests_made}")
-        self.probes_met.update(reply.pop("ran", ()))
         if "broken" in reply:
             kind = StandInReachedError if reply.get("in_stand_in") else CouldNotRunError
             raise kind(f"the {self._name} worker could not do its part: {reply['broken']}")

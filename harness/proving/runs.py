@@ -9,6 +9,7 @@ from harness.engine.scenario import bundled_cells
 from harness.errors import BadInputError, CouldNotRunError
 from harness.progress import progress
 from harness.proving.baselines import Baseline
+from harness.proving.bystanders import Bystanders
 from harness.proving.proof import BASELINES, changes_code
 from harness.reports.model import Report
 from harness.run import run_cells
@@ -27,9 +28,11 @@ def proof_runs(patched: Settings, arguments: Sequence[str], folder: Path) -> dic
 
     def run(name: str, settings: Settings, on_controls: bool = False) -> Report:
         progress.info("the run called %s", name)
+        bystanders = Bystanders(settings, arguments, on_controls)
         selection = Selection(
             pytest_arguments=[*_QUIET, *arguments],
             only_reached=bool(settings.patches),
+            bystanders=bystanders.ids(),
             on_controls=on_controls,
         )
         result = run_cells(replace(settings, report_folder=folder / name), selection, sys.stderr)
@@ -39,6 +42,7 @@ def proof_runs(patched: Settings, arguments: Sequence[str], folder: Path) -> dic
         if not (result.report and (result.report.cells or is_out_of_reach)):
             raise CouldNotRunError(f"the run called {name} tested nothing, for the reason above")
         runs[name] = result.report
+        bystanders.keep(result.report)
         return result.report
 
     patched = replace(patched, coverage=True)

@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Sequence
 
-from harness.reports import summary
+from harness.reports import overview, summary
 from harness.reports.comparison import Comparison, colour_beside
 from harness.reports.explanation import replay_command
 from harness.reports.model import Report
@@ -20,7 +20,10 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\
 
 def render(report: Report, comparison: Comparison | None = None) -> str:
     colour = colour_beside(report, comparison)
-    blocks = [f"# tf-crossarch: {colour.name}", f"{summary.totals(report)}.", _list(colour.reasons)]
+    blocks = [f"# tf-crossarch: {colour.name}", f"**{text(overview.answer(report, comparison))}**"]
+    blocks += [_list(colour.reasons), *_known_faults(report)]
+    blocks += [f"## {overview.UNTESTED_HEADING}", _list(overview.untested(report))]
+    blocks += ["## Results", f"{summary.totals(report)}."]
     if comparison:
         blocks += [f"**{text(comparison.headline)}**", *map(_section, comparison.sections)]
         if comparison.notes:
@@ -73,6 +76,13 @@ def _fence_for(raw: str, shortest: int) -> str:
 
 def _list(lines: Sequence[str]) -> str:
     return _shortened([f"- {text(line)}" for line in lines], _LINES_SHOWN)
+
+
+def _known_faults(report: Report) -> list[str]:
+    blocks = []
+    for part in overview.known_faults_by_harm(report):
+        blocks += [f"### {part.heading}", _list([cause.title for cause in part.causes])]
+    return [f"## {overview.KNOWN_HEADING}", *blocks] if blocks else []
 
 
 def _section(section: summary.Section) -> str:

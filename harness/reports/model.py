@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from harness.cpp.trees import PINNED
+from harness.judging.ledger import Harm
 from harness.judging.results import CellResult
 from harness.probes.changes import FileCoverage
 from harness.probes.places import Place
@@ -37,7 +38,15 @@ class Run:
     complete: bool = False
     planned: int = 0
     """How many cells it set out to run."""
+    cell_total: int = 0
+    """How many its profile has, with those that were not selected. 0 if that is not on record."""
+    op_totals: Mapping[str, int] = field(default_factory=dict)
+    """For each subject whose ops it swept, how many its tree has."""
+    remarks: tuple[str, ...] = ()
+    """What a reader would take to be tested, and is not."""
     seed: int
+    night_seed: int | None = None
+    """For a job of a night: the seed from which its own was made."""
     profile: str
     tf_version: str
     """As asked for, such as `newest`. The endpoints say what that was."""
@@ -86,6 +95,7 @@ class FindingFacts:
     """Which trees and wheels have it."""
     has_fix: bool | None = None
     """Whether `tf-crossarch patch` has one. Reports from before it was asked have None."""
+    harm: Harm | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

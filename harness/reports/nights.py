@@ -107,7 +107,8 @@ class Night:
                 sources.append(source)
             except BadInputError as error:
                 gaps.append(f"The job {job} is left out: {error}")
-        return _with_gaps(merged, gaps)
+        seeds = (run.night_seed for run in merged.runs if run.night_seed is not None)
+        return _with_gaps(replace(merged, seed=next(seeds, merged.seed)), gaps)
 
 
 def job_name(tf_version: str, runner: str, shard: int) -> str:

@@ -118,17 +118,8 @@ def known_faults_in(cell: CellResult) -> set[str]:
     return {*cell.known_faults, *decisive}
 
 
-def known_faults_met(report: Report) -> list[Cause]:
-    """Unlike `causes`, this counts a cell under each known fault that showed in it."""
-    return by_title(
-        (finding_title(name, report), cell)
-        for cell in report.cells
-        for name in known_faults_in(cell)
-    )
-
-
 def sections(report: Report) -> list[Section]:
-    """Everything but the passes, from the most severe down."""
+    """Everything but the passes and the known faults, from the most severe down."""
 
     def of(verdict: Verdict) -> list[Cause]:
         return causes(with_verdict(report, verdict), report)
@@ -137,7 +128,6 @@ def sections(report: Report) -> list[Section]:
         Section("Failures", of(Verdict.FAIL)),
         Section("Could not run", of(Verdict.ERROR)),
         Section("Known faults that no longer show (update the ledger)", of(Verdict.FIXED)),
-        Section("Known faults met", known_faults_met(report)),
         Section("Unsupported on any CPU", of(Verdict.UNSUPPORTED)),
     ]
     return [section for section in everything if section.causes]
@@ -165,14 +155,10 @@ def totals(report: Report) -> str:
     return compared + (f" ({counts})" if counts else "") + beside
 
 
-def ops_swept(report: Report) -> list[str]:
-    """An op counts as compared only if it gave values."""
+def ops_without_values(report: Report) -> list[str]:
     lines = []
     for scenario, cells in grouped((c for c in report.cells if c.op), lambda c: c.scenario).items():
         compared = {cell.op for cell in cells if cell.cases}
-        lines.append(
-            f"{scenario}: {len(compared)} of {len({cell.op for cell in cells})} ops compared"
-        )
         others = (cell for cell in cells if cell.op not in compared)
         for reason, group in grouped(others, lambda cell: cause_of(cell, report)).items():
             lines.append(f"{scenario}: {reason}: {' '.join(sorted({str(c.op) for c in group}))}")
@@ -213,13 +199,14 @@ def places_counted(configuration: str, places: Sequence[Place]) -> str:
 def reach(report: Report) -> list[str]:
     """How much of TensorFlow it got to."""
     places = itertools.starmap(places_counted, places_in(report).items())
-    return [*ops_swept(report), *cases_set_aside(report), *places]
+    return [*ops_without_values(report), *cases_set_aside(report), *places]
 
 
 def what_ran(report: Report) -> list[str]:
     lines = [
         f"run {run.name}: profile {run.profile}, seed {run.seed}"
         + (f" of Hypothesis {run.hypothesis}" if run.hypothesis else "")
+        + (f", from the night's seed {run.night_seed}" if run.night_seed is not None else "")
         + f", {run.started}"
         for run in report.runs
     ] or [f"seed {report.seed}"]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness.judging.results import CellResult
-from harness.reports import summary
+from harness.reports import overview, summary
 from harness.reports.comparison import Comparison, colour_beside
 from harness.reports.explanation import columns, replay_command
 from harness.reports.model import Report
@@ -16,10 +16,13 @@ _CELLS_NAMED = 3
 
 
 def render(report: Report, comparison: Comparison | None = None) -> str:
-    """The most severe comes last, where a terminal leaves it in view."""
+    """After the overview the most severe comes last, where a terminal leaves it in view."""
     colour = colour_beside(report, comparison)
     return _paragraphs(
-        summary.what_ran(report),
+        [overview.answer(report, comparison)],
+        _known_faults(report),
+        _headed(overview.UNTESTED_HEADING, overview.untested(report)),
+        _headed("What ran", summary.what_ran(report)),
         *(section(part.heading, part.causes) for part in reversed(summary.sections(report))),
         [summary.headline(report, colour), *colour.reasons],
         grid(report),
@@ -48,6 +51,17 @@ def render_comparison(comparison: Comparison, folder: Path) -> str:
     )
 
 
+def _known_faults(report: Report) -> list[str]:
+    lines = []
+    for part in overview.known_faults_by_harm(report):
+        lines += _headed(f"{part.heading} ({len(part.causes)})", [c.title for c in part.causes])
+    return _headed(overview.KNOWN_HEADING, lines)
+
+
+def _headed(heading: str, lines: Sequence[str]) -> list[str]:
+    return [f"{heading}:", *(f"  {line}" for line in lines)] if lines else []
+
+
 def _paragraphs(*paragraphs: Sequence[str]) -> str:
     return printable("\n\n".join("\n".join(lines) for lines in paragraphs if lines))
 
@@ -57,10 +71,10 @@ def section(
     causes: Sequence[summary.Cause],
     details: Callable[[summary.Cause], list[str]] = lambda cause: [cause.extent],
 ) -> list[str]:
-    lines = [f"{heading}:"]
+    lines = []
     for cause in causes:
-        lines += [f"  {cause.title}", *(f"      {line}" for line in details(cause))]
-    return lines if causes else []
+        lines += [cause.title, *(f"    {line}" for line in details(cause))]
+    return _headed(heading, lines)
 
 
 def printable(text: str) -> str:

@@ -17,6 +17,9 @@ from harness.values.architectures import AMD64, Architecture
 class Runner(Protocol):
     name: str
 
+    def prepare(self, program: Program) -> None:
+        """Do now what would make its first start slow."""
+
     def start(self, program: Program) -> Channel: ...
 
     def describe(self, program: Program) -> dict[str, str]: ...

@@ -20,7 +20,7 @@ from docker.utils.socket import STDOUT
 from harness.cache.store import Cache
 from harness.debian.toolchain import QEMU
 from harness.errors import SetupError
-from harness.progress import progress
+from harness.progress import doing
 from harness.protocol.channel import LogTail
 from harness.protocol.programs import Program
 from harness.runners.images import Image
@@ -28,6 +28,7 @@ from harness.values.architectures import AMD64, S390X
 from harness.values.endpoints import CONFINEMENT
 
 OWNER_LABEL = "tf-crossarch.owner"
+_SECONDS_TO_LOAD = 4
 _SECONDS_TO_END = 15
 _SECONDS_FOR_A_CALL = 300
 _SIGNAL_BASE = 128
@@ -198,11 +199,15 @@ class DockerRunner:
             if container.read(len(_QEMU_SAYS)) != _QEMU_SAYS:
                 raise SetupError(f"the Docker engine cannot run our image: {container.ending()[1]}")
 
-    def start(self, program: Program) -> ContainerChannel:
-        image = self._image(program)
+    def prepare(self, program: Program) -> None:
         with self._cache.locked("images"):
-            if not self._has(image):
-                self._load(image)
+            if not self._has(image := self._image(program)):
+                with doing(f"the {program.subject} image", _SECONDS_TO_LOAD):
+                    self._load(image)
+
+    def start(self, program: Program) -> ContainerChannel:
+        self.prepare(program)
+        image = self._image(program)
         return ContainerChannel(self._api, image.tag, *program.placed(image.places))
 
     def describe(self, program: Program) -> dict[str, str]:
@@ -217,7 +222,6 @@ class DockerRunner:
             return bool(self._api.images(image.tag, quiet=True))
 
     def _load(self, image: Image) -> None:
-        progress.info("loading the image %s", image.tag)
         with tempfile.TemporaryFile() as archive:
             image.write_archive(archive)
             archive.seek(0)

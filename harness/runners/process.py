@@ -91,6 +91,9 @@ class NativeRunner:
 
     name = "native"
 
+    def prepare(self, program: Program) -> None:
+        """Its files serve where they are."""
+
     def start(self, program: Program) -> ProcessChannel:
         confined_to = [*program.folders.values()] if program.is_confined else []
         return ProcessChannel(*program.placed(program.folders), confined_to)

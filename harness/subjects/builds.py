@@ -13,6 +13,8 @@ class Builds:
         self._subjects = subjects
         self.planned_kernels: Callable[[Endpoint], Ops] = lambda _endpoint: {}
         """What a run's cells will ask of an endpoint, so that its kernels are built in one step."""
+        self.optimises_kernels = False
+        """For a large model: s390x's busiest kernels then take minutes more to compile."""
         self._with_kernels: dict[Endpoint, tuple[Ops, KernelWorker]] = {}
 
     def program(self, name: str) -> Program:
@@ -36,7 +38,8 @@ class Builds:
         dtypes = *sources, self.planned_kernels(Endpoint.of(endpoint.subject, S390X))
         wanted = {op: {d for each in dtypes for d in each.get(op, ())} for s in sources for op in s}
         subject, changed = self._subjects[endpoint.subject], self._changed_files(endpoint)
-        worker = subject.worker_with(endpoint.architecture, wanted, changed)
+        is_optimised = self.optimises_kernels and endpoint.is_big_endian
+        worker = subject.worker_with(endpoint.architecture, wanted, changed, is_optimised)
         self._with_kernels[endpoint] = wanted, worker
 
     def unbuilt(self, endpoint: Endpoint) -> Mapping[str, str]:

@@ -3,8 +3,7 @@
 import functools
 from collections.abc import Iterable, Iterator
 
-from harness.cache.plans import BuildPlan
-from harness.cache.store import Cache
+from harness.cache.store import BuildStep, Cache
 from harness.cpp.trees import PINNED, choose_tree
 from harness.errors import BadInputError
 from harness.patches.applying import PatchedFiles, apply_patches
@@ -36,15 +35,10 @@ class Subjects:
     def version_of(self, endpoint: Endpoint) -> str:
         return self[endpoint.subject].version()
 
-    def plan(self, endpoints: Iterable[Endpoint]) -> BuildPlan:
-        """The stock workers that these endpoints still lack."""
+    def lacking(self, endpoints: Iterable[Endpoint]) -> list[BuildStep]:
+        """What is still to be built for these endpoints' stock workers."""
         steps = (self[each.subject].build_step(each.architecture) for each in endpoints)
-        return BuildPlan(self.cache, steps)
-
-    def still_to_compile(self, endpoints: Iterable[Endpoint]) -> list[Endpoint]:
-        """Those that would keep a run waiting for minutes."""
-        slow = (each for each in endpoints if self[each.subject].is_slow_to_build)
-        return [each for each in slow if self.plan([each]).steps]
+        return self.cache.lacking(filter(None, steps))
 
     def apply_patches(self) -> PatchedFiles:
         """The first call plans and builds the stock workers that must say what they use."""

@@ -37,8 +37,10 @@ class Subject(ABC):
     architecture: ClassVar[Architecture] = S390X
     """Where scenarios run it. Its control is on amd64."""
     made_from: ClassVar[str] = "versions"
-    is_slow_to_build: ClassVar[bool] = False
-    """Then a run builds it in the background, and leaves its cells until last."""
+    optional_parts: ClassVar[Collection[str]] = ()
+    """What scenarios ask for as they do for an op, since a tree may be unable to build it."""
+    owner_of_ops: ClassVar[str] = ""
+    """If it has `ops`: whose they are, for the reader of a report."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -65,6 +67,11 @@ class Subject(ABC):
     @abstractmethod
     def program(self, architecture: Architecture, patched: Mapping[str, bytes]) -> Program:
         """Build the worker, with these new contents for the files that it took of the patches."""
+
+    @functools.cached_property
+    def why_outdated(self) -> str | None:
+        """If the run asked for the newest, and there is reason to think that this is not."""
+        return None
 
     def build_step(self, architecture: Architecture) -> BuildStep | None:
         """The last step of the stock build, if there is any building to do."""
@@ -122,8 +129,16 @@ class Subject(ABC):
         """Why this version's worker is without one of `operations`, if it has a right to be."""
         return None
 
+    def kernel_work(self, architecture: Architecture, ops: Ops) -> dict[str, float]:
+        """The title and the CPU time of building these kernels, if it has to."""
+        return {}
+
     def worker_with(
-        self, architecture: Architecture, ops: Ops, patched: Mapping[str, bytes]
+        self,
+        architecture: Architecture,
+        ops: Ops,
+        patched: Mapping[str, bytes],
+        is_optimised: bool = False,
     ) -> KernelWorker:
         """A worker that can run these ops, in a user's model or in a sweep."""
         return KernelWorker(self.program(architecture, patched), {})

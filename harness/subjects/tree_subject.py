@@ -1,5 +1,6 @@
 """What the subjects that are built from a C++ tree have in common."""
 
+import datetime
 import functools
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -18,7 +19,6 @@ R = TypeVar("R", bound=Recipe)
 
 class TreeSubject(Subject, Generic[R]):
     made_from = "C++ trees"
-    is_slow_to_build = True
     recipe_kind: type[R]
     build_facts: ClassVar[Mapping[str, str]]
 
@@ -29,6 +29,10 @@ class TreeSubject(Subject, Generic[R]):
     def version(self) -> str:
         return DatedVersion(self.tree().version, self.tree().origin().date)
 
+    @functools.cached_property
+    def why_outdated(self) -> str | None:
+        return self.tree().why_outdated(datetime.date.today())
+
     def build_step(self, architecture: Architecture) -> BuildStep:
         return self.recipe.stock(architecture)
 
@@ -38,11 +42,18 @@ class TreeSubject(Subject, Generic[R]):
             worker = self.recipe.derived(architecture, patched, self.probes(patched))
         return self._described(architecture, worker)
 
+    def kernel_work(self, architecture: Architecture, ops: Ops) -> dict[str, float]:
+        return dict([self.recipe.kernel_work(architecture, ops)])
+
     def worker_with(
-        self, architecture: Architecture, ops: Ops, patched: Mapping[str, bytes]
+        self,
+        architecture: Architecture,
+        ops: Ops,
+        patched: Mapping[str, bytes],
+        is_optimised: bool = False,
     ) -> KernelWorker:
-        self.cache.get(self.build_step(architecture))
-        worker = self.recipe.derived(architecture, patched, self.probes(patched), ops)
+        probes = self.probes(patched)
+        worker = self.recipe.derived(architecture, patched, probes, ops, is_optimised)
         program = self._described(architecture, worker)
         return KernelWorker(program, Contents.of(self.cache.get(worker)).unbuilt)
 

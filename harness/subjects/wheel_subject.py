@@ -1,5 +1,6 @@
 """What the subjects that run a wheel's Python have in common."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from harness.errors import BadInputError
 from harness.protocol import messages
 from harness.protocol.programs import Program, python_worker_text
 from harness.subjects.subject import Subject
-from harness.wheels.releases import package_of
+from harness.wheels.releases import package_of, why_outdated
 
 PYTHON_OPERATIONS = (
     messages.SwappableDtypes,
@@ -31,6 +32,10 @@ class WheelSubject(Subject):
 
     def version(self) -> str:
         return self.wheel.version()
+
+    @functools.cached_property
+    def why_outdated(self) -> str | None:
+        return why_outdated(self.cache, self.settings.tf_version, self.wheel.pin())
 
     def source(self) -> Path:
         return self.wheel.site()

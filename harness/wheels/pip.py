@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from packaging.version import Version
@@ -34,18 +35,19 @@ def download(requirement: str, *options: str, into: Path, python: str = sys.exec
     pip(*arguments, doing=f"fetch {requirement}", scratch=into, python=python)
 
 
-def versions_of(cache: Cache, package: str) -> list[str]:
-    """Pre-releases too."""
-    name = f"{package}-{sys.implementation.cache_tag}"
-    return asked_daily(cache, name, list[str], lambda: _listed(package))
+def versions_of(
+    cache: Cache, package: str, for_pythons: Sequence[str] = pythons.VERSIONS
+) -> list[str]:
+    """Pre-releases too, and the newest first. By default, for any Python that we can run it on."""
+    name = "-".join([package, *for_pythons])
+    return asked_daily(cache, name, list[str], lambda: _listed(package, for_pythons))
 
 
-def _listed(package: str) -> list[str]:
-    """For any Python that we can run it on, the newest first."""
+def _listed(package: str, for_pythons: Sequence[str]) -> list[str]:
     found: set[str] = set()
     doing = f"list {package}'s releases"
     failure = CommandError(f"could not {doing}: pip gave none", "")
-    for python in pythons.VERSIONS:
+    for python in for_pythons:
         try:
             listing = pip(
                 "index", "versions", "--pre", f"--python-version={python}", package, doing=doing

@@ -11,6 +11,7 @@ from harness.protocol.programs import on_own_loader
 from harness.values.architectures import AMD64
 
 OWN = f"{sys.version_info.major}.{sys.version_info.minor}"
+NEXT = f"{sys.version_info.major}.{sys.version_info.minor + 1}"
 DEBIANS = "3.11"
 """Every TensorFlow since 2.14 has a wheel for it."""
 VERSIONS = tuple(dict.fromkeys([OWN, DEBIANS]))

@@ -7,8 +7,9 @@ from pathlib import Path
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
+from harness.cache.pins import pinned_by_the_night
 from harness.cache.store import Cache
-from harness.errors import BadInputError
+from harness.errors import BadInputError, SetupError
 from harness.wheels import pythons
 from harness.wheels.pip import versions_of
 
@@ -19,6 +20,8 @@ _RELEASES, _NIGHTLIES = "tensorflow-cpu", "tf-nightly"
 
 
 def pin_for(cache: Cache, wanted: str) -> str:
+    if pin := pinned_by_the_night(wanted, str):
+        return pin
     if wanted == NIGHTLY:
         return max(versions_of(cache, _NIGHTLIES), key=Version)
     if is_file(wanted):
@@ -32,6 +35,25 @@ def pin_for(cache: Cache, wanted: str) -> str:
     if not matching:
         raise BadInputError(f"there is no {_RELEASES} {wanted}; there are: {', '.join(releases)}")
     return max(matching, key=Version)
+
+
+def why_outdated(cache: Cache, wanted: str, pin: str) -> str | None:
+    """TensorFlow drops a Python each year, and pip then lists nothing newer for it."""
+    if wanted not in (NEWEST, NIGHTLY):
+        return None
+    package, with_the_next = package_of(pin), (*pythons.VERSIONS, pythons.NEXT)
+    try:
+        ours = max(map(Version, [pin, *versions_of(cache, package)]))
+        listed = map(Version, versions_of(cache, package, with_the_next))
+    except SetupError:
+        return f"Any release after {pin}: there was no way to ask for one"
+    later = [v for v in listed if v > ours and (wanted == NIGHTLY or not v.is_prerelease)]
+    if not later:
+        return None
+    return (
+        f"TensorFlow {max(later)}, which has no wheel for Python {pythons.OWN}: `{wanted}` has "
+        f"stopped moving, at {pin}. Use Python {pythons.NEXT}"
+    )
 
 
 def is_file(pin: str) -> bool:

@@ -93,7 +93,7 @@ def wheel(pin: str) -> BuildStep:
         with open(pin, "rb") as file:
             identity = hashlib.file_digest(file, "sha256").hexdigest()
     inputs = [identity, sys.implementation.cache_tag, _DESCRIBE.read_bytes()]
-    return BuildStep(f"wheel-{version}", inputs, build, "about a minute", gigabytes=2)
+    return BuildStep(f"wheel-{version}", inputs, build, f"the {version} wheel", 25, gigabytes=2)
 
 
 def is_on_numpy_2(version: str) -> bool:

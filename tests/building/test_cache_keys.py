@@ -28,7 +28,7 @@ keys = {each.name: each(cache, choose_tree(cache, "pinned")).stock(S390X).folder
         for each in (Runtime, Interpreter)}
 for key, probes in ("object", {}), ("probed", {name: {"probe": []}}):
     store = ObjectStore(cache, S390X, Sources({}, []), probes)
-    keys[key] = str(store._entry(store._bucket(name, Options(())), [name]).path)
+    keys[key] = str(store._entry(store._bucket((name,), Options(())), [name]).path)
 print(json.dumps(keys))
 """
 

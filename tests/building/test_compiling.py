@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from harness.cache.store import Cache
+from harness.cpp.file_lists import listed
 from harness.cpp.flags import RuntimeOptions
 from harness.cpp.linking import Linker, UnbuildableError
 from harness.cpp.objects import ObjectStore, Options
@@ -93,6 +94,39 @@ def test_a_link_finds_a_definition_in_an_included_part(cache, call, header, body
 def test_a_symbol_that_nothing_defines_is_named(cache):
     with pytest.raises(UnbuildableError, match=r"main.cc needs Far\(\)"):
         link(store_of(cache, PROGRAM | {"tensorflow/moved/here.cc": ""}))
+
+
+A, B = "tensorflow/a.cc", "tensorflow/b.cc"
+
+
+def link_as_a_group(cache, a, b):
+    files = {MAIN: "int B();\nint main() { return B(); }\n", A: a, B: b}
+    linker = Linker(store_of(cache, files), lambda _: PLAIN, ["-static"])
+    return linker.link([MAIN], cache.root / "program", [A, B], [(A, B)])
+
+
+@pytest.mark.parametrize(
+    ("a", "is_one_object"), [("#define SEVEN 8\n", True), ("static int seven;\n", False)]
+)
+def test_a_group_means_what_its_files_mean_or_falls_apart(cache, pool, a, is_one_object):
+    b = "#ifndef SEVEN\n#define SEVEN 7\n#endif\n"
+    b += "static int seven = SEVEN;\nint B() { return seven; }\n"
+    linked = link_as_a_group(cache, a, b)
+    assert (linked[A].path == linked[B].path) == is_one_object
+    assert subprocess.call([pool.subjects.cache.get(QEMU) / "qemu", cache.root / "program"]) == 7
+
+
+def test_a_file_that_cannot_be_linked_does_not_take_its_group_with_it(cache):
+    linked = link_as_a_group(cache, "int Absent();\nint a = Absent();\n", "int B() { return 7; }\n")
+    assert set(linked) == {MAIN, B}
+
+
+def test_the_lists_have_every_file_of_the_stock_workers(pool):
+    """Otherwise run `scripts/write_file_lists.py`."""
+    for name in "cc", "lite":
+        contents = Contents.of(pool.subjects.cache.get(pool.subjects[name].build_step(S390X)))
+        assert sorted(n for n in contents.linked if not n.startswith("worker/")) == listed(name)
+        assert sum(map(len, contents.groups)) > len(contents.linked) / 2
 
 
 HOOK = '#include <cstdio>\nextern "C" void xarch_ran(char* probe) { puts(probe + 1); }\n'

@@ -1,6 +1,7 @@
 """Real apt, against small signed archives that a local server lays out as Debian does."""
 
 import contextlib
+import email.utils
 import functools
 import hashlib
 import http.server
@@ -9,13 +10,14 @@ import shutil
 import subprocess
 import tempfile
 import threading
+import time
 from pathlib import Path
 
 import pytest
 
 from harness.cache.store import Cache
-from harness.debian import addresses, keys
-from harness.debian.archives import first_archive
+from harness.debian import addresses, fetching, keys
+from harness.debian.archives import LATER_APT, first_archive
 from harness.debian.packages import debian_root
 from harness.debian.tarballs import Tarball, current_tarball, downloaded
 from harness.errors import SetupError
@@ -97,6 +99,18 @@ class Site:
             "main/source/Sources": f"Package: tiny\nVersion: {version}\nDirectory: .\n"
             + "Checksums-Sha256:\n {} {} {}\n".format(*sized(source), source.name),
         }
+        if suite == "trixie":
+            address = f"\0{self.url}/archive/debian/@SNAPSHOTID@/\0"
+            apt = package(root / "apt.deb", {"usr/lib/libapt-pkg.so.7.0.0": address})
+            control = CONTROL.replace("tiny", LATER_APT).replace("s390x", "amd64")
+            indexes["main/binary-amd64/Packages"] = (
+                control + "Filename: apt.deb\nSHA256: {}\nSize: {}\n".format(*sized(apt))
+            )
+        other = package(root / "other_1_s390x.deb", {"other": "more"})
+        indexes["main/binary-s390x/Packages"] += (
+            f"\n{CONTROL.replace('tiny', 'other')}Filename: {other.name}\n"
+            + "SHA256: {}\nSize: {}\n".format(*sized(other))
+        )
         release = f"Codename: {suite}\nDate: Sat, 01 Jan 2000 00:00:00 UTC\n"
         release += "Valid-Until: Sat, 08 Jan 2000 00:00:00 UTC\n" * expired
         release += "Architectures: amd64 s390x\nComponents: main\nSHA256:\n"
@@ -116,14 +130,38 @@ class Site:
         return (self.cache.get(debian_root("root", S390X, name)) / "link").read_text()
 
 
+class Handler(http.server.SimpleHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path.rpartition("/")[2])
+        if answer := self.server.refuse(self.server.requests):
+            status, headers = answer
+            self.send_response(status)
+            for header in {**headers, "Content-Length": "0"}.items():
+                self.send_header(*header)
+            self.end_headers()
+        else:
+            super().do_GET()
+
+
 @pytest.fixture
 def site(tmp_path, gpg, monkeypatch):
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    handler = functools.partial(Handler, directory=tmp_path)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.requests, server.refuse = [], lambda _requests: None
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         with contextlib.ExitStack() as afterwards:
             afterwards.callback(server.shutdown)
-            yield Site(tmp_path, f"http://127.0.0.1:{server.server_port}", gpg, monkeypatch)
+            site = Site(tmp_path, f"http://127.0.0.1:{server.server_port}", gpg, monkeypatch)
+            site.server = server
+            yield site
+
+
+@pytest.fixture
+def pauses(site, monkeypatch):
+    """Each takes no time, and shows among the server's requests."""
+    clock = type("Clock", (), {"sleep": site.server.requests.append, "time": time.time})
+    monkeypatch.setattr(fetching, "time", clock)
+    return lambda: [each for each in site.server.requests if not isinstance(each, str)]
 
 
 @pytest.fixture
@@ -237,3 +275,50 @@ def test_one_suite_can_come_from_another_mirror(mirrored, monkeypatch):
         mirrored.fetched()
     monkeypatch.setenv("TF_CROSSARCH_DEBIAN_MIRROR_BOOKWORM", f"{mirrored.url}/debian")
     assert mirrored.fetched() == "from debian"
+
+
+@pytest.mark.parametrize("file", ["InRelease", "_all.deb", "other_1_s390x.deb", "tiny_1_s390x.deb"])
+@pytest.mark.parametrize("as_a_date", [False, True])
+def test_a_server_that_limits_its_rate_is_left_alone_as_it_asks(mirrored, pauses, file, as_a_date):
+    after = email.utils.formatdate(time.time() + 120, usegmt=True) if as_a_date else "120"
+
+    def refuse(requests):
+        if requests[-1].endswith(file) and len(pauses()) < 2:
+            return 429, {"Retry-After": after}
+        return None
+
+    mirrored.server.refuse = refuse
+    assert mirrored.fetched("other tiny") == "from debian"
+    assert pauses() == [pytest.approx(120, abs=30)] * 2
+    requests = mirrored.server.requests
+    assert requests[requests.index(pauses()[0]) - 1].endswith(file)
+
+
+def test_what_came_before_a_limit_that_lasts_is_kept(mirrored, pauses):
+    mirrored.server.refuse = lambda requests: (
+        sum(str(each).endswith("_s390x.deb") for each in requests) > 1
+        and requests[-1].endswith("_s390x.deb")
+        and (429, {"Retry-After": "86400", "Set-Cookie": "secret"})
+    )
+    with pytest.raises(SetupError, match=r"(?s)429.*86400 s more") as failure:
+        mirrored.fetched("other tiny")
+    assert pauses() == [] and "secret" not in str(failure.value)
+    kept = next(each for each in mirrored.server.requests if each.endswith("_s390x.deb"))
+    mirrored.server.refuse = lambda _requests: None
+    assert mirrored.fetched("other tiny") == "from debian"
+    assert mirrored.server.requests.count(kept) == 1
+
+
+@pytest.mark.parametrize(("status", "waits"), [(429, [5, 10, 20]), (503, [1, 2, 4])])
+def test_with_no_time_named_the_pauses_grow(mirrored, pauses, status, waits):
+    mirrored.server.refuse = lambda requests: (
+        requests[-1] == "tiny_1_s390x.deb" and len(pauses()) < 3 and (status, {})
+    )
+    assert (mirrored.fetched(), pauses()) == ("from debian", waits)
+
+
+def test_a_host_whose_apt_knows_no_snapshots_learns_of_them_from_a_later_apt(mirrored):
+    mirrored.serve("debian", "trixie")
+    mirrored.serve(SNAPSHOT, expired=True)
+    (mirrored.folder / "debian/dists/bookworm/main/binary-s390x/Packages").unlink()
+    assert mirrored.fetched() == f"from {SNAPSHOT}"

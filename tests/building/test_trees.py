@@ -3,6 +3,7 @@
 import datetime
 import os
 import tarfile
+from dataclasses import replace
 
 import pytest
 
@@ -54,8 +55,19 @@ def test_a_run_gets_the_tree_that_it_asks_for_whatever_else_it_is_given(monkeypa
 def test_a_plan_names_what_is_missing_and_builds_nothing():
     subjects = Subjects(Settings())
     endpoints = [Endpoint("cc-s390x"), Endpoint("lite-s390x")]
-    assert [step.name for step in subjects.plan(endpoints).steps] == endpoints
-    assert subjects.still_to_compile(endpoints) == endpoints
+    names = [step.name for step in subjects.lacking(endpoints)]
+    assert sorted(["cc-s390x", "protoc", "cc-tree"], key=names.index)[0] == "cc-tree"
+    assert names.index("protoc") < names.index("cc-s390x") < names.index("lite-s390x")
+
+
+@pytest.mark.parametrize(
+    ("name", "days", "is_said"),
+    [("newest", 60, False), ("newest", 200, True), ("pinned", 200, False)],
+)
+def test_a_newest_tree_that_has_stopped_moving_says_so(name, days, is_said):
+    tree = replace(Subjects(Settings()).tree(), name=name)
+    said = tree.why_outdated(tree.origin().date + datetime.timedelta(days))
+    assert ("has stopped moving, at 2026-05-18" in (said or "")) == is_said
 
 
 def test_asking_whether_a_subject_takes_a_file_never_builds_it(checkout):

@@ -9,7 +9,7 @@ from harness.errors import BadInputError, SetupError
 from harness.host import run
 from harness.wheels import pythons
 from harness.wheels.pip import pip
-from harness.wheels.releases import package_of
+from harness.wheels.releases import package_of, why_outdated
 from harness.wheels.wheel import Wheel, needs_of, python_with, wheel
 
 INFO = "tensorflow_cpu-2.99.0.dist-info"
@@ -123,3 +123,16 @@ def test_debians_python_runs_a_site_and_pip_from_its_own_files(tmp_path):
     assert run([*python_with(site), says], doing="import").startswith(str(site.parent))
     assert "(python 3.11)" in pip("--version", doing="ask", python=python)
     assert python in pip("debug", doing="ask", python=python)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "for_the_next", "is_said"),
+    [("newest", "2.23.0", True), ("newest", "2.23.0rc1", False), ("2.22.1", "2.23.0", False)],
+)
+def test_a_newest_wheel_that_has_stopped_moving_says_so(monkeypatch, wanted, for_the_next, is_said):
+    def versions_of(_cache, _package, for_pythons=()):
+        return ["2.22.1", *[for_the_next] * bool(for_pythons)]
+
+    monkeypatch.setattr("harness.wheels.releases.versions_of", versions_of)
+    said = why_outdated(Cache(), wanted, "2.22.1")
+    assert ("2.23.0, which has no wheel for Python" in (said or "")) == is_said

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.s390x
 
 
 def assert_falls_back(cache, caplog, cause):
-    with caplog.at_level("INFO", containers.progress.name):
+    with caplog.at_level("INFO", "harness.progress"):
         assert choose_runner(cache, "auto", S390X).name == "qemu"
     assert cause in caplog.text
     with pytest.raises(SetupError, match=cause):

@@ -67,6 +67,20 @@ def test_a_second_proof_runs_only_what_the_patch_reaches(pool, tmp_path):
     assert [cell.op for cell in read_report(folder / "after").cells] == ["Roll"]
 
 
+def test_a_second_proof_leaves_out_what_never_entered_a_kernels_file_if_it_can_tell(prove):
+    def proved(find, put):
+        edit = Edit("core/kernels/decode_raw_op.cc", find, put)
+        cells = f"op_decode_raw[int16-big_endian or {CC_ALONE}"
+        status, _ = prove(edit, "-k", cells, "--hypothesis-seed=1", "--xarch-report=out")
+        runs = (read_report(Path("out", name)) for name in ("after", "control"))
+        return status, [sorted(cell.scenario for cell in run.cells) for run in runs]
+
+    compute, both = r"void Compute\(.*\n", ["checkpoint_tensors", "op_decode_raw"]
+    assert proved(compute, r"\g<0>(void)1;\n")[0] == 0
+    assert proved(compute, r"\g<0>convert_data_endianness_ = false;\n") == (1, [both[1:]] * 2)
+    assert proved(compute, r"int unused_;\n\g<0>(void)1;\n") == (0, [both] * 2)
+
+
 def test_a_mutant_breaks_something(prove):
     status, table = prove(MUTANTS["cc-complex-wrong-width"], "-k", COMPLEX)
     assert (status, "breaks something" in table, "cc 2.22.0" in table) == (1, True, True), table

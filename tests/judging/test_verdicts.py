@@ -51,7 +51,7 @@ def run(answer, ledger=None, cases=None, body=op_echo, stop=lambda _: None, firs
 
     worker = SimpleNamespace(request=request, hello=SimpleNamespace(operations={"echo"}))
     pool = SimpleNamespace(connection=lambda *_: worker, version_of=lambda _: "2", stop=stop)
-    pool.subjects = Subjects(Settings())
+    pool.subjects, pool.probes_met = Subjects(Settings()), {}
     runner = CellRunner(pool, ledger or Ledger.parse(""), PROFILES["quick"], 1, use_control=False)
     return runner.run(scenario(writers="cc", cases=cases)(body), CELL, first)
 

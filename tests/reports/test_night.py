@@ -5,11 +5,16 @@ from dataclasses import replace
 
 import pytest
 
+from harness.cache.pins import PINS_SETTING
+from harness.cache.store import Cache
 from harness.cli.commands import night as night_command
+from harness.cpp import chromium
+from harness.debian.tarballs import Tarball
 from harness.reports.colour import colour_of
 from harness.reports.folder import read_report
 from harness.reports.model import PatchFacts
 from harness.run import RunResult
+from harness.wheels import releases as wheel_releases
 from tests.reports.samples import cell, report, write_report
 
 MATRIX = ("--tf-versions", "2.14.1,2.22.0", "--runners", "qemu", "--shards", "2")
@@ -25,8 +30,10 @@ def night(command, monkeypatch, tmp_path):
             made = report(
                 cell(dtypes[shard - 1], verdict),
                 version=settings.tf_version,
+                runner=settings.runner,
                 shard=(shard, 2),
                 seed=settings.seed,
+                night_seed=settings.night_seed,
             )
             made = replace(made, runs=(replace(made.runs[0], patches=patches),))
             write_report(made, folder / "report.json")
@@ -50,8 +57,8 @@ def test_the_first_night_needs_no_baseline_and_the_second_is_compared_with_it(ni
     assert night(verdict="fail").status == 1
 
     earlier, last = (read_report(tmp_path / name) for name in ("night/previous", "night"))
-    (seed,) = {run.seed for run in last.runs}
-    assert seed != earlier.runs[0].seed
+    assert len({run.seed for run in (*earlier.runs, *last.runs)}) == 8
+    assert {run.night_seed for run in last.runs} == {last.seed}
     assert "Red cells, oldest first: 0, 4, 4" in (tmp_path / "night/report.html").read_text()
 
 
@@ -133,6 +140,46 @@ def test_bad_usage_leaves_the_last_night_alone(night, arguments, message):
     assert (result.status, result.summary) == (2, before) and message in result.err
 
 
+def test_a_nights_seed_repeats_it_and_no_two_jobs_draw_alike(night, tmp_path):
+    def seeds():
+        night("--runners", "qemu,docker", "--seed", "7")
+        return [run.seed for run in read_report(tmp_path / "night").runs]
+
+    assert len({*(first := seeds())}) == 8 and seeds() == first
+
+
+@pytest.fixture
+def releases(monkeypatch):
+    """What the indexes list, which a test may change."""
+    listed = {"wheels": ["2.22.0", "2.23.0.dev1"], "tree": Tarball("s", "c_1.tar.xz", 1, "ab")}
+    monkeypatch.setattr(wheel_releases, "versions_of", lambda *_: listed["wheels"])
+    monkeypatch.setattr(chromium, "asked_daily", lambda *_: listed["tree"])
+    return listed
+
+
+def test_every_job_gets_the_versions_of_the_plan(command, releases, monkeypatch):
+    plan = command("night", "--plan", "--tf-versions=newest,nightly+newest", "--shards=2").out
+    (pins,) = {job["pins"] for job in json.loads(plan)["include"]}
+    planned = releases["tree"]
+    releases.update(wheels=["2.22.1", "2.23.0.dev2"], tree=replace(planned, name="c_2.tar.xz"))
+    monkeypatch.setenv(PINS_SETTING, pins)
+    wheels = [wheel_releases.pin_for(Cache(), name) for name in ("newest", "nightly")]
+    assert (wheels, chromium.newest(Cache())) == (["2.22.0", "2.23.0.dev1"], planned)
+
+
+def test_a_release_during_a_night_on_one_machine_changes_no_job(command, releases, monkeypatch):
+    def run_cells(settings, *_):
+        used.append(wheel_releases.pin_for(Cache(), settings.tf_version))
+        releases["wheels"] = ["2.22.1"]
+        return RunResult(3, None)
+
+    used = []
+    monkeypatch.setattr(night_command, "run_cells", run_cells)
+    command("night", "--shards=2")
+    assert used == ["2.22.0"] * 2 and wheel_releases.pin_for(Cache(), "newest") == "2.22.1"
+
+
+@pytest.mark.usefixtures("releases")
 def test_a_job_may_name_its_tree(command):
     jobs = json.loads(command("night", "--plan", "--tf-versions=newest,nightly+newest").out)
     assert [(job["name"], job["tf_version"], job["cc"]) for job in jobs["include"]] == [

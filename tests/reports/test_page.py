@@ -51,7 +51,7 @@ def opened(browser, command, saved):
 
 def test_it_leads_with_changes_by_cause_and_plots_the_trend(opened):
     page = opened(NEW, replace(OLD, complete=False), OLD)
-    assert page.locator("h2").first.inner_text() == "Since the baseline"
+    assert "Something new is wrong in 15 cells" in page.locator("h1").inner_text()
     assert page.locator("#changes h3").all_inner_texts() == ["1 New", "1 Fixed", "1 No longer run"]
     assert "15 cells" in page.locator("#changes li").first.inner_text()
     assert page.get_by_role("img", name="Red cells, oldest first: 1, 1, 15").is_visible()
@@ -91,11 +91,26 @@ def test_the_keyboard_reaches_a_case_its_wrong_bytes_and_its_command(opened):
 
 def test_a_known_fault_says_where_it_is_and_how_to_report_it(opened):
     facts = replace(NEW.findings["a-fault"], extent="wheels since 2.14", has_fix=True)
-    row = opened(replace(NEW, findings={"a-fault": facts})).locator("#faults td").all_inner_texts()
-    assert [text.strip() for text in row] == [
-        *("a-fault", "wheels since 2.14", "int32[1] [0x01aabb02]", "yes"),
+    page = opened(replace(NEW, findings={"a-fault": facts}))
+    page.locator("#faults summary").click()
+    assert [text.strip() for text in page.locator("#faults dd").all_inner_texts()][:4] == [
+        *("wheels since 2.14", "int32[1] [0x01aabb02]", "yes"),
         "tf-crossarch explain a-fault -o a-fault",
     ]
+    page.locator("#faults button").click()
+    assert "a-fault: A Const is never swapped (1 cell)" in page.locator("dialog").inner_text()
+
+
+@pytest.mark.parametrize("width", [375, 1400, 1920])
+def test_the_picture_is_on_the_first_screen_and_no_command_is_clipped(opened, width):
+    name = "a-fault-with-a-name-as-long-as-any-in-the-ledger"
+    page = opened(report(cell(), cell("int64", "known", finding=name)))
+    page.set_viewport_size({"width": width, "height": 800})
+    picture = page.get_by_role("img", name="Constants: 1 known, 1 pass").bounding_box()
+    assert picture["y"] + picture["height"] < 800
+    page.locator("#faults summary").click()
+    for element in page.locator("#faults pre"), page.locator("html"):
+        assert element.evaluate("each => each.scrollWidth <= each.clientWidth")
 
 
 def test_text_stays_text(opened):

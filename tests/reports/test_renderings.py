@@ -54,11 +54,11 @@ def test_every_rendering_says_what_ran():
         assert all(fact in text for fact in ("2.22.0", "QEMU 7.2", "seed 7", "profile quick"))
 
 
-def test_the_summary_leads_with_changes_and_is_red_for_lost_coverage():
+def test_the_summary_gives_the_changes_and_is_red_for_lost_coverage():
     new = report(cell("int32", "known"))
     text = markdown.render(new, compare(report(*new.cells, cell("int64")), new))
     assert text.startswith("# tf-crossarch: RED")
-    assert re.findall("^## (.*)", text, re.MULTILINE)[:3] == ["New", "Fixed", "No longer run"]
+    assert re.findall("^## (.*)", text, re.MULTILINE)[3:6] == ["New", "Fixed", "No longer run"]
 
 
 def test_the_summary_fits_githubs_limit():

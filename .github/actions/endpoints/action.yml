@@ -21,7 +21,11 @@ runs:
       uses: actions/cache/restore@v5
       with:
         path: ~/.cache/tf-crossarch
-        key: builds-${{ inputs.tf-version }}-${{ inputs.cc }}-${{ inputs.profile }}-${{ steps.date.outputs.week }}-${{ hashFiles('harness/cpp/**', 'harness/debian/**', 'harness/subjects/**', 'harness/wheels/**', 'harness/protocol/**', 'harness/workers/**') }}
+        key: builds-${{ inputs.tf-version }}-${{ inputs.cc }}-${{ steps.date.outputs.week }}-${{ inputs.profile }}-${{ hashFiles('harness/cpp/**', 'harness/debian/**', 'harness/subjects/**', 'harness/wheels/**', 'harness/protocol/**', 'harness/workers/**') }}
+        # Objects are kept by content, so any of this week's saves most of the compiling.
+        restore-keys: |
+          builds-${{ inputs.tf-version }}-${{ inputs.cc }}-${{ steps.date.outputs.week }}-${{ inputs.profile }}-
+          builds-${{ inputs.tf-version }}-${{ inputs.cc }}-${{ steps.date.outputs.week }}-
     - shell: bash
       env:
         CC_TREE: ${{ inputs.cc }}

@@ -104,7 +104,7 @@ def _room(subjects: Subjects) -> str:
     cache = subjects.cache
     with cache.locked("doctor"):
         free = shutil.disk_usage(cache.root).free / 2**30
-    if free < (_GIB_NEEDED if subjects.still_to_compile(stock_endpoints()) else 1):
+    if free < (_GIB_NEEDED if subjects.lacking(stock_endpoints()) else 1):
         raise SetupError(
             f"{cache.root} has {free:.1f} GiB free: run `tf-crossarch cache prune`, or set "
             "TF_CROSSARCH_CACHE"
@@ -122,6 +122,4 @@ def _built(cache: Cache, name: str, step: BuildStep) -> Item:
     if cache.has(step):
         return Item(name, "ok", step.folder_name)
     state = "damaged or half built" if (cache.root / step.folder_name).exists() else "not built"
-    return Item(
-        name, "absent", f"{state}; first use or `tf-crossarch setup` builds it ({step.takes})"
-    )
+    return Item(name, "absent", f"{state}; first use or `tf-crossarch setup` builds it")

@@ -5,6 +5,7 @@ worse than the one before.
 """
 
 import argparse
+import contextlib
 import itertools
 import re
 import secrets
@@ -12,9 +13,12 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.cache.pins import holding_to
+from harness.cache.store import Cache
 from harness.cli.arguments import add_json_option
-from harness.cpp.trees import NAMED_TREES
-from harness.errors import BadInputError
+from harness.cpp import chromium
+from harness.cpp.trees import NAMED_TREES, NEWEST
+from harness.errors import BadInputError, HarnessError
 from harness.plugin.options import RUNNERS
 from harness.progress import progress
 from harness.reports import terminal
@@ -24,7 +28,8 @@ from harness.reports.model import MOST_SHARDS
 from harness.reports.nights import Night, job_name
 from harness.reports.storage import to_json
 from harness.run import run_cells
-from harness.settings import Selection, Settings
+from harness.settings import Selection, Settings, seed_from
+from harness.wheels.releases import pin_for
 
 TAKES_PYTEST_ARGUMENTS = True
 _SET_BY_THE_MATRIX = ("--xarch-tf-version", "--xarch-runner", "--xarch-shard", "--xarch-report")
@@ -39,6 +44,7 @@ class _Job:
     runner: str
     shard: str
     seed: int
+    """The night's."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,12 +67,14 @@ def execute(arguments: argparse.Namespace) -> int:
     jobs, night = _jobs(arguments), Night(arguments.folder)
     _check(arguments, jobs)
     if arguments.plan:
-        print(to_json({"include": jobs}))
+        pins = _pins(jobs)
+        print(to_json({"include": [{**vars(job), "pins": pins} for job in jobs]}))
         return 0
     chosen = [] if arguments.publish else [j for j in jobs if arguments.job in (None, j.name)]
-    if chosen:
-        night.begin([job.name for job in chosen], arguments.seed)
-    status = max((_run(job, night, arguments) for job in chosen), default=0)
+    with holding_to(_pins(chosen)):
+        if chosen:
+            night.begin([job.name for job in chosen], arguments.seed)
+        status = max((_run(job, night, arguments) for job in chosen), default=0)
     if arguments.job:
         return status
 
@@ -99,6 +107,18 @@ def _jobs(arguments: argparse.Namespace) -> list[_Job]:
     return jobs
 
 
+def _pins(jobs: list[_Job]) -> str:
+    """A name that cannot be resolved is left to its jobs, which say why while the others run."""
+    cache, pins = Cache(), dict[str, object]()
+    for wanted in dict.fromkeys(job.tf_version for job in jobs):
+        with contextlib.suppress(HarnessError):
+            pins[wanted] = pin_for(cache, wanted)
+    if any(job.cc == NEWEST for job in jobs):
+        with contextlib.suppress(HarnessError):
+            pins[chromium.PINNED.package] = chromium.newest(cache)
+    return to_json(pins)
+
+
 def _check(arguments: argparse.Namespace, jobs: list[_Job]) -> None:
     if unknown := set(arguments.runners) - set(RUNNERS):
         raise BadInputError(f"there is no runner {min(unknown)}, only {', '.join(RUNNERS)}")
@@ -120,12 +140,14 @@ def _check(arguments: argparse.Namespace, jobs: list[_Job]) -> None:
 
 
 def _run(job: _Job, night: Night, arguments: argparse.Namespace) -> int:
-    progress.info("job %s, seed %s", job.name, job.seed)
+    seed = seed_from(f"{job.seed} {job.name}")
+    progress.info("job %s of the night with seed %s; its own seed is %s", job.name, job.seed, seed)
     settings = Settings(
         tf_version=job.tf_version,
         cc=job.cc or None,
         runner=job.runner,
-        seed=job.seed,
+        seed=seed,
+        night_seed=job.seed,
         report_folder=night.job_folder(job.name).absolute(),
     )
     index, count = map(int, job.shard.split("/"))

@@ -2,15 +2,13 @@
 
 import argparse
 
-from harness.cache.store import build_in_background
 from harness.cli.arguments import add_build_options, add_json_option, settings_from
 from harness.engine.pool import WorkerPool
-from harness.engine.profiles import PROFILES, Profile
+from harness.engine.profiles import PROFILES
 from harness.engine.scenario import Scope, bundled_cells, kernels_of
+from harness.engine.set_up import set_up
 from harness.reports.storage import to_json
 from harness.subjects.subject import endpoint_among, stock_endpoints, with_controls
-from harness.values.endpoints import Endpoint
-from harness.wheels.catalogue import catalogue
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,19 +45,14 @@ def execute(arguments: argparse.Namespace) -> int:
     endpoints = named or (stock_endpoints() if arguments.no_controls else known)
     with WorkerPool(settings_from(arguments)) as pool:
         pool.check_settings()
-        # The others are mostly downloads, which go on during the compiling.
-        compiled = [each for each in endpoints if pool.subjects[each.subject].is_slow_to_build]
-        others = [name for name in endpoints if name not in compiled]
-        plan = pool.subjects.plan(compiled + others)
-        build_in_background(lambda: [pool.builds.program(name) for name in others])
-        with_kernels = [] if arguments.no_kernels else compiled
-        if with_kernels:  # The search for their calls takes minutes, on one core.
-            pool.subjects.cache.prefetch(catalogue(pool.subjects.wheel.pin()))
-        plan.carry_out()
-        for endpoint in compiled + others:
+        scope = Scope(pool.subjects, PROFILES[arguments.profile])
+        cells = [] if arguments.no_kernels else bundled_cells(stock_endpoints(), scope)
+        # A control compiles a kernel only when that first differs.
+        cells = [(scenario, cell) for scenario, cell in cells if cell.reader in endpoints]
+        pool.builds.planned_kernels = kernels_of(cells, scope)
+        set_up(pool, endpoints, cells, scope)
+        for endpoint in endpoints:
             pool.connection(endpoint)
-        for endpoint in with_kernels:
-            _build_kernels(pool, endpoint, PROFILES[arguments.profile])
         ready = {name: pool.facts[name] for name in endpoints}
     if arguments.json:
         print(to_json({"format": 1, "cache": str(pool.subjects.cache.root), "endpoints": ready}))
@@ -67,10 +60,3 @@ def execute(arguments: argparse.Namespace) -> int:
         for name, facts in ready.items():
             print(f"{name} is ready: TensorFlow {facts.tensorflow}, {facts.byteorder}-endian")
     return 0
-
-
-def _build_kernels(pool: WorkerPool, endpoint: Endpoint, profile: Profile) -> None:
-    """A control gets only the libraries for them. It compiles a kernel when that first differs."""
-    scope = Scope(pool.subjects, profile)
-    planned = kernels_of(bundled_cells(stock_endpoints(), scope), scope)
-    pool.builds.add_kernels(endpoint, planned(endpoint))

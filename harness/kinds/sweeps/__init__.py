@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness.cache.store import BuildStep
+from harness.cpp.file_lists import listed
 from harness.engine.batches import PreparedCell
 from harness.engine.client import Client
 from harness.engine.needs import Needs, routes
@@ -23,6 +25,7 @@ from harness.values.calls import Call
 from harness.values.cases import Case, tensors_in
 from harness.values.cells import Cell
 from harness.values.endpoints import Endpoint
+from harness.wheels.catalogue import catalogue
 
 
 @dataclass(kw_only=True, eq=False)
@@ -48,7 +51,7 @@ class Sweep(Scenario):
 
     def cases_in(self, cell: Cell, scope: Scope) -> Cases:
         op, subject = str(cell.op), scope.subjects[cell.reader.subject]
-        calls, obstacle = catalogued(scope.subjects, self.runtime, op)
+        calls, obstacle = self._calls(cell, scope)
         if not calls:
             raise UnsupportedError(obstacle)
         unbuilt = set(subject.costly_dtypes(op)) - set(scope.profile.dtypes)
@@ -56,8 +59,19 @@ class Sweep(Scenario):
             raise UnsupportedError("Its calls need a dtype that only the night builds")
         return variations(kept, self.always_fed)
 
+    def steps_for(self, cell: Cell, scope: Scope) -> list[BuildStep]:
+        """The search for calls covers little more than the ops of the run."""
+        pin = scope.subjects.wheel.pin()
+        if scope.profile.sweeps_every_op:
+            return [catalogue(pin, None, None)]
+        swept, converted = _usual_ops()
+        if self.runtime == "tflite" or cell.op in swept:
+            return [catalogue(pin, swept, converted)]
+        others = {*self.quick, *_more_ops(scope, cell.reader.subject), str(cell.op)} - {*swept}
+        return [catalogue(pin, tuple(sorted(others)), ())]
+
     def kernels_for(self, cell: Cell, scope: Scope) -> Ops:
-        calls, _ = catalogued(scope.subjects, self.runtime, str(cell.op))
+        calls, _ = self._calls(cell, scope)
         return {str(cell.op): scope.profile.dtypes} if calls else {}
 
     def build_for(self, prepared: PreparedCell, cases: Sequence[Case]) -> None:
@@ -90,6 +104,10 @@ class Sweep(Scenario):
     def location(self) -> tuple[Path, int]:
         return Path(self.body.__code__.co_filename), self.body.__code__.co_firstlineno
 
+    def _calls(self, cell: Cell, scope: Scope) -> tuple[list[Call], str]:
+        (step,) = self.steps_for(cell, scope)
+        return catalogued(scope.subjects.cache.get(step) / self.runtime / str(cell.op))
+
     def _build(self, pool: WorkerPool, endpoint: Endpoint, op: str, cases: Sequence[Case]) -> None:
         subject = pool.subjects[endpoint.subject]
         named = {dtype for case in cases for dtype in Call.of(case).dtypes}
@@ -113,6 +131,12 @@ def sweep(
         quick=tuple(quick.split()),
         always_fed=tuple(always_fed.split()),
     )
+
+
+@functools.cache
+def _usual_ops() -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """One search serves both sweeps of `quick`."""
+    return tuple(listed("swept-ops")), tuple(listed("converted-ops"))
 
 
 def _more_ops(scope: Scope, subject_name: str) -> Iterator[str]:

@@ -3,23 +3,22 @@
 import functools
 import io
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from hypothesis import strategies as st
 
 from harness.engine.scenario import Cases
 from harness.protocol.frames import read_frame
 from harness.protocol.wire import from_wire
-from harness.subjects.selection import Subjects
 from harness.values.calls import Call
 from harness.values.cases import Case
 from harness.values.tensor import Tensor
-from harness.wheels.catalogue import catalogue
 
 
 @functools.lru_cache(maxsize=4096)
-def catalogued(subjects: Subjects, runtime: str, op: str) -> tuple[list[Call], str]:
-    """The op's calls, and what to say if there are none."""
-    file = subjects.cache.get(catalogue(subjects.wheel.pin())) / runtime / op
+def catalogued(file: Path) -> tuple[list[Call], str]:
+    """The calls in an op's file of a catalogue, and what to say if there are none."""
+    op = file.name
     if not file.is_file():
         return [], "The wheel offers no such op"
     _, entry = read_frame(io.BytesIO(file.read_bytes()).read)

@@ -1,6 +1,7 @@
 """Runs a model's signatures, and keeps account of what ran and what did not."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from harness.models.verifying.signatures import Signature
 from harness.models.verifying.tflite_runs import TfliteRun
 from harness.reports.summary import some_of
 
+_MOST_PRODUCTS_UNOPTIMISED = 20_000_000
 _NO_FLEX = "it needs the Flex delegate, which is not built for s390x"
 
 
@@ -46,6 +48,7 @@ class ModelRuns:
             except NotCheckedError as reason:
                 self.found[signature] = all_outputs(signature, None, str(reason))
         ops = _ops_of(samples)
+        self._pool.builds.optimises_kernels = self._is_long(itertools.chain(*samples.values()))
 
         @functools.cache
         def control() -> StagedModel:
@@ -75,6 +78,13 @@ class ModelRuns:
 
         alike = [said(by_ops.pop(()), "though all their ops ran")] if () in by_ops else []
         return [said(paths, f"with {', '.join(ops)}") for ops, paths in by_ops.items()], alike
+
+    def _is_long(self, samples: Iterable[Sample]) -> bool:
+        """Each weight, or each element of an input, may meet each element that passes through."""
+        tensors = (t for each in samples for t in (*each.inputs.values(), *each.on_amd64.values()))
+        largest = max((tensor.size for tensor in tensors), default=0)
+        weights = sum(stored.size for stored in self._model.tensors)
+        return largest * max(weights, largest) > _MOST_PRODUCTS_UNOPTIMISED
 
     def _run_of(self, signature: Signature, given: Tensors, seed: int) -> SignatureRun:
         if self._model.tflite:

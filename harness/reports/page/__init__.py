@@ -8,11 +8,11 @@ from pathlib import Path
 
 import jinja2
 
-from harness.reports import summary
+from harness.reports import overview, summary
 from harness.reports.comparison import Comparison, colour_beside
 from harness.reports.model import Report
+from harness.reports.page.bars import cell_bars, op_bars
 from harness.reports.page.cell_data import CellData
-from harness.reports.page.faults import fault_rows
 from harness.reports.page.plots import plots
 from harness.reports.terminal import printable
 from harness.reports.trend import Point
@@ -35,7 +35,11 @@ def render(
             colour=colour_beside(report, comparison),
             totals=summary.totals(report),
             sections=summary.sections(report),
-            faults=fault_rows(report),
+            answer=overview.answer(report, comparison),
+            harms=overview.known_faults_by_harm(report),
+            untested=overview.untested(report),
+            cell_bars=cell_bars(report),
+            op_bars=op_bars(report),
             build_notes=summary.changes_to_the_build(report),
             reach=summary.reach(report),
             data=CellData(report, comparison),
@@ -55,5 +59,5 @@ def _template() -> jinja2.Template:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals["counted"] = summary.counted
+    environment.globals |= {"counted": summary.counted, "overview": overview}
     return environment.from_string((_HERE / "report.html").read_text("utf-8"))

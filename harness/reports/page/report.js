@@ -204,7 +204,7 @@ if (cells.some((cell) => cell.change)) {
 }
 for (const finding of document.querySelectorAll(".finding")) {
   finding.addEventListener("click", () =>
-    showCells(finding.textContent, finding.dataset.cells.split(",").map((at) => cells[at])));
+    showCells(finding.dataset.title ?? finding.textContent, finding.dataset.cells.split(",").map((at) => cells[at])));
 }
 filters.addEventListener("input", drawGrids);
 filters.addEventListener("reset", () => setTimeout(drawGrids));

@@ -17,6 +17,7 @@ class Cc(TreeSubject[Runtime]):
     name = "cc"
     about = "the C++ runtime, built from source without Grappler"
     stands_in_for = "XlaOpKernelContext, LLVM's zip_equal, and the headers that Bazel generates"
+    owner_of_ops = "TensorFlow"
     recipe_kind = Runtime
     build_facts = BUILD_FACTS
     operations = (

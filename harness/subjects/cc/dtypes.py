@@ -7,7 +7,8 @@ Other files are not touched, and so a sweep and any number of models share their
 import re
 from collections.abc import Collection, Iterable
 
-from harness.cpp.sources import Sources, worker_files
+from harness.cpp.flags import leaving_out
+from harness.cpp.sources import Sources
 from harness.protocol.programs import ALWAYS_BUILT_DTYPES
 
 # With TensorFlow's name for each in C++.
@@ -16,7 +17,6 @@ OPTIONAL_DTYPES = {"float16": "half", "float64": "double"} | {
     for name in """bfloat16 complex64 complex128 int8 int16 uint8 uint16 uint32 uint64 qint8 qint16
     qint32 quint8 quint16 float8_e5m2 float8_e4m3fn""".split()
 }
-_FILTER = "worker/fewer_dtypes.h"
 _KERNEL_HEADER = re.compile(r'^#include "(tensorflow/core/kernels/\S+\.h)"', re.MULTILINE)
 
 
@@ -46,16 +46,7 @@ class KernelDtypes:
 
     def prelude(self, source: str) -> str:
         """Code to compile before the file."""
-        lines = ['#include "tensorflow/core/framework/register_types.h"']
-        if left_out := self._left_out(source):
-            # TensorFlow's own builds for phones leave dtypes out by emptying these macros.
-            lines += [f"#undef TF_CALL_{name}\n#define TF_CALL_{name}(m)" for name in left_out]
-            spellings = ", ".join(f'"{name}", "{name}_t"' for name in left_out)
-            lines += [
-                f"#define XARCH_LEFT_OUT {spellings}",
-                worker_files("*.h")[_FILTER].decode(),
-            ]
-        return "\n".join([*lines, ""])
+        return leaving_out(dtypes=self._left_out(source))
 
     def _left_out(self, source: str) -> list[str]:
         if not is_by_dtype(self._sources, source):

@@ -5,10 +5,11 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from harness.cache.store import BuildStep
 from harness.cpp import decoders
-from harness.cpp.flags import WITHOUT_GATHER_AND_SCATTER, RuntimeOptions
+from harness.cpp.flags import VARIABLE_KERNELS, VARIABLE_OPS_LEFT_OUT, RuntimeOptions
 from harness.cpp.objects import Options
-from harness.cpp.protos import tree_sources, with_generated_code
+from harness.cpp.protos import protoc, tree_sources, with_generated_code
 from harness.cpp.recipe import Contents, OptionsFor, Recipe
 from harness.cpp.sources import Sources
 from harness.protocol.programs import Ops
@@ -33,11 +34,17 @@ _LOWERED_TO = "Switch"
 
 class Runtime(Recipe):
     name = "cc"
-    takes = "about 20 minutes of CPU time at first, and then only what has changed"
+    title = "TensorFlow's runtime"
+    seconds = 330
+    seconds_for_an_op = 2.0
 
     def sources(self, overlay: Path | None = None) -> Sources:
         sources = tree_sources(self.cache, self.tree, overlay)
         return with_generated_code(self.cache, self.tree, sources)
+
+    def tools(self, architecture: Architecture) -> list[BuildStep]:
+        own_protoc = [protoc(self.tree.libraries)] if self.tree.libraries.has_protobuf else []
+        return [*own_protoc, decoders.libraries(architecture)]
 
     def roots(self, sources: Sources) -> list[str]:
         return worker_roots(sources)
@@ -68,19 +75,22 @@ class Runtime(Recipe):
             return ()
         return {*OPTIONAL_DTYPES, *filter(None, map(_only_dtype_of, files))}
 
-    def kernel_options(self, architecture: Architecture, usual: OptionsFor, ops: Ops) -> OptionsFor:
+    def kernel_options(
+        self, architecture: Architecture, usual: OptionsFor, ops: Ops, is_optimised: bool
+    ) -> OptionsFor:
         as_in_stock = set(Contents.of(self.cache.get(self.stock(architecture))).linked)
-        if any(re.match("Resource.*(Gather|Scatter)", op) for op in ops):
-            as_in_stock = {n for n in as_in_stock if not n.endswith(WITHOUT_GATHER_AND_SCATTER)}
+        if any(op.startswith(VARIABLE_OPS_LEFT_OUT) for op in ops):
+            as_in_stock.discard(VARIABLE_KERNELS)
         needs = [(self.files_for(op, wanted) - as_in_stock, wanted) for op, wanted in ops.items()]
         dtypes = KernelDtypes(self.stock_sources, needs)
         runtime = RuntimeOptions(self.tree.version, architecture)
         includes = decoders.include_flags(self.cache, architecture)
 
+        @functools.cache
         def options(source: str) -> Options:
             if source in as_in_stock or not _KERNEL_CODE.match(source):
                 return usual(source)
-            return runtime.for_kernels(source, dtypes.prelude(source), includes)
+            return runtime.for_kernels(source, dtypes.prelude(source), includes, is_optimised)
 
         return options
 

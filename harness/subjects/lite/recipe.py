@@ -3,24 +3,27 @@
 import functools
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from harness.cache.store import BuildStep, Cache
-from harness.cpp.flags import CPP, library_options
+from harness.cpp.flags import CPP, NO_EXCEPTIONS, library_options
 from harness.cpp.objects import Header, Options
 from harness.cpp.protos import tree_sources
 from harness.cpp.recipe import OptionsFor, Recipe
-from harness.cpp.sources import LIBRARIES, Sources, worker_files
+from harness.cpp.sources import LIBRARIES, WORKER, Sources, worker_files
 from harness.errors import SetupError
-from harness.values.architectures import AMD64, Architecture
+from harness.protocol.programs import Ops
+from harness.values.architectures import Architecture
 
 # Fused multiply-adds, which s390x has and plain amd64 lacks, would move quantized results by one.
 _FLAGS = (
     *(*CPP, "-O0", "-ffp-contract=off"),
     *("-DTFLITE_WITHOUT_XNNPACK", "-DFLATBUFFERS_LOCALE_INDEPENDENT=0"),
 )
+_OPTIMISING = (*(flag.replace("-O0", "-O1") for flag in _FLAGS), NO_EXCEPTIONS)
 BUILD_FACTS = {"flags": " ".join(_FLAGS)}
-_HEADER = Header("worker/lite/precompiled.h", _FLAGS)
+_HEADER = Header("worker/lite/precompiled.h", (*_FLAGS, NO_EXCEPTIONS))
 _RESOLVER = "tensorflow/lite/core/kernels/register.cc"
 # In 2.14 it has two arrays of flags in a form that only GCC takes. Later trees use vectors.
 _LOADER = "tensorflow/lite/core/model_builder.cc"
@@ -36,7 +39,7 @@ _ADDED = re.compile(
 _DEFINED = re.compile(r"^TfLiteRegistration\* Register_(\w+)\(\) \{", re.MULTILINE)
 _IN_BUILTIN = re.compile(r"^namespace [\w:]*builtin", re.MULTILINE)
 # They are asked for as ops are, and likewise may turn out not to compile.
-_OPTIONAL_LOADERS = {Path(name).stem: name for name in worker_files("lite/optional/*.cc")}
+OPTIONAL_LOADERS = {Path(name).stem: name for name in worker_files("lite/optional/*.cc")}
 
 
 def is_lites(path: str) -> bool:
@@ -45,7 +48,9 @@ def is_lites(path: str) -> bool:
 
 class Interpreter(Recipe):
     name = "lite"
-    takes = "about a minute of CPU time at first, and then only what has changed"
+    title = "TFLite's interpreter"
+    seconds = 20
+    seconds_for_an_op = 0.25
 
     def sources(self, overlay: Path | None = None) -> Sources:
         sources = tree_sources(self.cache, self.tree, overlay)
@@ -80,13 +85,22 @@ class Interpreter(Recipe):
         def options(source: str) -> Options:
             if source.startswith(LIBRARIES) and "/ruy/" not in source:
                 return library_options(source, architecture)
-            # Not a file below the folder, one of which has a header's include guard, nor one that
-            # gives Eigen another name before including it.
-            text, is_beside = sources.text(source), f"{Path(source).parent}/" == _KERNELS
-            is_kernel = is_beside and "/internal/" in text and "eigen_support.h" not in text
-            is_busy = architecture != AMD64 and _BUSY_KERNELS.fullmatch(source)
-            flags = (*(each for each in _FLAGS if each != "-O0"), "-O1") if is_busy else _FLAGS
-            return Options(flags, _HEADER if is_kernel else None, preludes.get(source, ""))
+            # Not a file below the kernels' folder, one of which has a header's include guard, nor
+            # one that gives Eigen another name before including it.
+            is_below = source.startswith(_KERNELS) and f"{Path(source).parent}/" != _KERNELS
+            is_apart = is_below or "eigen_support.h" in sources.text(source)
+            on_header = (is_lites(source) or source.startswith("worker/lite/")) and not is_apart
+            flags = (*_FLAGS, *([] if source.startswith(WORKER) else [NO_EXCEPTIONS]))
+            return Options(flags, _HEADER if on_header else None, preludes.get(source, ""))
+
+        return options
+
+    def kernel_options(
+        self, architecture: Architecture, usual: OptionsFor, ops: Ops, is_optimised: bool
+    ) -> OptionsFor:
+        def options(source: str) -> Options:
+            is_busy = is_optimised and _BUSY_KERNELS.fullmatch(source)
+            return replace(usual(source), flags=_OPTIMISING) if is_busy else usual(source)
 
         return options
 
@@ -97,10 +111,10 @@ class Interpreter(Recipe):
         return self._files
 
     def ops_lacking(self, ops: Collection[str]) -> dict[str, str]:
-        return super().ops_lacking([op for op in ops if op not in _OPTIONAL_LOADERS])
+        return super().ops_lacking([op for op in ops if op not in OPTIONAL_LOADERS])
 
     def files_for(self, op: str, dtypes: Collection[str]) -> set[str]:
-        return {files[op] for files in (self._files, _OPTIONAL_LOADERS) if op in files}
+        return {files[op] for files in (self._files, OPTIONAL_LOADERS) if op in files}
 
     @functools.cached_property
     def _files(self) -> dict[str, str]:

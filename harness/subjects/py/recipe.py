@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.cache.store import BuildStep, Cache, scratch_in
 from harness.debian.packages import unpack_packages
-from harness.debian.toolchain import QEMU, TOOLS
+from harness.debian.toolchain import QEMU, TOOLS, sysroot
 from harness.host import run
 from harness.protocol.programs import READ_WORKER, Program, on_own_loader, python_worker_text
 from harness.subjects.py.native_packages import VERSIONS, NativePackages
@@ -68,7 +68,6 @@ def python_root(architecture: Architecture, pin: str) -> BuildStep:
     suite = _suite_for(version)
 
     def build(cache: Cache, root: Path) -> None:
-        cache.prefetch(wheel(pin))
         unpack_packages(cache, architecture, suite.packages(architecture), root)
         installed = cache.get(wheel(pin))
         _copy_pure_python(installed, root / _SITE)
@@ -80,7 +79,9 @@ def python_root(architecture: Architecture, pin: str) -> BuildStep:
         _write_byte_code(cache, program(root, architecture, version))
 
     inputs = [wheel(pin), suite.packages(architecture), _PURE_PACKAGES, VERSIONS, TOOLS]
-    return BuildStep(f"py-{architecture.name}-{version}", inputs, build, "about 2 minutes")
+    needs = [wheel(pin), TOOLS, sysroot(architecture), *([QEMU] if architecture == S390X else [])]
+    title = f"the wheel's Python for {architecture.name}"
+    return BuildStep(f"py-{architecture.name}-{version}", inputs, build, title, 45, needs)
 
 
 def _copy_pure_python(installed: Path, site: Path) -> None:

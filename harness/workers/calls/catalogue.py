@@ -28,31 +28,42 @@ _MOST_LITE_CALLS = 40
 Found = tuple[list[varying.Valid], list[list[LiteCall]]]
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, wanted: Sequence[str] | None, to_convert: Sequence[str] | None) -> None:
+    """TFLite's calls are made of those of `to_convert`. None stands for all of TensorFlow's ops."""
     warnings.simplefilter("ignore")
     own = guarded(lambda: recorded(EXAMPLES))
     documented = guarded(lambda: recorded(docstring_examples()), cpu_seconds=600)
     if not own or not documented:
         raise RuntimeError("the examples crash this wheel, or run no op")
-    found: dict[str, list[LiteCall]] = {name: [] for name in OP_NAMES.values()}
-    pieces: list[LiteCall] = []
+    models: dict[str, list[list[LiteCall]]] = {}
     for op in sorted(name for name in dir(tf.raw_ops) if name[0].isupper()):
-        search = functools.partial(_search, op, own.get(op, []), documented.get(op, []))
+        is_wanted, converts = (ops is None or op in ops for ops in (wanted, to_convert))
+        if not is_wanted and not converts:
+            continue
+        search = functools.partial(_search, op, own.get(op, []), documented.get(op, []), converts)
         obstacle = obstacle_to(op)
-        valid, converted = (
+        valid, models[op] = (
             None if obstacle else _found(search, op in own or op in documented)
         ) or ([], [])
         _write(folder / "tensorflow" / op, [*_tensorflow_entries(valid)], obstacle)
-        for calls_of_a_model in converted:
-            if len(calls_of_a_model) == 1:
-                found[calls_of_a_model[0].op] += calls_of_a_model
-            else:
-                pieces += calls_of_a_model
-    for call in own_calls():
+    if to_convert is None or to_convert:
+        _write_lite(folder, models)
+
+
+def _write_lite(folder: Path, models: dict[str, list[list[LiteCall]]]) -> None:
+    """`models` has the calls in each model that the converter made, by TensorFlow's op."""
+    found: dict[str, list[LiteCall]] = {name: [] for name in OP_NAMES.values()}
+    made = [
+        (origin, call, len(each)) for origin in models for each in models[origin] for call in each
+    ]
+    whole = [(origin, call) for origin, call, count in made if count == 1]
+    for call in [call for _, call in whole] + own_calls():
         found.setdefault(call.op, []).append(call)
     # One step of a longer sum has odd values, so it serves only if there is nothing else.
-    for call in [each for each in pieces if not found[each.op]]:
+    pieces = [(origin, call) for origin, call, _ in made if not found[call.op]]
+    for _, call in pieces:
         found[call.op].append(call)
+    (folder / "converted.txt").write_text("\n".join({origin for origin, _ in whole + pieces}))
     calls: dict[str, list[LiteCall]] = {op: [] for op in found}
     for op in (op for op in found if found[op]):
         for call in guarded(functools.partial(retyping.valid_calls, op, found[op])) or ():
@@ -67,9 +78,11 @@ def _found(search: Callable[[bool], Found], has_examples: bool) -> Found | None:
     return guarded(lambda: search(False)) if found is None and has_examples else found
 
 
-def _search(op: str, own: Sequence[TfCall], documented: Sequence[TfCall], may_guess: bool) -> Found:
+def _search(
+    op: str, own: Sequence[TfCall], documented: Sequence[TfCall], converts: bool, may_guess: bool
+) -> Found:
     valid = varying.valid_calls(op, own, guessed_call(op) if may_guess else None, documented)
-    return valid, converted_calls(valid)
+    return valid, converted_calls(valid) if converts else []
 
 
 def _tensorflow_entries(calls: Sequence[varying.Valid]) -> Iterator[dict[str, Any]]:

@@ -89,7 +89,7 @@ class _Menus:
         chosen = zip(self._settings.items(), guess[len(self._values) :])
         call = TfCall(self._op, {name: menu[at] for (name, menu), at in chosen}, [])
         for argument, menu, at in zip(self._arguments, self._values, guess):
-            call.inputs.extend(np.asarray(menu[at]) for _ in call.expanded([argument]))
+            call.inputs.extend([np.asarray(menu[at])] * len(call.expanded([argument])))
         return call.fitted()
 
     def uniform_guesses(self) -> Iterator[Guess]:

@@ -72,14 +72,20 @@ class TfCall:
 
     def fitted(self) -> TfCall:
         """With each input in the dtype that the attributes ask for."""
-        pairs = zip(self.inputs, self.input_dtypes)
-        return replace(self, inputs=[converted(a, dtype.as_numpy_dtype) for a, dtype in pairs])
+        return replace(self, inputs=self._mapped(lambda a, t: converted(a, t.as_numpy_dtype)))
+
+    def _mapped(self, change: MakeInput) -> list[Any]:
+        """A guess may give one array a thousand times, and it is changed once."""
+        pairs = [*zip(self.inputs, self.input_dtypes)]
+        distinct = {(id(array), dtype): array for array, dtype in pairs}
+        changed = {key: change(array, key[1]) for key, array in distinct.items()}
+        return [changed[id(array), dtype] for array, dtype in pairs]
 
     def answer(self, make_input: MakeInput = tf.constant) -> list[Array] | str:
         """Its outputs, or why the wheel refuses."""
 
         def run() -> list[Array]:
-            inputs = [make_input(a, dtype) for a, dtype in zip(self.inputs, self.input_dtypes)]
+            inputs = self._mapped(make_input)
             settings = tuple(each for pair in self.attributes.items() for each in pair)
             outputs = execute.quick_execute(
                 self.op.encode(), self.output_count, inputs, settings, context.context()

@@ -6,5 +6,5 @@
 
 using pthreadpool_t = struct pthreadpool*;
 
-inline pthreadpool_t pthreadpool_create(size_t) { throw std::runtime_error("XNNPACK is not built"); }
+inline pthreadpool_t pthreadpool_create(size_t) { std::__throw_runtime_error("XNNPACK is not built"); }
 inline void pthreadpool_destroy(pthreadpool_t) {}

@@ -1,5 +1,6 @@
-// Many kernels list their dtypes themselves. This leaves out each that is registered for one in
-// XARCH_LEFT_OUT: a class that is only named is never instantiated, which is where the time goes.
+// Leaves out each kernel that is registered for a dtype in XARCH_DTYPES, or for an op whose name
+// has a part in XARCH_OPS. A class that is only named is never instantiated, which is the cost.
+#include <initializer_list>
 #include <string_view>
 #include <type_traits>
 
@@ -16,10 +17,13 @@ struct LeftOut : tensorflow::OpKernel {
 
 // `builder` is text such as `Name("Mul").TypeConstraint<::tensorflow::int8>("T")`.
 constexpr bool IsWanted(std::string_view builder) {
+  for (std::string_view part : std::initializer_list<std::string_view>{XARCH_OPS}) {
+    if (builder.find(part) != builder.npos) return false;
+  }
   for (size_t end = builder.find('>'); end != builder.npos; end = builder.find('>', end + 1)) {
     std::string_view type = builder.substr(0, builder.find_last_not_of(' ', end - 1) + 1);
     type.remove_prefix(type.find_last_of("<: ") + 1);
-    for (std::string_view left_out : {XARCH_LEFT_OUT}) {
+    for (std::string_view left_out : std::initializer_list<std::string_view>{XARCH_DTYPES}) {
       if (type == left_out) return false;
     }
   }

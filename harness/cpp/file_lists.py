@@ -1,0 +1,39 @@
+"""The files that each program of the pinned tree turned out to need, and their groups.
+
+With a list, the first link needs no search. It is only a head start: a file that a tree lacks is
+passed over, and one that the list lacks is searched for.
+
+`scripts/write_file_lists.py` writes them, and also those of the ops whose calls `quick` needs.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+from harness.cpp.flags import group_size
+from harness.cpp.groups import Group, form_groups
+from harness.cpp.objects import Options
+from harness.cpp.sources import Sources
+
+FOLDER = Path(__file__).with_name("lists")
+# It and numeric_op.h define classes of one name.
+_CLASHING_HEADER = "/cwise_ops_common.h"
+
+
+def listed(program: str) -> list[str]:
+    file = FOLDER / f"{program}.txt"
+    return file.read_text().split() if file.exists() else []
+
+
+def groups_among(
+    files: Iterable[str], sources: Sources, options: Callable[[str], Options]
+) -> list[Group]:
+    alike = defaultdict(list)
+    for name in filter(sources.path, files):
+        alike[options(name), _CLASHING_HEADER in sources.text(name)].append(name)
+    return [
+        group
+        for (shared, _), names in alike.items()
+        for group in form_groups(sources, names, partial(group_size, options=shared), shared.flags)
+    ]
