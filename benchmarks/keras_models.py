@@ -1,4 +1,4 @@
-"""Real Keras models with random weights, for the benchmark and the slow tests.
+"""Real Keras models with random weights, for the slow tests.
 
     python benchmarks/keras_models.py NEW_FOLDER NAME...
 

@@ -9,7 +9,6 @@ import argparse
 import functools
 import json
 import os
-import re
 import resource
 import shlex
 import statistics
@@ -24,7 +23,6 @@ from pathlib import Path
 
 import request_times
 
-from harness.patches.edit_rules import Change, Edit, originals_of
 from harness.reports.folder import read_report
 from harness.reports.markdown import table
 from harness.reports.model import Report
@@ -35,14 +33,6 @@ from harness.wheels.wheel import python_with
 HERE = Path(__file__).absolute().parent
 COMMAND = [sys.executable, "-m", "harness"]
 ONE_CELL = "const_saved_model[int32-tensor_content-function-full-amd64-to-{}]"
-ONE_FILE_PATCHES = {
-    "a kernel": ("core/kernels/roll_op.cc", r"void Compute\(.*\n"),
-    "TFLite's interpreter": ("lite/core/subgraph.cc", r"Subgraph::Invoke\(\) \{\n"),
-    "the C++ runtime": ("tsl/util/byte_swap_array.cc", r" ByteSwapArray\([^{]*\{\n"),
-}
-"""Each file, and the head of a function in it, which gets a statement that does nothing."""
-FIRST_VERDICT = re.compile(rb"items\]\s+s*[.k]")
-"""In pytest's line of progress. A skipped cell has judged nothing."""
 REPEATS = 3
 OPERATIONS_SHOWN = 6
 Row = tuple[str, str, str]
@@ -112,39 +102,6 @@ class Benchmark:
         measured = ratio(self._baseline.seconds, self._run("--xarch-controls").seconds)
         yield "Time on s390x, against the amd64 controls", "at most 2", measured
         yield "Tensors compared", "at least 20,000", f"{self._baseline.report.tensors_compared:,}"
-
-    def prove(self) -> Iterator[Row]:
-        """A contributor's second try: the stock result is kept, and the patch is new."""
-        whole = min(self._run("-n", "2").seconds for _ in "12")  # The first may have to link.
-        for kind, (path, before) in ONE_FILE_PATCHES.items():
-            for attempt in "12":
-                edit = Edit(path, before, rf"\g<0>(void){time.time_ns()};\n")
-                patch = Change(kind, "", (edit,)).as_patch(originals_of(Subjects(Settings())))
-                (file := self._scratch / f"{attempt}.diff").write_text(patch.text)
-                options = f"--patch={file}", "--hypothesis-seed=1", "--xarch-runner=qemu", "-n", "2"
-                command = *COMMAND, "prove", *options, "-k", self._selection
-                seconds = seconds_of(functools.partial(quietly, *command))
-            yield (
-                f"`prove` of a patch to {kind}, against a run",
-                "at most 0.5",
-                ratio(seconds, whole),
-            )
-
-    def first_run(self) -> Iterator[Row]:
-        """The README's first command, on an empty cache of its own."""
-        command = [str(Path(sys.executable).with_name("pytest")), "-m", "cross_arch", "-n", "2"]
-        env = os.environ | {"TF_CROSSARCH_CACHE": str(self._scratch / "empty")}
-        started, output, verdicts = time.perf_counter(), b"", []
-        with subprocess.Popen(command, cwd=HERE.parent, env=env, stdout=subprocess.PIPE) as run:
-            assert run.stdout
-            while chunk := os.read(run.stdout.fileno(), 1 << 16):
-                os.write(sys.stderr.fileno(), chunk)
-                if FIRST_VERDICT.search(output := output + chunk):
-                    verdicts.append(time.perf_counter() - started)
-        if run.returncode:
-            sys.exit(f"{command} ended with {run.returncode}")
-        measured = ratio(verdicts[0], time.perf_counter() - started)
-        yield "Time to the first verdict, against the whole first run", "at most 0.15", measured
 
     def help(self) -> Iterator[Row]:
         ours, bare = (

@@ -35,3 +35,4 @@ def set_up(
             if wanted := {**pool.builds.planned_kernels(endpoint), **parts}:
                 pool.require(endpoint, wanted)
             pool.prepare(endpoint)
+            _ = subjects[endpoint.subject].why_outdated  # So that an exported cache can tell too.
