@@ -15,6 +15,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -49,9 +50,9 @@ class Clone:
     def first_run(self) -> Cost:
         return self._main_job("first")
 
-    def later_run(self) -> Cost:
+    def later_run(self, name: str = "later") -> Cost:
         self.first_run()
-        return self._main_job("later")
+        return self._main_job(name)
 
     def cpu_for_tests(self) -> float:
         """They include a later run. An empty cache adds what the first run spent on set-up."""
@@ -116,31 +117,36 @@ class Clone:
 
 def _measured(command: tuple[str, ...], root: Path, cache: Path, output: Path) -> tuple[int, Cost]:
     env = os.environ | {"TF_CROSSARCH_CACHE": str(cache), "PYTHONDONTWRITEBYTECODE": ""}
-    before, started, peak = os.times(), time.perf_counter(), 0
-    with (
-        output.open("w") as file,
-        psutil.Popen(command, cwd=root, env=env, stdout=file, stderr=file) as process,
-    ):
-        while process.poll() is None:
+    started, peak = time.perf_counter(), 0
+    with output.open("w") as file, ThreadPoolExecutor(1) as waiter:
+        process = psutil.Popen(command, cwd=root, env=env, stdout=file, stderr=file)
+        ending = waiter.submit(os.wait4, process.pid, 0)
+        while not wait([ending], timeout=1).done:
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, sum(p.memory_info().rss for p in process.children(recursive=True)))
-            with contextlib.suppress(psutil.TimeoutExpired):
-                process.wait(1)
-    clock, after = time.perf_counter() - started, os.times()
-    cpu = sum(after[2:4]) - sum(before[2:4])
-    return process.returncode, Cost(cpu, clock, peak / 1e9)
+    _, status, used = ending.result()
+    cost = Cost(used.ru_utime + used.ru_stime, time.perf_counter() - started, peak / 1e9)
+    return os.waitstatus_to_exitcode(status), cost
 
 
-def runs(this: Clone, other: Clone) -> Iterator[Row]:
-    for what, goal, measure in (
-        ("the README's first command, from an empty cache", 0.45, Clone.first_run),
-        ("a later run", 0.75, Clone.later_run),
-    ):
-        theirs, ours = measure(other), measure(this)
-        yield f"CPU for {what}", f"at most {goal}", ratio(ours.cpu, theirs.cpu)
-        yield "Time for the same", "", ratio(ours.clock, theirs.clock)
+def _side_by_side(cpu_of: Callable[[Clone], float], this: Clone, other: Clone) -> str:
+    """Within an hour, a shared machine's speed drifts by more than the goals."""
+    with ThreadPoolExecutor() as pool:
+        ours, theirs = pool.map(cpu_of, [this, other])
+    return ratio(ours, theirs)
+
+
+def first(this: Clone, other: Clone) -> Iterator[Row]:
+    measured = _side_by_side(lambda clone: clone.first_run().cpu, this, other)
+    yield "CPU for the README's first command, from an empty cache", "at most 0.45", measured
     peak = this.first_run().gigabytes / len(os.sched_getaffinity(0))
-    yield "Peak memory of the first command, for each core", "at most 2 GB", f"{peak:.2f} GB"
+    yield "Peak memory of all its processes, for each core", "at most 2 GB", f"{peak:.2f} GB"
+
+
+def later(this: Clone, other: Clone) -> Iterator[Row]:
+    _side_by_side(lambda clone: clone.first_run().cpu, this, other)
+    measured = _side_by_side(lambda clone: clone.later_run().cpu, this, other)
+    yield "CPU for a later run", "at most 0.75", measured
 
 
 def patches(this: Clone, other: Clone) -> Iterator[Row]:
@@ -152,19 +158,18 @@ def patches(this: Clone, other: Clone) -> Iterator[Row]:
 
 
 def prove(this: Clone, _other: Clone) -> Iterator[Row]:
-    later, second = this.later_run(), this.proofs("decode_raw_op.cc")[1]
+    second, alone = this.proofs("decode_raw_op.cc")[1], this.later_run("alone")
     what = "Time for a second `prove` of a line in decode_raw_op.cc, against our later run"
-    yield what, "at most 0.5", ratio(second.clock, later.clock)
+    yield what, "at most 0.5", ratio(second.clock, alone.clock)
 
 
 def tests(this: Clone, other: Clone) -> Iterator[Row]:
-    theirs, ours = other.cpu_for_tests(), this.cpu_for_tests()
-    what = "CPU for the README's test command, from an empty cache"
-    yield what, "at most 0.5", ratio(ours, theirs)
+    measured = _side_by_side(Clone.cpu_for_tests, this, other)
+    yield "CPU for the README's test command, from an empty cache", "at most 0.5", measured
 
 
 MEASURES: dict[str, Callable[[Clone, Clone], Iterator[Row]]] = {
-    measure.__name__: measure for measure in (runs, patches, prove, tests)
+    measure.__name__: measure for measure in (first, later, patches, prove, tests)
 }
 
 

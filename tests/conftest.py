@@ -4,6 +4,7 @@ import shutil
 import hypothesis
 import pytest
 
+from harness import progress
 from harness.cache.store import INVENTORY
 from harness.engine.pool import WorkerPool
 from harness.settings import Settings
@@ -45,6 +46,15 @@ def quick_tests_build_nothing(request, tmp_path_factory):
     os.environ["TF_CROSSARCH_CACHE"] = str(empty)
     yield
     assert [*empty.glob(f"*/{INVENTORY}")] == [], "mark this test `wheel` or `s390x`"
+
+
+@pytest.fixture(autouse=True)
+def no_progress_among_the_dots(monkeypatch):
+    """The plugin shows it past pytest's capture, for the cells of the same session."""
+    monkeypatch.setattr(progress.progress, "handlers", [])
+    shown, progress.displays[:] = [*progress.displays], []
+    yield
+    progress.displays[:] = shown
 
 
 @pytest.fixture(scope="session")

@@ -67,13 +67,9 @@ _BUSY_KERNELS = re.compile(
     r".*/(conv_ops_float|cwise_op_mul_1|depthwise_conv_op|matmul_op_real|relu_op)\.cc"
 )
 # The linker's --wrap misses a call from the object that defines port::Malloc, and the next file
-# clashes. The others are slow, or are kernels that `verify` should find compiled.
+# clashes. The others are so slow that a group would gain little.
 _ALONE = re.compile(
-    r""".*/(
-        port | message_layout_helper | literal | resource_variable_ops | cwise_op_add_1
-        | conv_ops_float | cwise_op_mul_1 | depthwise_conv_op | matmul_op_real | relu_op
-    )\.cc""",
-    re.VERBOSE,
+    r".*/(port|message_layout_helper|literal|resource_variable_ops|cwise_op_add_1)\.cc"
 )
 # s390x would fuse a multiply and an add. Where large integers cancel as floats, as in an image's
 # interpolation, that is beyond any tolerance. The busy kernels never make floats of integers.

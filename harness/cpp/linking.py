@@ -98,7 +98,6 @@ class Linker:
     def _compile(self, sources: set[str], groups: Iterable[Group] = ()) -> None:
         fresh = sources - self._compiled.keys()
         wanted = {name: self._options(name) for name in sorted(fresh)}
-        # A file may have come to need other options, such as more dtypes.
         whole = (g for g in groups if fresh.issuperset(g) and len({*map(wanted.get, g)}) == 1)
         made = self._store.compile(wanted, whole)
         self._compiled |= made

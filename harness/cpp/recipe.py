@@ -15,7 +15,6 @@ from harness.cpp.affected_ops import ops_near
 from harness.cpp.build_errors import why_unbuildable
 from harness.cpp.decoders import RUNTIME_PACKAGES
 from harness.cpp.file_lists import groups_among, listed
-from harness.cpp.groups import Group
 from harness.cpp.linking import Linker, UnbuildableError, files_by_object
 from harness.cpp.objects import Compiled, ObjectStore, Options
 from harness.cpp.protos import tree_sources
@@ -32,7 +31,6 @@ from harness.values.dtypes import BY_NAME
 
 _CONTENTS = "contents.json"
 _COST_OF_MORE_DTYPES = 0.3
-_MOST_DTYPES_IN_A_GROUP = 2
 OptionsFor = Callable[[str], Options]
 
 
@@ -230,12 +228,12 @@ class Recipe(ABC):
         linker = Linker(ObjectStore(cache, architecture, sources, probes), options, flags)
         # Each round of the search is a whole link, and a patch seldom changes what ops need.
         if cache.has(unpatched := self.derived(architecture, {}, {}, ops, is_optimised)):
-            like = Contents.of(cache.get(unpatched))
-            likely, groups = like.linked, [*map(tuple, like.groups)]
+            likely = Contents.of(cache.get(unpatched)).linked
         else:
-            likely, groups = self._first_guess(stock, set().union(*needs.values()), options, ops)
-        # A changed file is compiled alone, so that the next change to it compiles no other.
-        groups = [rest for g in groups if len(rest := (*(n for n in g if n not in changed),)) > 1]
+            likely = [*stock.linked, *self._likely_kernels(set().union(*needs.values()))]
+        # A changed file is compiled alone, so that the next change to it compiles no other. So are
+        # kernels, so that their objects serve whichever of them a model or a selection asks for.
+        groups = [tuple(name for name in group if name not in changed) for group in stock.groups]
         while True:
             roots = sorted(essential.union(*(needs[op] for op in needs if op not in unbuilt)))
             try:
@@ -253,18 +251,10 @@ class Recipe(ABC):
                 if is_fatal:
                     raise
 
-    def _first_guess(
-        self, stock: Contents, roots: set[str], options: OptionsFor, ops: Ops | None
-    ) -> tuple[list[str], list[Group]]:
-        """A few kernels are compiled singly, and so serve any other few that a model asks for."""
+    def _likely_kernels(self, roots: set[str]) -> list[str]:
+        """The files for the ops of `quick`, if most of them are wanted anyway."""
         usual = self._listed(f"{self.name}-kernels")
-        if len(roots.intersection(usual)) < len(usual) / 2:
-            usual = []
-        # With many dtypes, one file takes all the memory that a core should have.
-        is_light = all(len(dtypes) <= _MOST_DTYPES_IN_A_GROUP for dtypes in (ops or {}).values())
-        kernels = (name for name in usual if is_light and name not in stock.linked)
-        groups = groups_among(kernels, self.stock_sources, options)
-        return [*stock.linked, *usual], [*map(tuple, stock.groups), *groups]
+        return usual if len(roots.intersection(usual)) > len(usual) / 2 else []
 
     def _listed(self, program: str) -> list[str]:
         return listed(program) if self.tree.libraries.fits_the_lists else []

@@ -36,7 +36,7 @@ class Runtime(Recipe):
     name = "cc"
     title = "TensorFlow's runtime"
     seconds = 330
-    seconds_for_an_op = 2.0
+    seconds_for_an_op = 2.3
 
     def sources(self, overlay: Path | None = None) -> Sources:
         sources = tree_sources(self.cache, self.tree, overlay)

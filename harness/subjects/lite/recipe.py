@@ -50,7 +50,7 @@ class Interpreter(Recipe):
     name = "lite"
     title = "TFLite's interpreter"
     seconds = 20
-    seconds_for_an_op = 0.25
+    seconds_for_an_op = 0.35
 
     def sources(self, overlay: Path | None = None) -> Sources:
         sources = tree_sources(self.cache, self.tree, overlay)
