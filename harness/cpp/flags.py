@@ -18,8 +18,6 @@ _TENSORFLOW = (
     *("-DIS_MOBILE_PLATFORM", "-DSUPPORT_SELECTIVE_REGISTRATION", "-DTF_USE_SNAPPY"),
     *("-DEIGEN_USE_THREADS", "-DEIGEN_MAX_ALIGN_BYTES=64"),
 )
-# As in TensorFlow's own builds. Our worker's files have them.
-NO_EXCEPTIONS = "-fno-exceptions"
 # What the emulator gains comes from inlining the smallest functions, which is half the compiling.
 _LIGHTLY_OPTIMISED = ("-O1", "-mllvm", "-inline-threshold=25", "-mllvm", "-enable-misched=false")
 # Optimising takes three times as long, so it is kept for the code that swaps or stores bytes.
@@ -96,6 +94,11 @@ _FLAGS_BY_FILE: dict[str, tuple[str, ...]] = {
 }
 
 
+def no_exceptions(architecture: Architecture) -> tuple[str, ...]:
+    """As in TensorFlow's own builds. Our worker's must still pass through, as on amd64 they do."""
+    return ("-fno-exceptions", *(["-funwind-tables"] if architecture != AMD64 else []))
+
+
 def leaving_out(dtypes: Sequence[str] = (), ops: Sequence[str] = ()) -> str:
     """Code to compile before a file of kernels. The dtypes have TensorFlow's names in C++."""
     lines = ['#include "tensorflow/core/framework/register_types.h"']
@@ -138,7 +141,8 @@ class RuntimeOptions:
             return library_options(source, self.architecture)
         own = _FLAGS_BY_FILE.get(source.rpartition("/")[2], ()) if "/ops/" not in source else ()
         header = self._header if _ON_THE_RUNTIME.match(source) else _LIBRARY_HEADER
-        own += (NO_EXCEPTIONS,) if header == self._header and not source.startswith(WORKER) else ()
+        if header == self._header and not source.startswith(WORKER):
+            own += no_exceptions(self.architecture)
         prelude = leaving_out(ops=VARIABLE_OPS_LEFT_OUT) if source == VARIABLE_KERNELS else ""
         return Options((*self._flags, *_level(source, self.architecture), *own), header, prelude)
 
@@ -147,7 +151,8 @@ class RuntimeOptions:
     ) -> Options:
         """For a whole file of kernels, from which the prelude picks some."""
         is_busy = is_optimised and _BUSY_KERNELS.fullmatch(source)
-        own = (NO_EXCEPTIONS, *(("-O1",) if is_busy else ("-O0", _ROUND_AS_AMD64)))
+        level = ("-O1",) if is_busy else ("-O0", _ROUND_AS_AMD64)
+        own = (*no_exceptions(self.architecture), *level)
         return Options((*self._flags, *own, _NO_ANNOTATIONS, *includes), self._header, prelude)
 
     @property
@@ -158,7 +163,7 @@ class RuntimeOptions:
 
     @property
     def _header(self) -> Header:
-        return Header(_RUNTIME_HEADER, (*self._flags, NO_EXCEPTIONS, "-O1"))
+        return Header(_RUNTIME_HEADER, (*self._flags, *no_exceptions(self.architecture), "-O1"))
 
 
 def _level(source: str, architecture: Architecture) -> tuple[str, ...]:

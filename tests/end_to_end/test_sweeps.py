@@ -152,7 +152,7 @@ def test_a_call_that_the_tree_refuses_on_any_cpu_is_set_aside_and_said(own):
 
 
 def test_an_op_with_no_call_is_unsupported_with_its_reason(own):
-    runner = CellRunner(own, Ledger.read(), PROFILES["nightly"], 1)
+    runner = CellRunner(own, Ledger.read(), PROFILES["quick"], 1)
     result = runner.run(*cell_of("VarHandleOp")).result
     assert (result.verdict, result.cases) == (Verdict.UNSUPPORTED, 0)
     assert "resource" in result.reason

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.cache.store import BuildStep, Cache
-from harness.cpp.flags import CPP, NO_EXCEPTIONS, library_options
+from harness.cpp.flags import CPP, library_options, no_exceptions
 from harness.cpp.objects import Header, Options
 from harness.cpp.protos import tree_sources
 from harness.cpp.recipe import OptionsFor, Recipe
@@ -21,9 +21,8 @@ _FLAGS = (
     *(*CPP, "-O0", "-ffp-contract=off"),
     *("-DTFLITE_WITHOUT_XNNPACK", "-DFLATBUFFERS_LOCALE_INDEPENDENT=0"),
 )
-_OPTIMISING = (*(flag.replace("-O0", "-O1") for flag in _FLAGS), NO_EXCEPTIONS)
 BUILD_FACTS = {"flags": " ".join(_FLAGS)}
-_HEADER = Header("worker/lite/precompiled.h", (*_FLAGS, NO_EXCEPTIONS))
+_HEADER = "worker/lite/precompiled.h"
 _RESOLVER = "tensorflow/lite/core/kernels/register.cc"
 # In 2.14 it has two arrays of flags in a form that only GCC takes. Later trees use vectors.
 _LOADER = "tensorflow/lite/core/model_builder.cc"
@@ -77,6 +76,7 @@ class Interpreter(Recipe):
             f"XARCH_KERNEL({'builtin' if builtin else 'custom'}, {function})"
             for builtin, _, function in dict.fromkeys(_ADDED.findall(sources.text(_RESOLVER)))
         )
+        header = Header(_HEADER, (*_FLAGS, *no_exceptions(architecture)))
         preludes = {
             "worker/lite/interpreter.cc": f'#define XARCH_VERSION "{self.tree.version}"',
             "worker/lite/left_out.cc": f"#define XARCH_KERNELS {kernels}",
@@ -90,8 +90,8 @@ class Interpreter(Recipe):
             is_below = source.startswith(_KERNELS) and f"{Path(source).parent}/" != _KERNELS
             is_apart = is_below or "eigen_support.h" in sources.text(source)
             on_header = (is_lites(source) or source.startswith("worker/lite/")) and not is_apart
-            flags = (*_FLAGS, *([] if source.startswith(WORKER) else [NO_EXCEPTIONS]))
-            return Options(flags, _HEADER if on_header else None, preludes.get(source, ""))
+            flags = _FLAGS if source.startswith(WORKER) else header.flags
+            return Options(flags, header if on_header else None, preludes.get(source, ""))
 
         return options
 
@@ -99,8 +99,10 @@ class Interpreter(Recipe):
         self, architecture: Architecture, usual: OptionsFor, ops: Ops, is_optimised: bool
     ) -> OptionsFor:
         def options(source: str) -> Options:
-            is_busy = is_optimised and _BUSY_KERNELS.fullmatch(source)
-            return replace(usual(source), flags=_OPTIMISING) if is_busy else usual(source)
+            found = usual(source)
+            if is_optimised and _BUSY_KERNELS.fullmatch(source):
+                return replace(found, flags=tuple(f.replace("-O0", "-O1") for f in found.flags))
+            return found
 
         return options
 
