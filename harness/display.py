@@ -30,10 +30,9 @@ def progress_shown(stream: TextIO, is_shared: bool = False) -> Iterator[None]:
 
 
 def status_of(set_up: SetUp) -> str:
-    done = sum(step.has_ended for step in set_up.steps)
     minutes = set_up.seconds_left / 60
     left = "under a minute" if minutes < 1 else f"about {math.floor(minutes + 0.5)} min"
-    return f"{done} of {len(set_up.steps)} steps done, {left} to go"
+    return f"{set_up.steps_done} of {len(set_up.steps)} steps done, {left} to go"
 
 
 def _activity_of(set_up: SetUp) -> str:
@@ -71,7 +70,7 @@ class _Writer(logging.Handler):
         def watch() -> None:
             told, when = 0, time.monotonic()
             while not has_ended.wait(_SECONDS_BETWEEN_LOOKS):
-                done = sum(step.has_ended for step in set_up.steps)
+                done = set_up.steps_done
                 is_due = done != told or time.monotonic() - when > _SECONDS_BETWEEN_LINES
                 if is_due and set_up.running:
                     told, when = done, time.monotonic()

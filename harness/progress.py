@@ -48,6 +48,10 @@ class SetUp:
         return [step for step in self.steps if step.began is not None and not step.has_ended]
 
     @property
+    def steps_done(self) -> int:
+        return sum(step.has_ended for step in self.steps)
+
+    @property
     def share_done(self) -> float:
         return sum(step.seconds_done for step in self.steps) / self._seconds
 

@@ -73,8 +73,7 @@ class WorkerPool:
 
     def prepare(self, endpoint: Endpoint) -> None:
         """Build its worker and any image of it, and start neither."""
-        if endpoint != self.own_endpoint():
-            self._runner(endpoint.architecture).prepare(self.builds.program(endpoint))
+        self._runner(endpoint.architecture).prepare(self.builds.program(endpoint))
 
     def connection(self, name: str, peer: str | None = None) -> Connection:
         """If the worker has to be started, so is its `peer`, which will be needed next."""

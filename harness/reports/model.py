@@ -139,6 +139,10 @@ class Report:
         return sum(cell.cases for cell in self.cells)
 
     @property
+    def cases_set_aside(self) -> int:
+        return sum(sum(cell.cases_set_aside.values()) for cell in self.cells)
+
+    @property
     def failed_tests(self) -> list[OtherTest]:
         return [test for test in self.other_tests if test.failure is not None]
 

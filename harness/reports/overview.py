@@ -145,7 +145,7 @@ def _cells_left(report: Report) -> Iterator[str]:
             )
     if idle := sum(not cell.has_run for cell in report.cells):
         yield f"Cells that are unsupported or compared nothing: {idle:,} of {len(report.cells):,}"
-    if set_aside := sum(sum(cell.cases_set_aside.values()) for cell in report.cells):
+    if set_aside := report.cases_set_aside:
         yield f"Cases that were set aside, since they would prove nothing: {set_aside:,}"
 
 

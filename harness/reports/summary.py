@@ -148,7 +148,7 @@ def totals(report: Report) -> str:
     compared = f"{tensors} compared in {cells}"
     stopped = sum(cell.cases_stopped for cell in report.cells)
     beside = f"; {stopped:,} more ended in a refusal or a crash" if stopped else ""
-    if set_aside := sum(sum(cell.cases_set_aside.values()) for cell in report.cells):
+    if set_aside := report.cases_set_aside:
         beside += f"; {counted(set_aside, 'case')} set aside"
     if report.other_tests:
         beside += f"; {counted(len(report.other_tests), 'other test')}"
