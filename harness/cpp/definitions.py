@@ -27,6 +27,9 @@ class Definitions:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._defined_in = functools.cache(lambda file: _definitions_in(sources.text(file)))
+        # A template's hundreds of instances all ask the same.
+        self._holding = functools.cache(self._files_holding)
+        self._mentions = functools.cache(self._has_words)
 
     def guesses(self, symbol: str, files_read: Collection[str]) -> Iterator[str]:
         """The likeliest first. `files_read` are those of the object that wants the symbol."""
@@ -84,7 +87,7 @@ class Definitions:
         parts = filter(None, map(self._sources.included_by, _PART.findall(text)))
         return "\n".join([text, *map(self._sources.text, parts)])
 
-    def _mentions(self, file: str, *names: str) -> bool:
+    def _has_words(self, file: str, *names: str) -> bool:
         text = self._sources.text(file)
         return all(name in text for name in names) and all(
             re.search(rf"{re.escape(name)}\b", text) for name in names if name
@@ -113,7 +116,7 @@ class Definitions:
         text = self._sources.text(file)
         return any(f'/{PurePosixPath(header).name}"' in text for header in headers)
 
-    def _holding(self, member: str) -> list[str]:
+    def _files_holding(self, member: str) -> list[str]:
         return [file for file in self._sources.compilable if member in self._sources.text(file)]
 
 
