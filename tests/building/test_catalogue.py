@@ -68,11 +68,12 @@ def test_an_attempt_never_finds_an_earlier_answer_in_new_memory():
 
 
 @pytest.mark.s390x
-def test_junk_around_an_input_leaves_its_values_alone(pool):
-    for version in "2.14.1", pool.subjects.wheel.version():
-        assert set(printed_with(pool, version, SAME_VALUES)) == {"True"}
+@pytest.mark.parametrize("old", [None, pytest.param("2.14.1", marks=pytest.mark.slow)])
+def test_junk_around_an_input_leaves_its_values_alone(pool, old):
+    assert set(printed_with(pool, old or pool.subjects.wheel.pin(), SAME_VALUES)) == {"True"}
 
 
 @pytest.mark.s390x
+@pytest.mark.slow
 def test_a_call_that_reads_past_its_input_is_not_taken(pool):
     assert printed_with(pool, "2.14.1", READS_TOO_FAR) == ["True", "False", "True"]

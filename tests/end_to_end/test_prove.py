@@ -53,6 +53,7 @@ def test_a_fix_is_proved_as_far_as_its_lines_ran(prove):
     ]
 
 
+@pytest.mark.slow
 def test_a_second_proof_runs_only_what_the_patch_reaches(pool, tmp_path):
     edit = Edit("core/kernels/roll_op.cc", r"void Compute\(.*\n", r"\g<0>    VLOG(9);\n")
     patch = Change("mine", "", (edit,)).as_patch(originals_of(pool.subjects))

@@ -238,9 +238,14 @@ def test_doctor_names_a_problem_and_its_remedy(tmp_path):
     assert "/absent, which is no file: unset it" in ran.stdout
 
 
-def test_mutants_are_caught():
-    ran = command("mutants", "cc-odd-count-tail", "cc-xla-splat-*", "py-high-rank", "--json")
-    assert (ran.returncode, json.loads(ran.stdout)["caught"]) == (0, 3), ran.stderr
+@pytest.mark.parametrize(
+    "names",
+    [["cc-odd-count-*"], pytest.param(["cc-xla-splat-*", "py-high-rank"], marks=pytest.mark.slow)],
+    ids=" ".join,
+)
+def test_mutants_are_caught(names):
+    ran = command("mutants", *names, "--json")
+    assert (ran.returncode, json.loads(ran.stdout)["caught"]) == (0, len(names)), ran.stderr
 
 
 OWN_TESTS = """

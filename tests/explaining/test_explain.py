@@ -13,10 +13,7 @@ from tests.end_to_end.commands import command
 
 pytestmark = pytest.mark.s390x
 LEDGER = Ledger.read()
-ONE_OF_EACH_KIND = (
-    *("top-level-const", "complex-const-overrun", "write-graph-changes-argument"),
-    *("lite-buffer-loader", "negative-zeros-lost"),
-)
+ONE_FOR_EACH_SUBJECT = "top-level-const", "write-graph-changes-argument", "lite-buffer-loader"
 # Only Python has these, and only with its native runtime, which s390x lacks here.
 NOT_RUN_ON_S390X = {"complex-const-halves", "second-load-graph", "tf1-builder", "tf1-load"}
 
@@ -24,7 +21,7 @@ NOT_RUN_ON_S390X = {"complex-const-halves", "second-load-graph", "tf1-builder", 
 @pytest.mark.parametrize(
     "name",
     [
-        n if n in ONE_OF_EACH_KIND else pytest.param(n, marks=pytest.mark.slow)
+        n if n in ONE_FOR_EACH_SUBJECT else pytest.param(n, marks=pytest.mark.slow)
         for n in LEDGER.findings
     ],
 )

@@ -65,13 +65,16 @@ def test_randomness_is_read_from_the_graph(models, verify_of):
     assert len(outputs) == 14
 
 
-@pytest.mark.parametrize("name", ["product", "product.tflite", "cancelled"])
+@pytest.mark.parametrize(
+    "name", [pytest.param("product", marks=pytest.mark.slow), "product.tflite", "cancelled"]
+)
 def test_a_sums_error_is_held_to_the_size_of_its_terms(models, verify_of, name):
     result = verify_of(models / name)
     assert result.answers == {True}, result.outputs
     assert all("terms of its sums" in output.detail for output in result.outputs)
 
 
+@pytest.mark.slow
 def test_an_output_that_rounding_decides_is_not_cleared(models, verify_of):
     [output] = verify_of(models / "low_bits").outputs
     assert output.matches is not True, output

@@ -86,7 +86,10 @@ def test_the_same_ops_are_safe_with_other_inputs(models, tmp_path, audit_of, ver
     assert [output.matches for output in verify_of(models / name).outputs] == [True]
 
 
-@pytest.mark.parametrize(("name", "count"), [("sparse", 3), ("ragged", 4), ("declared_sparse", 4)])
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [("sparse", 3), ("ragged", 4), pytest.param("declared_sparse", 4, marks=pytest.mark.slow)],
+)
 def test_sparse_and_ragged_inputs_are_made_and_outputs_compared(
     models, tmp_path, verify_of, repair_into, name, count
 ):

@@ -45,6 +45,7 @@ def test_a_night_names_the_place_that_no_shard_reached(tmp_path):
 
 
 @pytest.mark.s390x
+@pytest.mark.slow
 def test_the_command_tells_what_ran_on_s390x_from_what_did_not():
     cells = "BuildFromFile-py-s390x-to-lite and uint32"
     ran = command("places", "--json", "--xarch-runner=qemu", "-k", cells)
