@@ -151,6 +151,12 @@ def test_a_call_that_the_tree_refuses_on_any_cpu_is_set_aside_and_said(own):
     assert "On amd64 too, our build refuses a call" in result.reason
 
 
+@pytest.mark.slow
+def test_calls_that_no_cpu_takes_in_one_graph_are_judged_apart(own):
+    result = swept(own, "LoopCond").result
+    assert (result.verdict, result.cases > 1) == (Verdict.PASS, True)
+
+
 def test_an_op_with_no_call_is_unsupported_with_its_reason(own):
     runner = CellRunner(own, Ledger.read(), PROFILES["quick"], 1)
     result = runner.run(*cell_of("VarHandleOp")).result

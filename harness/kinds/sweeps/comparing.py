@@ -102,7 +102,17 @@ class CallComparison:
             half = len(calls) // 2
             apart = self._answers(client, calls[:half]) + self._answers(client, calls[half:])
             is_found = any(isinstance(answer, Anomaly) for answer in apart)
-            return apart if is_found else [error.anomaly] * len(calls)
+            is_ours = not is_found and error.anomaly.kind == "refusal" and self._clash(calls)
+            return apart if is_found or is_ours else [error.anomaly] * len(calls)
+
+    def _clash(self, calls: Sequence[Call]) -> bool:
+        """Whether no CPU takes them in one graph, as with two of `LoopCond`."""
+        if self.prepared.pool.settings.may_use_controls and (client := self.control()):
+            try:
+                self.make_calls(self.trial.writer, client, calls)
+            except TensorFlowError as error:
+                return error.anomaly.kind == "refusal"
+        return False
 
 
 def _checks(
