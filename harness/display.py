@@ -16,14 +16,14 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 @contextlib.contextmanager
-def progress_shown(stream: TextIO, is_shared: bool = False) -> Iterator[None]:
+def progress_shown(stream: TextIO, is_shared: bool = False) -> Iterator["Writer"]:
     """`is_shared` says that another writer may have left a line open, as pytest's dots do."""
-    writer = _Writer(stream, is_shared)
+    writer = Writer(stream, is_shared)
     progress.addHandler(writer)
     progress.setLevel(logging.INFO)
     displays.append(writer.showing)
     try:
-        yield
+        yield writer
     finally:
         displays.remove(writer.showing)
         progress.removeHandler(writer)
@@ -39,9 +39,11 @@ def _activity_of(set_up: SetUp) -> str:
     return "; ".join(step.title for step in set_up.running)
 
 
-class _Writer(logging.Handler):
+class Writer(logging.Handler):
     def __init__(self, stream: TextIO, is_shared: bool) -> None:
         super().__init__()
+        self.is_brief = False
+        """Among pytest's dots: a set-up then gets one line, and only if it takes long."""
         self._stream = stream
         self._lead = "\n" * is_shared
         self._print: Callable[[str], None] = self._print_plainly
@@ -49,8 +51,23 @@ class _Writer(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         self._print(_PREFIX + record.getMessage())
 
+    def showing(self, set_up: SetUp) -> contextlib.AbstractContextManager[None]:
+        return self._briefly(set_up) if self.is_brief else self._in_full(set_up)
+
     @contextlib.contextmanager
-    def showing(self, set_up: SetUp) -> Iterator[None]:
+    def _briefly(self, set_up: SetUp) -> Iterator[None]:
+        def tell() -> None:
+            self._print(f"{_PREFIX}a cell is waiting for {_activity_of(set_up)}")
+
+        timer = threading.Timer(_SECONDS_BETWEEN_LINES, tell)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+    @contextlib.contextmanager
+    def _in_full(self, set_up: SetUp) -> Iterator[None]:
         titles = "; ".join(step.title for step in set_up.steps)
         self._print(f"{_PREFIX}setting up {titles}")
         lead, self._lead = self._lead, ""

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import progress
+from harness import display, progress
 from harness.cache.store import BuildStep, Cache
 from harness.display import progress_shown
 from tests.processes import eventually
@@ -33,6 +33,15 @@ def test_with_no_terminal_it_is_plain_lines_that_begin_on_their_own(tmp_path):
     assert lines[:2] == ["", "tf-crossarch: setting up the [bold]compiler; the rest"]
     assert lines[-2] == "tf-crossarch: 1 of 2 steps done, under a minute to go. Now: the rest"
     assert lines[-1].startswith("tf-crossarch: set-up took ")
+
+
+def test_among_the_dots_it_is_one_line_and_only_for_a_long_wait(tmp_path, monkeypatch):
+    with progress_shown(output := io.StringIO(), is_shared=True) as writer:
+        writer.is_brief = True
+        set_up_until(tmp_path / "short", lambda: True)
+        monkeypatch.setattr(display, "_SECONDS_BETWEEN_LINES", 1)
+        set_up_until(tmp_path / "long", output.getvalue)
+    assert output.getvalue() == "\ntf-crossarch: a cell is waiting for the rest\n"
 
 
 def test_on_a_terminal_it_is_one_bar(tmp_path, monkeypatch):

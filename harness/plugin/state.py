@@ -34,7 +34,7 @@ class State:
         # Set-up takes minutes, so its progress must show while pytest is capturing output.
         with _capture_suspended(config):
             terminal = afterwards.enter_context(os.fdopen(os.dup(2), "w", errors="replace"))
-        afterwards.enter_context(progress_shown(terminal, is_shared=True))
+        self._display = afterwards.enter_context(progress_shown(terminal, is_shared=True))
 
     def set_up(self, cells: Sequence[tuple[Scenario, Cell]]) -> None:
         """One of xdist's processes builds, and the others wait for it in silence."""
@@ -47,6 +47,7 @@ class State:
         with one_at_a_time, contextlib.suppress(HarnessError):
             endpoints = {endpoint for _, cell in cells for endpoint in (cell.writer, cell.reader)}
             set_up(self.pool, sorted(endpoints), cells, self.scope)
+        self._display.is_brief = True
 
     @functools.cached_property
     def plan(self) -> Plan:
