@@ -13,7 +13,7 @@ from harness.cpp.symbols import scopes_of
 # A definition begins its line, and its name ends at a bracket, a sign or a semicolon.
 _DEFINED = re.compile(
     r"^(?!namespace|using|#|class|struct|template|typedef|static |inline|enum)(?=[\w:/])"
-    r"[^\n(=;{]*?(?:(\w+)(?:<[^\n(]*>)?::\s*)?(~?\w+)(?:(?<=operator)|(?:<[^\n(]*>)?\s*[(=;\[{])",
+    r"(?:alignas\(\w+\))?[^\n(=;{]*?(?:(\w+)(?:<[^\n(]*>)?::\s*)?(~?\w+)(?:(?<=operator)|(?:<[^\n(]*>)?\s*[(=;\[{])",
     re.MULTILINE,
 )
 _IMPLEMENTATION = re.compile(r'#include "(\S+_(?:impl|cpu)\.h)"')
