@@ -22,9 +22,11 @@ from harness.judging.distortions import equal_values_merged, unswapped
 from harness.judging.refusals import BAD_DATA, NOT_FOUND, UNIMPLEMENTED
 from harness.kinds.round_trips import scenario, tensor_cases
 from harness.kinds.sweeps import sweep
+from harness.kinds.upstream_tests import upstream_tests
 from harness.operations import (
     byte_ops,
     checkpoints,
+    compression,
     graphs,
     kernels,
     proto_files,
@@ -86,6 +88,7 @@ __all__ = [
     "at_least",
     "byte_ops",
     "checkpoints",
+    "compression",
     "const_node",
     "cpu_of",
     "dtypes_named",
@@ -113,6 +116,7 @@ __all__ = [
     "text",
     "tflite",
     "unswapped",
+    "upstream_tests",
     "without_nans",
     "xla",
 ]

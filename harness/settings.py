@@ -23,6 +23,10 @@ class Settings:
     """Whether they report which branches on byte order they run."""
     ops: tuple[str, ...] = ()
     """To sweep besides the profile's."""
+    tests: tuple[str, ...] = ()
+    """TensorFlow's own test files, or folders of them, to run besides the profile's."""
+    only_tests_of_patches: bool = False
+    """Whether the patches' changes to all other files are left out."""
     subject: str | None = None
     """The URL of the user's own `full` endpoint."""
     is_confined: bool = False

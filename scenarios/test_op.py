@@ -19,6 +19,7 @@ from harness import (
     as_dtype,
     at_least,
     byte_ops,
+    compression,
     dtypes_named,
     record_file,
     scenario,
@@ -184,3 +185,43 @@ def op_tfrecord(trial: Trial, cases: list[tuple[bytes, ...]]) -> None:
     trial.both_refuse(
         lambda client: byte_ops.read_records(client, right[:-1] + bytes([right[-1] ^ 1]))
     )
+
+
+WAYS_TO_COMPRESS = {
+    f"{container}_{method.lower()}": (container, method)
+    for container in compression.CONTAINERS
+    for method in (["SNAPPY"] if container == "table" else compression.METHODS)
+}
+
+
+def repetitive_cases(_cell: Cell) -> Cases:
+    """A compressor only copies other data, and so never reads it as numbers."""
+    pieces = st.lists(st.binary(min_size=1, max_size=12), min_size=1, max_size=4)
+    item = pieces.flatmap(lambda few: st.lists(st.sampled_from(few), min_size=4, max_size=60))
+    phrases = [b"abcdefghijklmnopqrst"[:size] for size in range(1, 21)]
+    short = tuple(a * 3 + b * 2 + a + b"!" * len(b) for a in phrases[::3] for b in phrases[::2])
+    far_apart = Tensor.seeded("uint8", [3000], 6).data * 30
+    return Cases(
+        [short, (far_apart, b"next")],
+        st.lists(item.map(b"".join), min_size=1, max_size=5).map(tuple),
+        share=0.5,
+    )
+
+
+@scenario(
+    writers=[compression.write],
+    readers=[compression.read],
+    variants=[*WAYS_TO_COMPRESS],
+    cases=repetitive_cases,
+    where=lambda cell: (
+        cell.variant != "table_snappy"
+        or REFERENCE not in (cell.writer.subject, cell.reader.subject)
+    ),
+    batch_size=1,
+)
+def op_compressed(trial: Trial, cases: list[tuple[bytes, ...]]) -> None:
+    """What one CPU compresses, the other unpacks to the same bytes."""
+    (items,) = cases
+    file = compression.write(trial.writer, *WAYS_TO_COMPRESS[trial.variant], items)
+    stored = trial.wrote([Tensor.of_strings(file.stored)], [Tensor.of_strings(items)])
+    trial.read([Tensor.of_strings(compression.read(trial.reader, file))], stored)

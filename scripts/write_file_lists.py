@@ -7,8 +7,10 @@ import shutil
 from collections.abc import Iterable
 
 from harness.cpp import file_lists, protos
-from harness.cpp.recipe import Contents
+from harness.cpp.contents import Contents
 from harness.cpp.sources import WORKER
+from harness.cpp.upstream.files import is_test_file
+from harness.cpp.upstream.programs import Programs
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import PROFILES
 from harness.engine.scenario import Scope, bundled_cells, kernels_of
@@ -22,7 +24,8 @@ from harness.wheels.catalogue import CONVERTED, catalogue
 
 def files_needed(pool: WorkerPool) -> dict[str, Iterable[str]]:
     cache, scope = pool.subjects.cache, Scope(pool.subjects, PROFILES["quick"])
-    kernels = kernels_of(bundled_cells(stock_endpoints(), scope), scope)
+    cells = bundled_cells(stock_endpoints(), scope)
+    kernels = kernels_of(cells, scope)
     protoc = cache.get(protos.protoc(pool.subjects.tree().libraries))
     found: dict[str, Iterable[str]] = {"protoc": (protoc / protos.LINKED).read_text().split()}
     for recipe in (each.recipe for each in pool.subjects if isinstance(each, TreeSubject)):
@@ -30,6 +33,12 @@ def files_needed(pool: WorkerPool) -> dict[str, Iterable[str]]:
         stock, whole = (Contents.of(cache.get(s)) for s in (recipe.stock(S390X), with_kernels))
         found[recipe.name] = stock.linked
         found[f"{recipe.name}-kernels"] = {*whole.linked} - {*stock.linked}
+        tests = (c.test_file for _, c in cells if c.test_file and c.reader.subject == recipe.name)
+        steps = (Programs(recipe, S390X).of(test, {}, {}) for test in tests)
+        helpers = {name for step in steps for name in Contents.of(cache.get(step)).linked}
+        found[f"{recipe.name}-tests"] = {
+            n for n in helpers - {*whole.linked} if not is_test_file(n)
+        }
     return found
 
 

@@ -30,6 +30,7 @@ from harness.progress import doing, expecting, progress
 INVENTORY = ".inventory.json"
 EDITED = "edited"
 _THREAD_LOCKS: dict[str, threading.Lock] = {}
+_TURNS = threading.Semaphore(len(os.sched_getaffinity(0)))
 
 
 def digest_of(inputs: object) -> str:
@@ -56,6 +57,8 @@ class BuildStep:
     """Built before it, side by side."""
     gigabytes: float = 0
     """The room that it needs while it is built, if that is worth asking for first."""
+    is_one_of_many: bool = False
+    """Of such steps, only one for each core is built at a time."""
 
     @functools.cached_property
     def folder_name(self) -> str:
@@ -112,7 +115,8 @@ class Cache:
             return folder
         with expecting(seconds_by_title(self.lacking([step]))):
             in_parallel(self.get, step.needs)
-            with self.locked(step.folder_name, step.title):
+            turn = _TURNS if step.is_one_of_many else contextlib.nullcontext()
+            with turn, self.locked(step.folder_name, step.title):
                 if not self.has(step):
                     self._build(step, folder)
         return folder

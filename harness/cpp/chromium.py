@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.cache.daily import asked_daily
 from harness.cache.pins import pinned_by_the_night
 from harness.cache.store import BuildStep, Cache, scratch_in
-from harness.cpp.libraries import FOLDER, Libraries
+from harness.cpp.libraries import FOLDER, FOR_TESTS, Libraries
 from harness.debian.sorted_tarballs import narrowed
 from harness.debian.tarballs import Tarball, current_tarball, downloaded
 from harness.errors import SetupError
@@ -37,20 +37,23 @@ _PARTS = {
     "protobuf/third_party/utf8_range": f"{FOLDER}/utf8_range",
     "re2/src/re2": f"{FOLDER}/re2/re2",
     "re2/src/util": f"{FOLDER}/re2/util",
+    "snappy/src": f"{FOLDER}/snappy",
     # TFLite's.
     "fft2d": f"{FOLDER}/third_party/fft2d",
     "flatbuffers/src/include": f"{FOLDER}/flatbuffers/include",
     "flatbuffers/src/src": f"{FOLDER}/flatbuffers/src",
     "fp16/src/include": f"{FOLDER}/fp16",
     "ruy/src/ruy": f"{FOLDER}/ruy/ruy",
+    "googletest/src": f"{FOR_TESTS}/googletest",
+    "google_benchmark/src": f"{FOR_TESTS}/benchmark",
 }
 _LEFT_OUT = """
-    *.bin *.gif *.hlo *.jpg *.md *.mlir *.pb *.pbtxt *.png *.textproto *.tflite *_test.cc
-    *_unittest.cc g3doc testdata eigen3/src/bench* eigen3/src/blas eigen3/src/demos eigen3/src/doc
-    eigen3/src/*test eigen3/src/lapack
+    *.bin *.gif *.hlo *.jpg *.md *.mlir *.pb *.pbtxt *.png *.textproto *.tflite *_unittest.cc g3doc
+    testdata eigen3/src/bench* eigen3/src/blas eigen3/src/demos eigen3/src/doc eigen3/src/*test
+    eigen3/src/lapack googletest/src/*/test
 """.split()
 _INCLUDES = tuple(
-    "abseil eigen flatbuffers/include fp16 ml_dtypes protobuf re2 ruy utf8_range".split()
+    "abseil eigen flatbuffers/include fp16 ml_dtypes protobuf re2 ruy snappy utf8_range".split()
 )
 
 

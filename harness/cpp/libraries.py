@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from harness.cache.store import BuildStep
 
 FOLDER = "libraries"
+FOR_TESTS = "testing"
+"""Beside it: GoogleTest and Google Benchmark."""
 
 
 @dataclass(frozen=True)

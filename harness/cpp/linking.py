@@ -33,9 +33,10 @@ class Obstacle:
 
     @property
     def summary(self) -> str:
+        name = Path(self.source).name
         if reason := re.search(r"error: (.*)", self.error):
-            return f"does not compile: {reason[1]}"
-        return f"needs {self.symbol[:120]}, which cannot be built here"
+            return f"{name} does not compile: {reason[1]}"
+        return f"{name} needs {self.symbol[:120]}, which cannot be built here"
 
     def __str__(self) -> str:
         if not self.error:
@@ -50,6 +51,14 @@ class UnbuildableError(SetupError):
         super().__init__("\n".join(sorted({*map(str, obstacles.values())})))
         self.obstacles = obstacles
         """For each root that cannot be built."""
+
+
+@dataclass(frozen=True)
+class Linked:
+    roots: list[str]
+    files: Mapping[str, Compiled]
+    unbuilt: Mapping[str, str]
+    """The optional parts that were left out, each with the reason."""
 
 
 def files_by_object(compiled: Mapping[str, Compiled]) -> dict[Path, Group]:
@@ -89,6 +98,30 @@ class Linker:
             if not (missing := self._try_to_link(linked, output)):
                 return linked
             self._supply(missing, linked)
+
+    def link_what_can_be(
+        self,
+        essential: Collection[str],
+        optional: Mapping[str, Collection[str]],
+        output: Path,
+        likely: Sequence[str],
+        groups: Sequence[Group],
+        on_obstacle: Callable[[UnbuildableError, Collection[str]], None] = lambda *_: None,
+    ) -> Linked:
+        """`optional` has the roots of each part, such as an op, that may be left out."""
+        unbuilt: dict[str, str] = {}
+        while True:
+            kept = (files for part, files in optional.items() if part not in unbuilt)
+            roots = sorted(set(essential).union(*kept))
+            try:
+                return Linked(roots, self.link(roots, output, likely, groups), unbuilt)
+            except UnbuildableError as error:
+                for part, files in optional.items():
+                    if blocked := error.obstacles.keys() & files:
+                        unbuilt.setdefault(part, error.obstacles[min(blocked)].summary)
+                on_obstacle(error, unbuilt)
+                if error.obstacles.keys() & essential:
+                    raise
 
     def _in_order(self, sources: set[str]) -> dict[str, Compiled]:
         # The linker keeps the first copy of an inline function, which should be an optimised one.

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from harness.cache.store import BuildStep, Cache
@@ -49,7 +50,9 @@ def tree_sources(cache: Cache, tree: Tree, *overlays: Path | None) -> Sources:
 
 
 def with_generated_code(cache: Cache, tree: Tree, sources: Sources) -> Sources:
-    folder = cache.get(_generated_code(sources, tree.libraries))
+    spellings = (sources.included_as(name) for name in sources.names if name.endswith(".proto"))
+    wanted = (each for each in spellings if _WANTED.match(each) and is_for_us(each))
+    folder = cache.get(generated_code(sources, tree.libraries, wanted))
     return sources.adding(GENERATED, [folder], [GENERATED])
 
 
@@ -68,8 +71,9 @@ def protoc(libraries: Libraries) -> BuildStep:
     return BuildStep("protoc", inputs, build, "protoc", 40, needs)
 
 
-def _generated_code(sources: Sources, libraries: Libraries) -> BuildStep:
-    protos = _with_imports(sources)
+def generated_code(sources: Sources, libraries: Libraries, spellings: Iterable[str]) -> BuildStep:
+    """For these protos and all that they import, unless the sources have it."""
+    protos = _with_imports(sources, spellings)
     tool = protoc(libraries) if libraries.has_protobuf else TOOLS
 
     def build(cache: Cache, folder: Path) -> None:
@@ -93,7 +97,7 @@ def _generated_code(sources: Sources, libraries: Libraries) -> BuildStep:
     return BuildStep("cc-protos", [tool, digests], build, needs=[tool])
 
 
-def _with_imports(sources: Sources) -> dict[str, str]:
+def _with_imports(sources: Sources, spellings: Iterable[str]) -> dict[str, str]:
     """The protos to generate, by how they are imported. One whose import is absent is left out."""
 
     def closure(spelling: str, found: dict[str, str]) -> bool:
@@ -105,8 +109,8 @@ def _with_imports(sources: Sources) -> dict[str, str]:
         return all(closure(other, found) for other in _IMPORT.findall(sources.text(name)))
 
     protos: dict[str, str] = {}
-    for spelling in (sources.included_as(n) for n in sources.names if n.endswith(".proto")):
+    for spelling in spellings:
         found = dict(protos)
-        if _WANTED.match(spelling) and is_for_us(spelling) and closure(spelling, found):
+        if closure(spelling, found):
             protos = found
     return dict(sorted(protos.items()))

@@ -2,10 +2,9 @@
 
 import contextlib
 import functools
-import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,12 +12,13 @@ from harness.cache.own_code import code_behind
 from harness.cache.store import BuildStep, Cache, digest_of, scratch_in
 from harness.cpp.affected_ops import ops_near
 from harness.cpp.build_errors import why_unbuildable
+from harness.cpp.contents import Contents, record
 from harness.cpp.decoders import RUNTIME_PACKAGES
 from harness.cpp.file_lists import groups_among, listed
-from harness.cpp.linking import Linker, UnbuildableError, files_by_object
+from harness.cpp.linking import Linked, Linker, UnbuildableError
 from harness.cpp.objects import Compiled, ObjectStore, Options
 from harness.cpp.protos import tree_sources
-from harness.cpp.sources import GENERATED, TREE_INCLUDES, Sources, is_for_us, worker_files
+from harness.cpp.sources import Sources, is_for_us, worker_files
 from harness.cpp.trees import Tree
 from harness.debian.packages import debian_root
 from harness.debian.toolchain import TOOLS, sysroot
@@ -29,32 +29,8 @@ from harness.protocol.programs import Ops, Program, on_own_loader
 from harness.values.architectures import Architecture
 from harness.values.dtypes import BY_NAME
 
-_CONTENTS = "contents.json"
 _COST_OF_MORE_DTYPES = 0.3
 OptionsFor = Callable[[str], Options]
-
-
-@dataclass(frozen=True)
-class Contents:
-    """What a worker was built from."""
-
-    roots: list[str]
-    linked: list[str]
-    groups: list[list[str]]
-    files_read: list[str]
-    unbuilt: dict[str, str]
-    """The ops that were asked for and cannot be built, each with the reason."""
-
-    @classmethod
-    def of(cls, folder: Path) -> "Contents":
-        return cls(**json.loads((folder / _CONTENTS).read_bytes()))
-
-    def depends_on(self, path: str) -> bool:
-        """Whether a file of the tree was read, or for a proto, the code made from it."""
-        if not path.endswith(".proto"):
-            return path in self.files_read
-        inside = path.removeprefix(max(filter(path.startswith, TREE_INCLUDES), key=len))
-        return f"{GENERATED}{inside.removesuffix('.proto')}.pb.h" in self.files_read
 
 
 class Recipe(ABC):
@@ -97,6 +73,10 @@ class Recipe(ABC):
     ) -> OptionsFor:
         """`is_optimised` is for the kernels in which a large model spends its time."""
 
+    @abstractmethod
+    def ops_for_a_test(self, code: str) -> Collection[str]:
+        """Those that one of TensorFlow's tests may run, by its text."""
+
     def tools(self, architecture: Architecture) -> list[BuildStep]:
         """What it and its kernels are built with, besides the compiler."""
         return []
@@ -136,10 +116,10 @@ class Recipe(ABC):
                 kind = BadInputError if self.tree.is_users_own else SetupError
                 finding = why_unbuildable(cache, architecture, sources, options, error)
                 raise kind(f"TensorFlow {self.tree} {finding}") from error
-            _record(folder, roots, linked, {})
+            record(folder, Linked(roots, linked, {}))
 
         own = [worker_files("**/*.h"), worker_files("**/*.cc"), code_behind(type(self).__module__)]
-        usual = self._listed(self.name)
+        usual = self.listed(self.name)
         inputs = [self.tree.identity, TOOLS, sysroot(architecture), own, usual]
         tree = [self.tree.place] if isinstance(self.tree.place, BuildStep) else []
         needs = [
@@ -171,10 +151,7 @@ class Recipe(ABC):
         probes = {path: each for path, each in probes.items() if each}
 
         def build(_: Cache, folder: Path) -> None:
-            with scratch_in(folder) as overlay:
-                for name, content in changed.items():
-                    (overlay / name).parent.mkdir(parents=True, exist_ok=True)
-                    (overlay / name).write_bytes(content)
+            with overlay_of(changed, folder) as overlay:
                 try:
                     self._link(architecture, overlay, changed, probes, ops, is_optimised, folder)
                 except CommandError as error:
@@ -185,12 +162,17 @@ class Recipe(ABC):
         wanted = None if ops is None else {op: sorted(dtypes) for op, dtypes in ops.items()}
         kinds = [kind for kind, has in (("patched", changed), ("ops", ops)) if has]
         name = "-".join([self.name, architecture.name, *kinds])
-        stock, usual = self.stock(architecture), self._listed(f"{self.name}-kernels")
+        stock, usual = self.stock(architecture), self.listed(f"{self.name}-kernels")
         inputs = [stock, dict(changed), probes, wanted, is_optimised, usual]
         title, seconds = self.kernel_work(architecture, ops or {})
         if changed and not ops:
             title = f"{self.title} for {architecture.name}, patched"
         return BuildStep(name, inputs, build, title, seconds, [stock], gigabytes=0.5)
+
+    def files_added(self, changed: Collection[str]) -> set[str]:
+        """A new file may register something, and then no symbol would lead to it."""
+        root, ours = self.tree.root(self.cache), filter(is_for_us, changed)
+        return {name for name in ours if name.endswith(".cc") and not (root / name).exists()}
 
     def root(self, architecture: Architecture) -> BuildStep:
         """The libraries that the worker runs on."""
@@ -206,7 +188,7 @@ class Recipe(ABC):
     def _link(
         self,
         architecture: Architecture,
-        overlay: Path,
+        overlay: Path | None,
         changed: Collection[str],
         probes: Mapping[str, Probes],
         ops: Ops | None,
@@ -214,49 +196,39 @@ class Recipe(ABC):
         folder: Path,
     ) -> None:
         """Links all the ops that can be linked, and gives the reason for each that is left."""
-        cache, sources = self.cache, self.sources(overlay if changed else None)
-        stock, root = Contents.of(cache.get(self.stock(architecture))), self.tree.root(cache)
-        # A new file may register something, and then no symbol would lead to it.
-        added = [name for name in changed if name.endswith(".cc") and not (root / name).exists()]
-        essential = {*stock.roots, *filter(is_for_us, added)}
+        cache, sources = self.cache, self.sources(overlay)
+        stock = Contents.of(cache.get(self.stock(architecture)))
+        essential = {*stock.roots, *self.files_added(changed)}
         options, flags = self.options(architecture, sources), self.link_flags(architecture)
         if ops is not None:
             options = self.kernel_options(architecture, options, ops, is_optimised)
             flags = [*self.kernel_link_flags(architecture), *flags]
-        unbuilt = self.ops_lacking(ops or ())
-        needs = {op: self.files_for(op, dtypes) for op, dtypes in (ops or {}).items()}
+        lacking = self.ops_lacking(ops or ())
+        needs = {op: self.files_for(op, d) for op, d in (ops or {}).items() if op not in lacking}
         linker = Linker(ObjectStore(cache, architecture, sources, probes), options, flags)
         # Each round of the search is a whole link, and a patch seldom changes what ops need.
         if cache.has(unpatched := self.derived(architecture, {}, {}, ops, is_optimised)):
             likely = Contents.of(cache.get(unpatched)).linked
         else:
-            likely = [*stock.linked, *self._likely_kernels(set().union(*needs.values()))]
-        # A changed file is compiled alone, so that the next change to it compiles no other. So are
-        # kernels, so that their objects serve whichever of them a model or a selection asks for.
-        groups = [tuple(name for name in group if name not in changed) for group in stock.groups]
-        while True:
-            roots = sorted(essential.union(*(needs[op] for op in needs if op not in unbuilt)))
-            try:
-                linked = linker.link(roots, folder / "worker", likely, groups)
-                return _record(folder, roots, linked, unbuilt)
-            except UnbuildableError as error:
-                blocked = {op: files & error.obstacles.keys() for op, files in needs.items()}
-                for op in (op for op in needs if blocked[op]):
-                    obstacle = error.obstacles[min(blocked[op])]
-                    unbuilt.setdefault(op, f"{Path(obstacle.source).name} {obstacle.summary}")
-                is_fatal = not essential.isdisjoint(error.obstacles)
-                if changed and (is_fatal or unbuilt.keys() - self._unbuilt(architecture, ops)):
-                    finding = why_unbuildable(cache, architecture, sources, options, error)
-                    raise BadInputError(f"the patch {finding}") from error
-                if is_fatal:
-                    raise
+            likely = [*stock.linked, *self.likely_kernels(set().union(*needs.values()))]
 
-    def _likely_kernels(self, roots: set[str]) -> list[str]:
+        def blame_the_patch(error: UnbuildableError, unbuilt: Collection[str]) -> None:
+            is_fatal = not essential.isdisjoint(error.obstacles)
+            if changed and (is_fatal or {*unbuilt} - {*self._unbuilt(architecture, ops)}):
+                finding = why_unbuildable(cache, architecture, sources, options, error)
+                raise BadInputError(f"the patch {finding}") from error
+
+        # Kernels are in no group, so that their objects serve whichever of them are asked for.
+        groups, worker = stock.groups_without(changed), folder / "worker"
+        linked = linker.link_what_can_be(essential, needs, worker, likely, groups, blame_the_patch)
+        record(folder, replace(linked, unbuilt={**lacking, **linked.unbuilt}))
+
+    def likely_kernels(self, roots: set[str]) -> list[str]:
         """The files for the ops of `quick`, if most of them are wanted anyway."""
-        usual = self._listed(f"{self.name}-kernels")
+        usual = self.listed(f"{self.name}-kernels")
         return usual if len(roots.intersection(usual)) > len(usual) / 2 else []
 
-    def _listed(self, program: str) -> list[str]:
+    def listed(self, program: str) -> list[str]:
         return listed(program) if self.tree.libraries.fits_the_lists else []
 
     def _unbuilt(self, architecture: Architecture, ops: Ops | None) -> Collection[str]:
@@ -283,10 +255,11 @@ def _with_last_list(
     return linked
 
 
-def _record(
-    folder: Path, roots: list[str], linked: Mapping[str, Compiled], unbuilt: dict[str, str]
-) -> None:
-    read = sorted(set().union(*{made.files_read for made in linked.values()}))
-    groups = [[*files] for files in files_by_object(linked).values() if files[1:]]
-    contents = Contents(roots, [*linked], groups, read, unbuilt)
-    (folder / _CONTENTS).write_text(json.dumps(vars(contents)))
+@contextlib.contextmanager
+def overlay_of(changed: Mapping[str, bytes], folder: Path) -> Iterator[Path | None]:
+    """These files, for a while, inside a step's folder."""
+    with scratch_in(folder) as overlay:
+        for name, content in changed.items():
+            (overlay / name).parent.mkdir(parents=True, exist_ok=True)
+            (overlay / name).write_bytes(content)
+        yield overlay if changed else None

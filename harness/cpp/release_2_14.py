@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from harness.cache.store import BuildStep, Cache, scratch_in
-from harness.cpp.libraries import FOLDER, Libraries
+from harness.cpp.libraries import FOLDER, FOR_TESTS, Libraries
 from harness.debian.fetching import sha256_of
 from harness.debian.tarballs import Tarball, current_tarball, downloaded
 from harness.errors import SetupError
@@ -21,7 +21,13 @@ _TARBALL = Tarball(
 _WHEEL_SHA256 = "7f9d705b4d57acc5835de9d926515a70535e3a178a89ad59f0d380503b69f705"
 _SOURCE_REMEDY = f"Or give --xarch-cc a tarball or a git checkout of v{VERSION}."
 _WHEEL_HEADERS = ("Eigen/", "unsupported/", "include/float8.h")
-_INCLUDES = ("abseil", "eigen", "flatbuffers/include", "fp16/include", "re2", "ruy")
+_INCLUDES = ("abseil", "eigen", "flatbuffers/include", "fp16/include", "re2", "ruy", "snappy")
+# Debian's Abseil binaries have a string_view of their own, which TensorFlow rejects. TFLite's
+# generated schema holds FlatBuffers to this very release.
+_SOURCE_PACKAGES = {
+    FOLDER: ("abseil", "flatbuffers", "fp16", "re2", "ruy", "snappy"),
+    FOR_TESTS: ("benchmark", "googletest"),
+}
 
 
 def has_its_layout(root: Path) -> bool:
@@ -35,13 +41,12 @@ def _fetch_source(cache: Cache, folder: Path) -> None:
 
 
 def _fetch_libraries(cache: Cache, folder: Path) -> None:
-    (folder / FOLDER).mkdir()
-    with scratch_in(folder) as scratch:
-        # Debian's Abseil binaries have a string_view of their own, which TensorFlow rejects.
-        # The rest are TFLite's, whose generated schema holds FlatBuffers to this very release.
-        for package in "abseil", "re2", "flatbuffers", "fp16", "ruy":
+    for place, packages in _SOURCE_PACKAGES.items():
+        (folder / place).mkdir()
+        for package in packages:
             with downloaded(cache, current_tarball(cache, "trixie", package)) as tarball:
-                untar(tarball, folder / FOLDER / package)
+                untar(tarball, folder / place / package)
+    with scratch_in(folder) as scratch:
         _unpack_eigen(scratch, folder / FOLDER / "eigen")
 
 

@@ -31,8 +31,7 @@ exec "$root/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2" --preload libmimalloc.so.
 _LIBRARY_PACKAGES = """
     libc6 libc6-dev libcrypt-dev libdouble-conversion-dev libfarmhash-dev libgcc-12-dev
     libgcc-s1 libgemmlowp-dev libhighwayhash-dev libjsoncpp-dev libjsoncpp25 libnsync-cpp1
-    libnsync-dev libprotobuf-dev libsnappy-dev libstdc++-12-dev libstdc++6 linux-libc-dev
-    zlib1g-dev
+    libnsync-dev libprotobuf-dev libstdc++-12-dev libstdc++6 linux-libc-dev zlib1g-dev
 """
 
 

@@ -44,12 +44,14 @@ class Outcome:
 
 @dataclass
 class _Tally:
+    has_named_cases: bool
     judged: int = 0
     stopped: int = 0
     seen: dict[str, Evidence] = field(default_factory=dict)
     missed: set[str] = field(default_factory=set)
     limits_met: set[str] = field(default_factory=set)
     limits_passed: set[str] = field(default_factory=set)
+    failed: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     set_aside: Counter[str] = field(default_factory=Counter)
 
@@ -61,6 +63,9 @@ class _Tally:
         if judgement.limit:
             self.limits_met.add(judgement.limit)
             self.set_aside[f"It meets the limit {judgement.limit}"] += 1
+        elif self.has_named_cases:
+            self.judged += 1
+            self.failed += [str(judgement.case)] if judgement.failed else []
         else:
             self.judged += judgement.has_values
             self.stopped += not judgement.has_values
@@ -101,10 +106,12 @@ class CellRunner:
     def _guarded(
         self, scenario: Scenario, cell: Cell, given: Sequence[Case], generate: bool
     ) -> Outcome:
-        tally = _Tally()
+        tally = _Tally(scenario.has_named_cases)
         try:
             prepared = PreparedCell(self.pool, self._ledger, scenario, cell)
             own, fit = self._draw(scenario, cell) if generate else ([], None)
+            if generate and scenario.has_named_cases:  # One batch, so that every failure is named.
+                given, own = [], [*scenario.named_cases(prepared)]
             if fit:  # A stored case may date from when the scenario took other inputs.
                 given = [*map(fit, given)]
             if generate and (not own or scenario.is_blind(own)):
@@ -224,6 +231,7 @@ def _result(
         id=cell.id,
         **asdict(cell),
         cases=tally.judged,
+        failed_cases=tuple(tally.failed),
         cases_stopped=tally.stopped,
         cases_set_aside=dict(tally.set_aside),
         verdict=verdict,

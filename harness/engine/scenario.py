@@ -58,6 +58,8 @@ class Scenario(ABC):
     batch_size: int = 32
     builds_kernels: ClassVar[bool] = False
     """Whether its cells run kernels that are built only on demand, which a patch may change."""
+    has_named_cases: ClassVar[bool] = False
+    """Whether its cases are `named_cases`. Each then counts, and is reported, however it ends."""
 
     @abstractmethod
     def cells(self, endpoints: Sequence[Endpoint], scope: Scope | None = None) -> Iterable[Cell]:
@@ -69,6 +71,10 @@ class Scenario(ABC):
     @abstractmethod
     def run(self, trial: Trial, cases: list[Any], prepared: "PreparedCell") -> None:
         """Ask the trial's endpoints about these cases, and record the answers in it."""
+
+    def named_cases(self, prepared: "PreparedCell") -> Sequence[str]:
+        """Those that only the endpoint can list."""
+        return ()
 
     def steps_for(self, cell: Cell, scope: Scope) -> Sequence[BuildStep]:
         """What the cell needs in the cache, besides its endpoints."""

@@ -148,6 +148,7 @@ def _smallest_in(prepared: PreparedCell, finding: Finding) -> Occurrence | None:
     cell, scope = prepared.cell, _scope(prepared.pool)
     cases = prepared.scenario.cases_in(cell, scope)
     drawn = sorted(draw_cases(cases, scope.profile, cell.topic), key=complexity)
+    drawn += prepared.scenario.named_cases(prepared)
     if cell.dtype and isinstance(drawn[0], Tensor):
         plain = cases.fit(_one_and_two(cell.dtype))
         if is_predicted(plain) and seen(plain):

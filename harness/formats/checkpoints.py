@@ -32,7 +32,7 @@ def is_big_endian(schema: Schema, index: bytes) -> bool:
 
 def bundle_tensors(schema: Schema, files: Mapping[str, bytes], prefix: str) -> dict[str, Tensor]:
     """Each tensor of a V2 checkpoint, with its slices put together."""
-    table = _table(_file(files, f"{prefix}.index"))
+    table = table_in(_file(files, f"{prefix}.index"))
     header = schema.parse("BundleHeaderProto", table.pop(b"", b""))
 
     def stored(key: bytes) -> Tensor:
@@ -58,7 +58,7 @@ def v1_tensors(schema: Schema, files: Mapping[str, bytes]) -> dict[str, Tensor]:
     """Each tensor of a V1 checkpoint in one or more shards."""
     parts: dict[str, dict[Slice, Tensor]] = {}
     described: dict[str, Proto] = {}
-    for table in map(_table, files.values()):
+    for table in map(table_in, files.values()):
         for meta in schema.parse("SavedTensorSlices", table.get(b"", b"")).meta.tensor:
             described[meta.name], dtype = meta, dtype_numbered(meta.type)
             for extents in map(_extents, meta.slice):
@@ -107,7 +107,7 @@ def _file(files: Mapping[str, bytes], name: str) -> bytes:
     return files[name]
 
 
-def _table(data: bytes) -> dict[bytes, bytes]:
+def table_in(data: bytes) -> dict[bytes, bytes]:
     return dict(_entries(data))
 
 

@@ -29,6 +29,7 @@ _SENTENCES = {
     "overrun": "heap overrun: more was swapped than the buffer holds",
     "malformed": "what TensorFlow produced is malformed",
     "stored_as": "TensorFlow chose another encoding",
+    "assertion": "one of TensorFlow's own tests fails",
     "other_answer": "a different answer",
     "other_layout": "wrong dtype or shape",
     "other_strings": "different strings",

@@ -58,7 +58,7 @@ class Finding(BaseModel):
         """The worst that it predicts."""
         if any(each.overrun or each.corrupts for each in self.predictions):
             return Harm.CORRUPTION
-        if any(each.bits or each.malformed for each in self.predictions):
+        if any(each.bits or each.malformed or each.assertion for each in self.predictions):
             return Harm.WRONG_VALUES
         return Harm.CRASH if any(each.crash for each in self.predictions) else Harm.REFUSAL
 
@@ -80,7 +80,7 @@ class Finding(BaseModel):
 
 
 class Limit(Finding):
-    """Something that a subject cannot do on any CPU. It makes a cell `unsupported`."""
+    """What a subject cannot do on any CPU, or a test that assumes little-endian. It is no fault."""
 
     is_limit = True
     byte_order: StrictBool = False

@@ -7,15 +7,15 @@ from typing import Literal
 from harness.values.cells import Side
 from harness.values.tensor import Tensor
 
-AnomalyKind = Literal["refusal", "crash", "overrun", "malformed", "stored_as"]
+AnomalyKind = Literal["refusal", "crash", "overrun", "malformed", "stored_as", "assertion"]
 
 
 @dataclass(frozen=True)
 class Anomaly:
     """Anything from TensorFlow but a value.
 
-    It refused, crashed, overran a buffer, wrote a bad file, or stored a constant in an encoding
-    other than the cell's.
+    It refused, crashed, overran a buffer, wrote a bad file, stored a constant in an encoding
+    other than the cell's, or failed an assertion of one of its own tests.
     """
 
     kind: AnomalyKind

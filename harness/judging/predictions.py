@@ -33,7 +33,9 @@ _CONDITIONS: dict[str, Callable[[Tensor], bool]] = {
     "odd_count": lambda tensor: tensor.size % 2 == 1,
     "64_or_more": lambda tensor: tensor.size >= 64,
 }
-_FILTERS = "subject cpu peer_cpu peer_subject scenario dtype encoding placement variant op".split()
+_FILTERS = """
+    subject cpu peer_cpu peer_subject scenario dtype encoding placement variant op test_file
+""".split()
 _KINDS = ("bits", *get_args(AnomalyKind))
 # A pattern that matches one of these would match any message of that kind.
 _BARE_MESSAGES = [
@@ -100,6 +102,7 @@ class Prediction(BaseModel):
     placement: Text | None = None
     variant: Text | None = None
     op: Text | None = None
+    test_file: Text | None = None
     call: Pattern | None = None
     what: Text = "*"
     when: Annotated[str, _one_of(_CONDITIONS)] = "always"
@@ -110,6 +113,7 @@ class Prediction(BaseModel):
     crash: Pattern | None = None
     overrun: Pattern | None = None
     malformed: Pattern | None = None
+    assertion: Pattern | None = None
     stored_as: Annotated[str, _one_of(ENCODINGS)] | None = None
     corrupts: Text | None = None
 
@@ -122,7 +126,7 @@ class Prediction(BaseModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        allowed = ("refusal", "stored_as") if self.is_limit else _KINDS
+        allowed = ("refusal", "stored_as", "assertion") if self.is_limit else _KINDS
         if [kind in allowed for kind in _KINDS if getattr(self, kind)] != [True]:
             raise ValueError(f"it must predict exactly one of {', '.join(allowed)}")
         if self.of and not self.bits:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import Literal
 
 from harness.judging.diagnosis import Cause, Difference
@@ -37,10 +38,14 @@ class CellResult:
     variant: str | None = None
     op: str | None = None
     """The op that the cell runs, as its runtime spells it."""
+    test_file: str | None = None
+    """The test of TensorFlow's own that the cell runs, from the root of the tree."""
     writer: str
     reader: str
     cases: int
-    """How many tensors were really judged."""
+    """How many tensors were really judged, or how many of the test's cases ran."""
+    failed_cases: tuple[str, ...] = ()
+    """Of a test: all that failed in a way that nothing explains."""
     cases_stopped: int = 0
     """How many more ended in a refusal or a crash, and so left no value to judge."""
     cases_set_aside: Mapping[str, int] = field(default_factory=dict)
@@ -69,6 +74,14 @@ class CellResult:
             return None
         difference = self.problem.difference
         return self.problem.side, difference.cause_id or Cause.of_sentence(difference.cause).id
+
+    def newly_failing(self, before: "CellResult | None") -> list[str]:
+        return [name for name in self.failed_cases if not before or name not in before.failed_cases]
+
+    @property
+    def topic(self) -> str:
+        """Its op or its test, or else its scenario."""
+        return self.op or PurePosixPath(self.test_file or self.scenario).stem
 
     @property
     def route(self) -> tuple[str, str]:

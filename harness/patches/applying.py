@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 from harness.cache.store import BuildStep, Cache
+from harness.cpp.upstream.files import is_test_file
 from harness.errors import BadInputError
 from harness.patches.diffs import Copies, Patch, is_inside, paths_in, renames_in
 from harness.probes.changes import ChangedCode
@@ -57,17 +58,27 @@ class PatchedFiles:
         (holder,) = (each for each in self.subjects if each.name == subject)
         return {path: text for path, text in self.texts.items() if holder.has_source_for(path)}
 
+    @property
+    def tests(self) -> dict[str, bytes]:
+        return {path: text for path, text in self.texts.items() if is_test_file(path)}
+
     def changed_code(self) -> list[ChangedCode]:
+        """Without tests: that their lines ran says nothing of the code that they test."""
         return [
             ChangedCode(path, _holders(self.subjects, path)[0].original(path), text)
             for path, text in self.texts.items()
+            if not is_test_file(path)
         ]
 
     @property
     def acts_when_entered(self) -> bool:
         """Whether the patches can change only a request that enters one of their files."""
         changed = self.changed_code()
-        return bool(changed) and all(code.acts_only_when_entered for code in changed)
+        return (
+            bool(changed)
+            and not self.tests
+            and all(code.acts_only_when_entered for code in changed)
+        )
 
     def check(self, patches: Sequence[Patch]) -> None:
         """Raise if they change nothing that is run, or do not compile."""
@@ -146,6 +157,6 @@ def _described(subjects: Sequence[Patchable]) -> tuple[str, ...]:
 
 
 def _holders(subjects: Sequence[Patchable], path: str) -> list[Patchable]:
-    if not is_inside(path) or is_a_test(path):
+    if not is_inside(path) or (is_a_test(path) and not is_test_file(path)):
         return []
     return [subject for subject in subjects if subject.has_source_for(path)]

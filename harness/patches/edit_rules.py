@@ -58,6 +58,8 @@ class Change:
     """The other fixes whose edits are among these."""
     stored: str = ""
     why_not: str = ""
+    fails_tests: str = ""
+    """For a fix: the test of TensorFlow's own that it fails, which keeps it out of `all`."""
 
     def as_patch(self, original: Callable[[str], str]) -> Patch:
         """`original` gives the text of a file, by its path from the root of the tree."""
@@ -119,4 +121,8 @@ def _each_once(changes: Iterable[Change]) -> tuple[Edit, ...]:
 
 MUTANTS = _catalogue("mutants.toml")
 FIXES = _catalogue("fixes.toml")
-ALL_FIXES = Change("all", "Every fix, as one diff", _each_once(FIXES.values()))
+ALL_FIXES = Change(
+    "all",
+    "Every fix that TensorFlow's own tests accept, as one diff",
+    _each_once(fix for fix in FIXES.values() if not fix.fails_tests),
+)

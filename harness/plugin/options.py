@@ -12,10 +12,11 @@ if TYPE_CHECKING:
 
 REQUESTED: "pytest.StashKey[tuple[Settings, Selection]]" = pytest.StashKey()
 """Set if one of our commands started this session."""
-_TAKING_PATHS = {f"--xarch-{name}" for name in ("report", "tf-version", "cc", "patch", "ledger")}
+_TAKING_PATHS = {f"--xarch-{name}" for name in "cc ledger patch report test tf-version".split()}
 RUNNERS = ("auto", "docker", "qemu")
 CC_HELP = "the C++ tree: pinned (default), newest, 2.14.1, or a checkout's or tarball's path"
 WHEEL_HELP = "the wheel behind full and py: newest (default), nightly, a version, or a wheel's path"
+_TEST_HELP = "run this test file of TensorFlow's too, or all in this folder; repeatable"
 PARTLY_HELP = "apply the hunks that apply and list the rest; a run that leaves any out is not green"
 
 
@@ -31,6 +32,7 @@ def add_options(parser: pytest.Parser) -> None:
     option("--xarch-coverage", action="store_true", help="report which changed lines ran")
     option("--xarch-reached", action="store_true", help="only the cells that the patches can reach")
     option("--xarch-op", metavar="OP", action="append", help="sweep this op too; repeatable")
+    option("--xarch-test", metavar="PATH", action="append", help=_TEST_HELP)
     option("--xarch-places", action="store_true", help="report which byte-order branches ran")
     option("--xarch-subject", metavar="URL", help="your own `full` endpoint")
     option("--xarch-shard", metavar="I/N", type=_shard, help="run one part of the cells, from 1")

@@ -75,6 +75,7 @@ def _settings_given(config: pytest.Config) -> dict[str, Any]:
         "patches": tuple(Patch.read(file, option.xarch_patch_partly) for file in patches),
         "coverage": option.xarch_coverage,
         "ops": tuple(option.xarch_op or ()),
+        "tests": tuple(map(os.path.normpath, option.xarch_test or ())),
         "places": option.xarch_places,
         "may_use_controls": not option.xarch_no_control,
         "profile": option.xarch_profile,

@@ -224,6 +224,7 @@ class Recorder:
             selection=recorded["selection"],
             cell_total=recorded["cell_total"],
             op_totals={**self._run.op_totals, **recorded["op_totals"]},
+            test_file_total=recorded["test_file_total"] or self._run.test_file_total,
             remarks=tuple(dict.fromkeys([*self._run.remarks, *recorded["remarks"]])),
         )
         self.fatal_exit_code = self.fatal_exit_code or recorded.get("exit_code")

@@ -16,6 +16,7 @@ Sizes = Sequence[int]
 Extents = Sequence[tuple[int, int]]
 TfliteObject = dict[str, Any]
 """An object of TFLite's schema: its class's name under `_`, and its fields."""
+Container = Literal["records", "snapshot", "table"]
 NodeAddress = tuple[str, str]
 """A function's name, which is empty at top level, and a node's."""
 
@@ -193,6 +194,21 @@ class CheckpointEntries:
     variables: Sequence[tuple[str, int, Sizes]]
 
 
+@dataclass(frozen=True)
+class CaseNames:
+    names: Sequence[str]
+
+
+@dataclass(frozen=True)
+class CaseEvents:
+    events: Sequence[tuple[Literal["started", "failed", "skipped", "ended"], bytes]]
+    """With a case's name, an assertion, a reason, or the end of what a failed case printed."""
+    status: int
+    """Of the process that ran them. It is the negated signal number if a signal ended it."""
+    log: bytes
+    """The end of what the last case printed."""
+
+
 Reply = TypeVar("Reply")
 REQUESTS: dict[str, "type[Request[Any]]"] = {}
 
@@ -368,6 +384,24 @@ class ReadSnapshot(Request[Tensors]):
 
 
 @dataclass(frozen=True)
+class WriteCompressed(Request[Done]):
+    """Write the file `compressed`. In a snapshot each item is an element, a vector of uint8."""
+
+    container: Container
+    compression: str
+    items: Sequence[bytes]
+
+
+@dataclass(frozen=True)
+class ReadCompressed(Request[Records]):
+    """The items in the file `compressed`."""
+
+    files: Files
+    container: Container
+    compression: str
+
+
+@dataclass(frozen=True)
 class EncodeSliceKeys(Request[SliceCodes]):
     """`EncodeTensorNameSlice` of each key."""
 
@@ -511,3 +545,18 @@ class RunReproducer(Request[Ran]):
 
     files: Files
     name: str
+
+
+@dataclass(frozen=True)
+class ListTestCases(Request[CaseNames]):
+    """Those of GoogleTest. A C++ worker serves this and the next only with a test linked in."""
+
+
+@dataclass(frozen=True)
+class RunTestCases(Request[CaseEvents]):
+    """Run these until one crashes or takes too long, or it is too late to start another."""
+
+    files: Files
+    names: Sequence[str]
+    seconds_each: int
+    seconds_to_start_in: int

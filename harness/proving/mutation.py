@@ -57,6 +57,7 @@ def _first_catch(mutated: Settings, likeliest: str) -> CellResult | None:
             if (last := cells[-1]).verdict is not Verdict.FAIL:
                 break
             stock = replace(mutated, patches=(), ops=(last.op,) if last.op else ())
+            stock = replace(stock, tests=(last.test_file,) if last.test_file else ())
             (anyway,) = _cells_run(stock, replace(_UNTIL_A_FAILURE, id_prefix=last.id))
             if not anyway.verdict.is_red:  # A cell that is red anyway has caught nothing.
                 return last

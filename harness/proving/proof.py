@@ -7,6 +7,7 @@ from harness.errors import CouldNotRunError
 from harness.judging.results import CellResult
 from harness.patches.applying import is_a_test
 from harness.probes.changes import FileCoverage
+from harness.proving.upstream_results import TESTS_ALONE, ChangedTest, changed_tests, tests_changed
 from harness.reports.model import PatchFacts, Report
 from harness.reports.summary import Cause, causes, counted
 from harness.values.cells import Verdict
@@ -52,6 +53,15 @@ class Breakage:
     example: str
 
 
+@dataclass(frozen=True)
+class BrokenCase:
+    """Of one of TensorFlow's own tests."""
+
+    run: str
+    test_file: str
+    case: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Proof:
     format: int = 1
@@ -66,6 +76,8 @@ class Proof:
     mended: Sequence[FixedFault]
     """The known faults that it fixes. Programs read these names in the JSON, so they stay."""
     broken: Sequence[Breakage]
+    broken_cases: Sequence[BrokenCase]
+    changed_tests: Sequence[ChangedTest]
     failures_mended: Sequence[Breakage]
     """Failures that the ledger does not know, and that the patch ends."""
     failing_anyway: Sequence[Breakage]
@@ -121,7 +133,8 @@ def prove(runs: Mapping[str, Report], selection: str) -> Proof:
         ]
 
     failed = [(name, old, new) for name, old, new in pairs if old and old.verdict is Verdict.FAIL]
-    anyway = [(name, old, new) for name, old, new in failed if new.verdict is Verdict.FAIL]
+    worse = [(name, old, new) for name, old, new in pairs if _is_worse(old, new, after)]
+    anyway = [each for each in failed if each[2].verdict is Verdict.FAIL and each not in worse]
     proof = Proof(
         seed=after.seed,
         selection=selection,
@@ -131,7 +144,13 @@ def prove(runs: Mapping[str, Report], selection: str) -> Proof:
         coverage=_joined([runs[name].runs[0].coverage for name in BASELINES if name in runs]),
         counts={name: dict(report.counts) for name, report in runs.items()},
         mended=_fixed_faults(earlier["after"], after),
-        broken=grouped((name, new) for name, old, new in pairs if old and _is_worse(old, new)),
+        broken=grouped((name, new) for name, _, new in worse),
+        broken_cases=[
+            BrokenCase(name, str(new.test_file), case)
+            for name, old, new in worse
+            for case in new.newly_failing(old)
+        ],
+        changed_tests=changed_tests(runs),
         failures_mended=grouped(
             (name, old) for name, old, new in failed if new.verdict in _HAS_RESULT
         ),
@@ -139,7 +158,8 @@ def prove(runs: Mapping[str, Report], selection: str) -> Proof:
         unjudged=[],
     )
     unjudged = _gaps(runs) if after.cells else []
-    if "before" in runs and (new := {cell.id for cell in after.cells} - earlier["after"].keys()):
+    old_cells = {cell.id for cell in after.cells if cell.test_file not in tests_changed(after)}
+    if "before" in runs and (new := old_cells - earlier["after"].keys()):
         unjudged.append(f"{counted(len(new), 'cell')} did not run without the patch: {min(new)}.")
     if changed := [new.id for _, old, new in anyway if old.symptom != new.symptom]:
         unjudged.append(
@@ -171,7 +191,8 @@ def _has_evidence(proof: Proof) -> bool:
 def _gaps(runs: Mapping[str, Report]) -> list[str]:
     named: dict[str, list[str]] = {}
     for name, report in runs.items():
-        errors = report.counts[Verdict.ERROR]
+        # A test may need the rest of its patch in order to compile.
+        errors = report.counts[Verdict.ERROR] if name != TESTS_ALONE else 0
         not_run = [f"{counted(errors, 'cell')} could not run."] if errors else []
         for gap in *report.gaps, *not_run:
             named.setdefault(gap, []).append(name)
@@ -194,9 +215,13 @@ def _shows_in_fewer_cases(cell: CellResult) -> bool:
     return cell.verdict is Verdict.FAIL and cell.finding is not None
 
 
-def _is_worse(old: CellResult, new: CellResult) -> bool:
-    if old.verdict in (Verdict.FAIL, Verdict.ERROR):
+def _is_worse(old: CellResult | None, new: CellResult, after: Report) -> bool:
+    if old is None:
+        return new.verdict is Verdict.FAIL and new.test_file in tests_changed(after)
+    if old.verdict is Verdict.ERROR:
         return False
+    if old.verdict is Verdict.FAIL:
+        return bool(new.newly_failing(old))
     if old.verdict is Verdict.UNSUPPORTED:
         return new.verdict in (Verdict.FAIL, Verdict.ERROR)
     has_result = new.verdict in _HAS_RESULT or _shows_in_fewer_cases(new)

@@ -28,10 +28,14 @@ def as_markdown(proof: Proof) -> str:
     partly = [(m.finding, m.mended.extent, _what_remains(m)) for m in proof.mended if m.cells_after]
     tables: dict[tuple[str, ...], Sequence[Sequence[str]]] = {
         ("Broken in", *_OF_A_CAUSE): [*map(astuple, proof.broken)],
+        ("Broken in", "TensorFlow's own test", "Case"): [*map(astuple, proof.broken_cases)],
         ("Known fault", "Now", "Cells before", "Cells after"): fixed,
         ("Partly fixed", "Fixed in", "Remains"): partly,
         ("No longer fails in", *_OF_A_CAUSE): [*map(astuple, proof.failures_mended)],
         ("Fails without the patch too, in", *_OF_A_CAUSE): [*map(astuple, proof.failing_anyway)],
+        ("Changed test", "With the patch", "Without the rest of it"): [
+            (test.path, test.with_the_patch, test.without_the_rest) for test in proof.changed_tests
+        ],
         ("Cells", *Verdict): counts,
         ("Patch", "File", "Built into", "Changed lines that ran", "Not run"): [*_files(proof)],
     }

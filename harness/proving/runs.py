@@ -1,23 +1,25 @@
 """Makes the runs of a proof: with the patch and without, on s390x and on the amd64 controls."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from harness.engine.scenario import bundled_cells
 from harness.errors import BadInputError, CouldNotRunError
 from harness.progress import progress
-from harness.proving.baselines import Baseline
+from harness.proving.baselines import Baseline, settings_of
 from harness.proving.bystanders import Bystanders
 from harness.proving.proof import BASELINES, changes_code
+from harness.proving.upstream_results import TESTS_ALONE, tests_changed
 from harness.reports.model import Report
 from harness.run import run_cells
 from harness.settings import Selection, Settings
+from harness.subjects.selection import Subjects
 from harness.subjects.subject import stock_endpoints
 from harness.values.cells import Verdict
 
-RUN_NAMES = tuple(name for pair in BASELINES.items() for name in pair)
+RUN_NAMES = (*BASELINES, *BASELINES.values(), TESTS_ALONE)
 # A fixed fault is red to pytest; the proof says all that matters about those cells.
 _QUIET = ("-q", "--tb=no", "-rN")
 
@@ -26,7 +28,9 @@ def proof_runs(patched: Settings, arguments: Sequence[str], folder: Path) -> dic
     """`arguments` go to pytest. Each run's report is kept in `folder`, under its name."""
     runs: dict[str, Report] = {}
 
-    def run(name: str, settings: Settings, on_controls: bool = False) -> Report:
+    def run(
+        name: str, settings: Settings, on_controls: bool = False, excluded: Collection[str] = ()
+    ) -> Report:
         progress.info("the run called %s", name)
         bystanders = Bystanders(settings, arguments, on_controls)
         selection = Selection(
@@ -34,6 +38,7 @@ def proof_runs(patched: Settings, arguments: Sequence[str], folder: Path) -> dic
             only_reached=bool(settings.patches),
             bystanders=bystanders.ids(),
             on_controls=on_controls,
+            excluded_ids=excluded,
         )
         result = run_cells(replace(settings, report_folder=folder / name), selection, sys.stderr)
         is_out_of_reach = result.report and _is_out_of_reach(result.report)
@@ -49,7 +54,8 @@ def proof_runs(patched: Settings, arguments: Sequence[str], folder: Path) -> dic
     # First, so that a patch which does not apply is refused soon.
     if (after := run("after", patched)).cells:
         stock = replace(patched, patches=(), coverage=False, ops=_ops_added(after))
-        baseline = Baseline(after, [*arguments, *stock.ops], folder / "before")
+        stock = replace(stock, tests=_tests_added(after))
+        baseline = Baseline(after, [*arguments, *stock.ops, *stock.tests], folder / "before")
         if before := baseline.restore():
             progress.info("the run called before is the one of %s", before.runs[0].started)
             runs["before"] = before
@@ -57,6 +63,10 @@ def proof_runs(patched: Settings, arguments: Sequence[str], folder: Path) -> dic
             baseline.keep(run("before", stock))
         if run("control", patched, on_controls=True).counts[Verdict.FAIL]:
             run("control-before", stock, on_controls=True)
+        if changes_code(after) and any(c.test_file in tests_changed(after) for c in after.cells):
+            others = [c.id for c in after.cells if c.test_file not in tests_changed(after)]
+            alone = replace(patched, only_tests_of_patches=True, coverage=False)
+            run(TESTS_ALONE, alone, excluded=others)
     return runs
 
 
@@ -64,6 +74,14 @@ def _ops_added(after: Report) -> tuple[str, ...]:
     """By the patch. They must be run without it too."""
     usual = {cell.op for _, cell in bundled_cells(stock_endpoints())}
     return tuple(sorted({cell.op for cell in after.cells if cell.op and cell.op not in usual}))
+
+
+def _tests_added(after: Report) -> tuple[str, ...]:
+    """Likewise, unless the tree lacks them."""
+    subjects = Subjects(settings_of(after.runs[0]))
+    usual = {cell.test_file for _, cell in bundled_cells(stock_endpoints())}
+    tests = sorted({c.test_file for c in after.cells if c.test_file and c.test_file not in usual})
+    return tuple(test for test in tests if (subjects.tree().root(subjects.cache) / test).exists())
 
 
 def _is_out_of_reach(report: Report) -> bool:

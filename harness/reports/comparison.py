@@ -109,7 +109,7 @@ def _change(before: CellResult | None, after: CellResult) -> _Change | None:
         return "lost"
     if now in (Verdict.FAIL, Verdict.ERROR):
         same = before is not None and was is now and before.symptom == after.symptom
-        return "still_failing" if same else "new"
+        return "still_failing" if same and not after.newly_failing(before) else "new"
     if now is Verdict.FIXED:
         return "still_failing" if was is now else "fixed"
     if before is None or not _has_result(before):

@@ -16,6 +16,8 @@ def explain(result: CellResult, again: str | None = None) -> str:
         difference = problem.difference
         lines += [f"What:    wrong {difference.what} for {problem.case}"]
         lines += textwrap.indent("\n".join(side_by_side(difference)), " " * 9).splitlines()
+        if others := [name for name in result.failed_cases if name != problem.case]:
+            lines += [f"Also:    {', '.join(others)}"]
         lines += [f"Who:     the {problem.side}, {problem.endpoint}"]
         lines += [f"Why:     {difference.cause}"]
         if control := control_in_words(result):
@@ -45,7 +47,9 @@ def control_in_words(result: CellResult) -> str | None:
     if result.problem.endpoint.endswith(AMD64.name):
         cause = "reading the other order"
     else:
-        cause = "byte order, or how s390x computes" if result.op else "byte order"
+        cause = (
+            "byte order, or how s390x computes" if result.op or result.test_file else "byte order"
+        )
     return f"The same case passes amd64 to amd64, so this is about {cause}."
 
 

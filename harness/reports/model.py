@@ -42,6 +42,8 @@ class Run:
     """How many its profile has, with those that were not selected. 0 if that is not on record."""
     op_totals: Mapping[str, int] = field(default_factory=dict)
     """For each subject whose ops it swept, how many its tree has."""
+    test_file_total: int = 0
+    """If it ran any of TensorFlow's own tests: how many the parts that we build from have."""
     remarks: tuple[str, ...] = ()
     """What a reader would take to be tested, and is not."""
     seed: int
@@ -136,7 +138,11 @@ class Report:
 
     @property
     def tensors_compared(self) -> int:
-        return sum(cell.cases for cell in self.cells)
+        return sum(cell.cases for cell in self.cells if not cell.test_file)
+
+    @property
+    def test_cases_run(self) -> int:
+        return sum(cell.cases for cell in self.cells if cell.test_file)
 
     @property
     def cases_set_aside(self) -> int:

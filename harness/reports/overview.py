@@ -119,8 +119,8 @@ def op_counts(report: Report) -> dict[OpCount, list[str]]:
 
 def untested(report: Report) -> list[str]:
     remarks = (remark for run in report.runs for remark in run.remarks)
-    lines = itertools.chain(_cells_left(report), _ops_left(report), _parts_left(report), remarks)
-    return list(dict.fromkeys(lines))
+    parts = (left(report) for left in (_cells_left, _ops_left, _tests_left, _parts_left))
+    return list(dict.fromkeys(itertools.chain(*parts, remarks)))
 
 
 def _by_configuration(report: Report) -> dict[str, list[CellResult]]:
@@ -132,6 +132,18 @@ def _ops_left(report: Report) -> Iterator[str]:
     everywhere = len(_by_configuration(report))
     for count, configurations in op_counts(report).items():
         yield str(count) + _only_in(configurations, everywhere)
+
+
+def _tests_left(report: Report) -> Iterator[str]:
+    by_configuration = _by_configuration(report)
+    for configuration, cells in by_configuration.items():
+        runs = (run for run in report.runs if run.configuration == configuration)
+        ran = len({cell.test_file for cell in cells if cell.test_file and cell.cases})
+        total = max([ran, *(run.test_file_total for run in runs)])
+        left = f"{total - ran:,} of {total:,}, since {ran:,} ran" if ran else "none ran"
+        yield f"TensorFlow's own test files: {left}" + _only_in(
+            [configuration], len(by_configuration)
+        )
 
 
 def _cells_left(report: Report) -> Iterator[str]:

@@ -61,8 +61,8 @@ class Cause:
         scenarios = sorted({cell.scenario for cell in self.cells})
         dtypes = [name for name in dtypes_in(self.cells) if name != NO_DTYPE]
         configurations = sorted({cell.configuration for cell in self.cells if cell.configuration})
-        ops = sorted({cell.op for cell in self.cells if cell.op})
-        lists = (some_of(names) for names in (scenarios, ops, dtypes, configurations) if names)
+        topics = sorted({cell.topic for cell in self.cells} - {*scenarios})
+        lists = (some_of(names) for names in (scenarios, topics, dtypes, configurations) if names)
         return f"{counted(len(self.cells), 'cell')}: {'; '.join(lists)}"
 
     @property
@@ -145,7 +145,8 @@ def totals(report: Report) -> str:
     tally = report.counts
     counts = ", ".join(f"{tally[v]:,} {v}" for v in Verdict if tally[v])
     tensors, cells = counted(report.tensors_compared, "tensor"), counted(len(report.cells), "cell")
-    compared = f"{tensors} compared in {cells}"
+    tests = f" and {counted(run, 'test case')} run" if (run := report.test_cases_run) else ""
+    compared = f"{tensors} compared{tests} in {cells}"
     stopped = sum(cell.cases_stopped for cell in report.cells)
     beside = f"; {stopped:,} more ended in a refusal or a crash" if stopped else ""
     if set_aside := report.cases_set_aside:
@@ -169,7 +170,7 @@ def cases_set_aside(report: Report) -> list[str]:
     by_reason: dict[str, Counter[str]] = defaultdict(Counter)
     for cell in report.cells:
         for reason, count in cell.cases_set_aside.items():
-            by_reason[reason][cell.op or cell.scenario] += count
+            by_reason[reason][cell.topic] += count
     return [
         f"{counted(counts.total(), 'case')} set aside. {reason}: "
         + some_of([f"{name} ({count:,})" for name, count in counts.most_common()])

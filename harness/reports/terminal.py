@@ -11,7 +11,7 @@ from harness.reports.explanation import columns, replay_command
 from harness.reports.model import Report
 from harness.values.cells import Verdict
 
-GRID_LEGEND = "Each entry is the worst verdict of its cells (and the tensors compared)."
+GRID_LEGEND = "Each entry is the worst verdict of its cells (and the tensors or test cases judged)."
 _CELLS_NAMED = 3
 
 

@@ -22,7 +22,7 @@ class Builds:
         if (endpoint := Endpoint(name)) in self._with_kernels:
             return self._with_kernels[endpoint][1].program
         subject = self._subjects[endpoint.subject]
-        return subject.program(endpoint.architecture, self._changed_files(endpoint))
+        return subject.program(endpoint.architecture, self.changed_files(endpoint))
 
     def kernels_of(self, endpoint: Endpoint) -> Ops:
         return self._with_kernels[endpoint][0] if endpoint in self._with_kernels else {}
@@ -37,7 +37,7 @@ class Builds:
         # A control is asked only about the ops that differ, but for the same dtypes.
         dtypes = *sources, self.planned_kernels(Endpoint.of(endpoint.subject, S390X))
         wanted = {op: {d for each in dtypes for d in each.get(op, ())} for s in sources for op in s}
-        subject, changed = self._subjects[endpoint.subject], self._changed_files(endpoint)
+        subject, changed = self._subjects[endpoint.subject], self.changed_files(endpoint)
         is_optimised = self.optimises_kernels and endpoint.is_big_endian
         worker = subject.worker_with(endpoint.architecture, wanted, changed, is_optimised)
         self._with_kernels[endpoint] = wanted, worker
@@ -46,7 +46,7 @@ class Builds:
         """The kernels that it was to have and cannot, each with the reason."""
         return self._with_kernels[endpoint][1].unbuilt if endpoint in self._with_kernels else {}
 
-    def _changed_files(self, endpoint: Endpoint) -> Mapping[str, bytes]:
+    def changed_files(self, endpoint: Endpoint) -> Mapping[str, bytes]:
         """Those that are built afresh: because a patch changes them, or to put probes in."""
         watched = self._subjects[endpoint.subject].watched_files if endpoint.is_big_endian else ()
         probed = {file.path: file.source for file in watched if file.probes}

@@ -27,6 +27,8 @@ class Full(WheelSubject):
         messages.ReadRecords,
         messages.WriteSnapshot,
         messages.ReadSnapshot,
+        messages.WriteCompressed,
+        messages.ReadCompressed,
         messages.ListCheckpoint,
         messages.Confine,
         messages.ClearStaged,

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from harness.cache.store import BuildStep, Cache
 from harness.cpp.trees import PINNED, choose_tree
+from harness.cpp.upstream.files import is_test_file, tests_below
 from harness.errors import BadInputError
 from harness.patches.applying import PatchedFiles, apply_patches
+from harness.patches.diffs import is_inside
 from harness.settings import Settings
 from harness.subjects.cc import Cc
 from harness.subjects.subject import SUBJECTS, Subject, subject_named
@@ -44,6 +46,8 @@ class Subjects:
         """The first call plans and builds the stock workers that must say what they use."""
         if self._patched is None:
             self._patched = apply_patches(self.cache, list(self), self.settings.patches)
+            if self.settings.only_tests_of_patches:
+                self._patched.texts = self._patched.tests
         return self._patched
 
     def check(self) -> None:
@@ -57,4 +61,17 @@ class Subjects:
         for op in self.settings.ops:
             if not any(op in subject.ops() for subject in self):
                 raise BadInputError(f"TensorFlow {self.tree()} has no op {op}")
+        for test in self.settings.tests:
+            self._check_test(test)
         self.apply_patches().check(self.settings.patches)
+
+    def _check_test(self, path: str) -> None:
+        root = self.tree().root(self.cache)
+        is_there = (root / path).is_file() or path in self.apply_patches().tests
+        if not is_inside(path) or not (
+            (is_test_file(path) and is_there) or tests_below(root, path)
+        ):
+            raise BadInputError(
+                f"TensorFlow {self.tree()} has no test {path}. Give a `*_test.cc` or a folder, "
+                "from the root of the tree that `tf-crossarch source cc` shows."
+            )

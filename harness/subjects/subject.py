@@ -11,6 +11,7 @@ from typing import ClassVar
 from harness.cache.store import BuildStep, Cache
 from harness.cpp.sources import TREE_FOLDERS
 from harness.cpp.trees import Tree
+from harness.cpp.upstream.files import is_test_file
 from harness.errors import BadInputError
 from harness.probes.changes import ChangedCode, Probes
 from harness.probes.places import PlacesInFile
@@ -102,7 +103,8 @@ class Subject(ABC):
     def probes(self, patched: Mapping[str, bytes]) -> dict[str, Probes]:
         """By file: what its worker should report having run, if the run asks for that."""
         files = patched.items() if self.settings.coverage else ()
-        probes = {path: ChangedCode(path, self.original(path), new).probes for path, new in files}
+        code = ((path, new) for path, new in files if not is_test_file(path))
+        probes = {path: ChangedCode(path, self.original(path), new).probes for path, new in code}
         return probes | {
             file.path: file.probes for file in self.watched_files if file.path in patched
         }
@@ -151,8 +153,12 @@ class Subject(ABC):
         """Those whose kernels a change to this file affects."""
         return ()
 
+    def tests_of(self, path: str) -> Collection[str]:
+        """TensorFlow's own test files that a change to this file bears on."""
+        return ()
+
     def is_built_on_demand(self, path: str) -> bool:
-        """Whether only the kernels that a sweep or a model asks for can hold this file's code."""
+        """Whether only the kernels or tests that are asked for can hold this file's code."""
         return False
 
     def costly_dtypes(self, op: str) -> Collection[str]:

@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
 from harness.cache.store import BuildStep
-from harness.cpp.recipe import Contents, Recipe
+from harness.cpp.contents import Contents
+from harness.cpp.recipe import Recipe
+from harness.cpp.upstream import files
+from harness.cpp.upstream.programs import Programs
 from harness.protocol.programs import ALWAYS_BUILT_DTYPES, KernelWorker, Ops, Program
 from harness.subjects.subject import Subject
 from harness.values.architectures import Architecture
@@ -40,7 +43,7 @@ class TreeSubject(Subject, Generic[R]):
         worker = self.build_step(architecture)
         if patched:
             worker = self.recipe.derived(architecture, patched, self.probes(patched))
-        return self._described(architecture, worker)
+        return self.program_in(architecture, worker)
 
     def kernel_work(self, architecture: Architecture, ops: Ops) -> dict[str, float]:
         return dict([self.recipe.kernel_work(architecture, ops)])
@@ -54,8 +57,13 @@ class TreeSubject(Subject, Generic[R]):
     ) -> KernelWorker:
         probes = self.probes(patched)
         worker = self.recipe.derived(architecture, patched, probes, ops, is_optimised)
-        program = self._described(architecture, worker)
+        program = self.program_in(architecture, worker)
         return KernelWorker(program, Contents.of(self.cache.get(worker)).unbuilt)
+
+    def test_step(
+        self, architecture: Architecture, test: str, patched: Mapping[str, bytes]
+    ) -> BuildStep:
+        return Programs(self.recipe, architecture).of(test, patched, self.probes(patched))
 
     def source(self) -> Path:
         return self.tree().root(self.cache)
@@ -67,8 +75,8 @@ class TreeSubject(Subject, Generic[R]):
     def takes(self, path: str) -> bool:
         if not super().takes(path):
             return False
-        is_new = not (self.source() / path).exists()
-        return is_new or self._stock_contents.depends_on(path) or bool(self.ops_in(path))
+        is_used = not (self.source() / path).exists() or self._stock_contents.depends_on(path)
+        return is_used or bool(self.ops_in(path) or self.tests_of(path))
 
     def check_patched(self, patched: Mapping[str, bytes]) -> None:
         ops = {op: ALWAYS_BUILT_DTYPES for path in patched for op in self.ops_in(path)}
@@ -85,12 +93,17 @@ class TreeSubject(Subject, Generic[R]):
             # Any kernel would do for the runtime's own files, and the other cells run those.
             is_old = "/kernels/" not in path and (self.source() / path).exists()
             is_core = is_old and self._stock_contents.depends_on(path)
-            self._ops_by_path[path] = [] if is_core else self.recipe.ops_in(path)
+            self._ops_by_path[path] = (
+                [] if is_core or files.is_test_file(path) else self.recipe.ops_in(path)
+            )
         return self._ops_by_path[path]
 
+    def tests_of(self, path: str) -> Collection[str]:
+        return [path] if files.is_test_file(path) else files.tests_of(self.source(), path)
+
     def is_built_on_demand(self, path: str) -> bool:
-        is_kernels = "/kernels/" in path and (self.source() / path).exists()
-        return is_kernels and not self._stock_contents.depends_on(path)
+        is_known = files.is_test_file(path) or (self.source() / path).exists()
+        return is_known and not self._stock_contents.depends_on(path)
 
     def ops_lacking(self, ops: Collection[str]) -> dict[str, str]:
         return self.recipe.ops_lacking(ops)
@@ -103,7 +116,7 @@ class TreeSubject(Subject, Generic[R]):
     def _stock_contents(self) -> Contents:
         return Contents.of(self.cache.built(self.build_step(self.architecture)))
 
-    def _described(self, architecture: Architecture, worker: BuildStep) -> Program:
+    def program_in(self, architecture: Architecture, worker: BuildStep) -> Program:
         tree = self.tree()
         build = {"tree": f"{tree.name}, of {tree.origin().date}", **self.build_facts}
         program = self.recipe.program(architecture, worker)

@@ -7,7 +7,7 @@ from harness.values.endpoints import Endpoint
 
 ENCODINGS = ("tensor_content", "typed", "splat", "short_typed")
 PLACEMENTS = ("function", "nested_function", "top_level", "attribute")
-FAMILIES = ("const", "proto", "checkpoint", "slice", "xla", "op", "tflite", "kernel")
+FAMILIES = ("const", "proto", "checkpoint", "slice", "xla", "op", "tflite", "kernel", "upstream")
 
 
 class Verdict(StrEnum):
@@ -50,6 +50,7 @@ class Cell:
     placement: str | None = None
     variant: str | None = None
     op: str | None = None
+    test_file: str | None = None
     writer: Endpoint
     reader: Endpoint
 
@@ -60,7 +61,8 @@ class Cell:
     @property
     def topic(self) -> str:
         """What is tested, apart from where. Cells with one topic get the same cases."""
-        axes = (self.op, self.dtype, self.encoding, self.placement, self.variant)
+        test = self.test_file and self.test_file.removeprefix("tensorflow/").removesuffix(".cc")
+        axes = (test, self.op, self.dtype, self.encoding, self.placement, self.variant)
         return f"{self.scenario}[{''.join(f'{axis}-' for axis in axes if axis)}"
 
     @property

@@ -44,9 +44,8 @@ def test_all_of_them_together(tree, tmp_path):
     ran = command("prove", *options, "--xarch-runner=qemu", "-n", "auto")
     assert ran.returncode == 0, ran.stdout + ran.stderr
     after = json.loads((tmp_path / "after/report.json").read_text())["cells"]
-    left = {
-        (name, cell["id"]) for cell in after for name in cell["known_faults"] if name in WITH_FIXES
-    }
+    in_all = {name for name in WITH_FIXES if not FIXES[name].fails_tests}
+    left = {(name, cell["id"]) for cell in after for name in {*cell["known_faults"]} & in_all}
     assert not [pair for pair in left if not is_in_the_wheels_native_code(*pair)]
 
 
@@ -58,3 +57,20 @@ def test_one_alone(pool, name):
         runner = CellRunner(patched, LEDGER, PROFILES["quick"], 1, use_control=False)
         results = [runner.run(*each).result for each in cells_with(pool, LEDGER.findings[name])]
     assert_fixed(name, results)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "count", "case"),
+    [
+        ("lite-bitcast", 2, "BitcastOpModel.BitcastUInt32Toint16"),
+        ("lite-lsh-native-bytes", 3, "LSHProjectionOpTest2.Dense1DInputs"),
+        ("fingerprint-native-bytes", 1, "FingerprintOpTest.CompareBytesAndString"),
+    ],
+)
+def test_one_that_tensorflows_own_test_rejects_is_not_proved(name, count, case, tmp_path):
+    (tmp_path / "fix.diff").write_text(command("patch", name).stdout)
+    options = f"--patch={tmp_path / 'fix.diff'}", "--xarch-runner=qemu", "--json"
+    ran = command("prove", *options, "-k", FIXES[name].fails_tests)
+    broken = [each["case"] for each in json.loads(ran.stdout)["broken_cases"]]
+    assert (ran.returncode, len(broken), case in broken) == (1, count, True), broken

@@ -11,6 +11,7 @@ from harness import (
     TensorFlowError,
     byte_ops,
     checkpoints,
+    compression,
     graphs,
     proto_files,
     record_file,
@@ -138,6 +139,13 @@ def _(at):
     records = [b"\xff\0", b""]
     assert byte_ops.write_records(at.client, records) == record_file(records)
     assert byte_ops.read_records(at.client, record_file(records)) == records
+
+
+@contract(messages.WriteCompressed, messages.ReadCompressed)
+def _(at):
+    items = [b"\xff\0" * 40, b""]
+    file = compression.write(at.client, "records", "SNAPPY", items)
+    assert file.stored == compression.read(at.client, file) == items
 
 
 @contract(messages.EncodeSliceKeys, messages.DecodeSliceKeys)

@@ -1,11 +1,14 @@
 """What `prove` concludes from its runs."""
 
+from dataclasses import replace
+
 import pytest
 
 from harness.probes.changes import FileCoverage
 from harness.proving.proof import prove
 from harness.proving.proof_table import as_markdown
 from harness.reports.model import PatchFacts
+from harness.values.cells import Verdict
 from harness.values.tensor import Tensor
 from tests.reports.samples import cell, report, wrong_bits
 
@@ -90,3 +93,45 @@ def test_a_fault_remains_in_the_cells_that_the_patch_cannot_reach():
 
 def test_a_cell_that_ran_only_with_the_patch_is_not_judged():
     assert proved([cell("int16")], patched(cell("int16"), cell("int32")))[0].exit_status == 3
+
+
+TEST = "tensorflow/x_test.cc"
+
+
+def of_the_test(*failed):
+    verdict = "fail" if failed else "pass"
+    return cell(None, verdict, "upstream_test", test_file=TEST, failed_cases=failed)
+
+
+def with_its_test(*cells):
+    made = patched(*cells)
+    patch = replace(PATCH, taken_by={**PATCH.taken_by, TEST: ("cc 2.22.0",)})
+    return replace(made, runs=(replace(made.runs[0], patches=(patch,)),))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "broken"), [("", "AB", "AB"), ("A", "AB", "B"), ("AB", "A", "")]
+)
+def test_a_case_that_now_fails_is_named_even_beside_one_that_failed(before, after, broken):
+    proof, table = proved([of_the_test(*before)], patched(of_the_test(*after)))
+    assert [each.case for each in proof.broken_cases] == [*broken]
+    assert proof.exit_status == bool(broken)
+    assert all(f"| after | {TEST} | {name} |" in table for name in broken)
+
+
+@pytest.mark.parametrize(
+    ("alone", "said"),
+    [
+        (of_the_test("A"), "Fails in A"),
+        (of_the_test(), "would not catch"),
+        (replace(of_the_test(), verdict=Verdict.ERROR, cases=0, reason="no build"), "no build"),
+    ],
+)
+def test_a_new_test_is_tried_without_the_rest_of_its_patch(alone, said):
+    after = with_its_test(cell(), of_the_test())
+    proof, table = proved([cell()], after, **{"tests-alone": report(alone)})
+    assert (proof.exit_status, said in table) == (0, True), table
+
+
+def test_a_new_test_that_fails_with_its_patch_is_a_breakage():
+    assert proved([cell()], with_its_test(cell(), of_the_test("A")))[0].exit_status == 1

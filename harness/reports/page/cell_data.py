@@ -62,6 +62,8 @@ class CellData:
             "verdict": _ABSENT if is_absent else result.verdict,
             "change": self._changes.get(result.id),
             "cases": 0 if is_absent else result.cases,
+            "test_file": result.test_file,
+            "failed_cases": () if is_absent else result.failed_cases,
             "cause": summary.cause_of(result, self._report) if has_cause else None,
             "reason": f"The old report had it as: {result.verdict}" if is_absent else result.reason,
             "problem": None if is_absent else result.problem,

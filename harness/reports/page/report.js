@@ -86,7 +86,9 @@ function facts(cell) {
   const list = element("dl", {});
   const add = (name, ...content) => list.append(element("dt", {}, name), element("dd", {}, ...content));
   const { problem } = cell;
-  add("Verdict", `${MEANINGS[cell.verdict] ?? cell.verdict}, ${counted(cell.cases, "tensor")} compared`);
+  const judged = cell.test_file ? `${counted(cell.cases, "test case")} run` : `${counted(cell.cases, "tensor")} compared`;
+  add("Verdict", `${MEANINGS[cell.verdict] ?? cell.verdict}, ${judged}`);
+  if (cell.failed_cases.length) add("Failed", cell.failed_cases.join(", "));
   if (cell.cause) add("Finding", cell.cause);
   if (problem) {
     add("What", problem.what);

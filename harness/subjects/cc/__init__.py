@@ -32,6 +32,8 @@ class Cc(TreeSubject[Runtime]):
         messages.ReadRecords,
         messages.WriteSnapshot,
         messages.ReadSnapshot,
+        messages.WriteCompressed,
+        messages.ReadCompressed,
         messages.EncodeSliceKeys,
         messages.DecodeSliceKeys,
         messages.ParseSliceSpecs,

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from harness.cache.store import BuildStep
 from harness.cpp import decoders
+from harness.cpp.contents import Contents
 from harness.cpp.flags import VARIABLE_KERNELS, VARIABLE_OPS_LEFT_OUT, RuntimeOptions
 from harness.cpp.objects import Options
 from harness.cpp.protos import protoc, tree_sources, with_generated_code
-from harness.cpp.recipe import Contents, OptionsFor, Recipe
+from harness.cpp.recipe import OptionsFor, Recipe
 from harness.cpp.sources import Sources
 from harness.protocol.programs import Ops
 from harness.subjects.cc.dtypes import OPTIONAL_DTYPES, KernelDtypes, is_by_dtype
@@ -20,7 +21,7 @@ from harness.values.architectures import Architecture
 
 _LINK_FLAGS = """
     -Wl,--wrap=_ZN3tsl4port6MallocEm,--wrap=_ZN3tsl4port4FreeEPv
-    -l:libfarmhash.a -l:libhighwayhash.a -l:libdouble-conversion.a -l:libsnappy.a -ljsoncpp
+    -l:libfarmhash.a -l:libhighwayhash.a -l:libdouble-conversion.a -ljsoncpp
 """.split()
 _KERNEL_CODE = re.compile(r"tensorflow/core/(kernels|lib/(gif|jpeg|jxl|png|webp))/")
 # Some ops have a file for each dtype, such as conv_ops_half.cc.
@@ -67,6 +68,9 @@ class Runtime(Recipe):
         if _LOWERED.fullmatch(op):
             files.update(self.registrations.implementing(_LOWERED_TO))
         return files
+
+    def ops_for_a_test(self, code: str) -> Collection[str]:
+        return {word for word in re.findall(r'"(\w+)"', code) if word in self.ops()}
 
     def costly_dtypes(self, op: str) -> Collection[str]:
         """Those for which its kernel is compiled only when they are asked for."""

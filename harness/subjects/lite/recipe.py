@@ -36,6 +36,7 @@ _ADDED = re.compile(
     r'Add(?:Builtin\(\s*BuiltinOperator_(\w+)|Custom\(\s*"(\S+)"),[\s\w:]*?Register_(\w+)'
 )
 _DEFINED = re.compile(r"^TfLiteRegistration\* Register_(\w+)\(\) \{", re.MULTILINE)
+_RUNS_KERNELS = re.compile(r"BuiltinOpResolver|SingleOpModel|Register_[A-Z]")
 _IN_BUILTIN = re.compile(r"^namespace [\w:]*builtin", re.MULTILINE)
 # They are asked for as ops are, and likewise may turn out not to compile.
 OPTIONAL_LOADERS = {Path(name).stem: name for name in worker_files("lite/optional/*.cc")}
@@ -117,6 +118,10 @@ class Interpreter(Recipe):
 
     def files_for(self, op: str, dtypes: Collection[str]) -> set[str]:
         return {files[op] for files in (self._files, OPTIONAL_LOADERS) if op in files}
+
+    def ops_for_a_test(self, code: str) -> Collection[str]:
+        """All or none: it may take any from the resolver, and all are quick to compile."""
+        return self.ops() if _RUNS_KERNELS.search(code) else ()
 
     @functools.cached_property
     def _files(self) -> dict[str, str]:

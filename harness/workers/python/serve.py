@@ -52,6 +52,7 @@ def _import_full() -> str:
     import tensorflow as tf
 
     from . import (  # noqa: F401
+        compressed,
         full_runtime,
         graph_files,
         proto_files,
