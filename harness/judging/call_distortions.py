@@ -14,7 +14,11 @@ from harness.values.calls import Call
 from harness.values.tensor import Tensor
 
 INPUTS, OUTPUTS = "inputs", "outputs"
-_IN_WORDS = {"high_half": "cut to its high half", "unswapped": "in the other byte order"}
+_IN_WORDS = {
+    "high_half": "cut to its high half",
+    "unswapped": "in the other byte order",
+    "words_exchanged": "with the halves of each 64 bits exchanged",
+}
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,13 @@ def halves_exchanged(tensor: Tensor) -> Tensor:
     return tensor.with_words(tensor.words.reshape(-1, 2)[:, ::-1].ravel())
 
 
+def words_exchanged(tensor: Tensor) -> Tensor:
+    """A 64-bit integer read or written as two of 32 bits: its high and low halves change places."""
+    if tensor.dtype.name not in ("int64", "uint64"):
+        return tensor
+    return tensor.with_words(tensor.words << np.uint64(32) | tensor.words >> np.uint64(32))
+
+
 def nan_quieted(tensor: Tensor) -> Tensor:
     """A pass through the CPU's floating-point unit sets each NaN's quiet bit."""
     dtype = tensor.dtype
@@ -113,6 +120,7 @@ DISTORTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     for distortion in (
         unswapped,
         halves_exchanged,
+        words_exchanged,
         nan_quieted,
         equal_values_merged,
         unlisted_zeroed,

@@ -1,5 +1,6 @@
 import datetime
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -82,6 +83,9 @@ def test_no_stock_entry_is_dead():
     cells = [
         cell for each in bundled_scenarios().values() for cell in each.cells(stock_endpoints())
     ]
+    # Any of TensorFlow's tests can be asked for.
+    named = {p.test_file for f in Ledger.read().findings.values() for p in f.predictions}
+    cells += [replace(c, test_file=name) for c in cells if c.test_file for name in named]
     cells += [cell.on_controls() for cell in cells]
     versions = ("2.14.1", "2.17.1", "2.19.1", "2.22.0")
     for finding in Ledger.read().findings.values():

@@ -52,6 +52,14 @@ def _call(
     return LiteCall(settings, arrays, free)
 
 
+def _random_bits(dtype: Any) -> LiteCall:
+    """By Threefry. A ledger could not predict what s390x makes of Philox, so a test has that."""
+    state = np.array([0x0102030405060708, 0x1112131415161718], np.uint64)
+    options: dict[str, Any] = {"options": "StablehloRngBitGeneratorOptions", "algorithm": 2}
+    call = _call("STABLEHLO_RNG_BIT_GENERATOR", state, gives=[np.uint64, dtype], **options)
+    return call.setting(outputs=[{**each, "shape": [2]} for each in call.settings["outputs"]])
+
+
 def own_calls() -> list[LiteCall]:
     weights = fractions([3, 4]), fractions([3, 3]), fractions([3]), [2, 3]
     calls = [
@@ -112,6 +120,7 @@ def own_calls() -> list[LiteCall]:
             edgePaddingHigh=[0, 2],
             interiorPadding=[1, 0],
         ),
+        *map(_random_bits, (np.uint32, np.uint64)),
         _call("AudioSpectrogram", fractions([16, 1]), window_size=4, stride=2),
         _call(
             "Mfcc",
