@@ -68,6 +68,7 @@ def test_a_second_proof_runs_only_what_the_patch_reaches(pool, tmp_path):
     assert [cell.op for cell in read_report(folder / "after").cells] == ["Roll"]
 
 
+@pytest.mark.slow
 def test_a_second_proof_leaves_out_what_never_entered_a_kernels_file_if_it_can_tell(prove):
     def proved(find, put):
         edit = Edit("core/kernels/decode_raw_op.cc", find, put)

@@ -96,6 +96,7 @@ def test_the_inputs_of_public_reports_give_their_right_values(own):
     assert on_s390x(own, japanese)["output 1"] == Tensor.of_words("int32", [12354])
 
 
+@pytest.mark.slow
 def test_floats_made_of_large_integers_are_rounded_as_on_amd64(own):
     scenario, cell = cell_of("CropAndResize")
     call = next(c for c in calls_of(own, cell.op) if c.inputs[0].dtype.name == "int32")

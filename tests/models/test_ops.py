@@ -48,7 +48,7 @@ def models(pool, tmp_path_factory):
     [
         ("arg_max", "arg-max-axis"),
         ("fingerprint", "fingerprint-native-bytes"),
-        ("segments", "sparse-segment-count"),
+        pytest.param("segments", "sparse-segment-count", marks=pytest.mark.slow),
     ],
 )
 def test_an_op_is_named_and_mended(
@@ -70,7 +70,7 @@ def test_an_op_is_named_and_mended(
     assert before == after != {}
 
 
-@pytest.mark.parametrize("name", ["cross", "examples"])
+@pytest.mark.parametrize("name", ["cross", pytest.param("examples", marks=pytest.mark.slow)])
 def test_an_op_that_cannot_be_mended(models, tmp_path, command, verify_of, name):
     status, out, _ = command("audit", models / name)
     assert (status, "SparseCrossHashed" in out, "cannot fix" in out) == (1, True, True)
