@@ -166,6 +166,11 @@ def prove(runs: Mapping[str, Report], selection: str) -> Proof:
             f"{counted(len(changed), 'cell')} failed without the patch, and in another way with "
             f"it, such as {changed[0]}."
         )
+    unjudged += [
+        f"{new.test_file} judges {old.cases - new.cases:,} fewer of its cases with the patch."
+        for _, old, new in pairs
+        if old and new.test_file not in (None, *tests_changed(after)) and 0 < new.cases < old.cases
+    ]
     if changes_code(after) and not _has_evidence(proof):
         unjudged.append("None of the code that it changes was seen to run.")
     return replace(proof, unjudged=unjudged)

@@ -135,3 +135,8 @@ def test_a_new_test_is_tried_without_the_rest_of_its_patch(alone, said):
 
 def test_a_new_test_that_fails_with_its_patch_is_a_breakage():
     assert proved([cell()], with_its_test(cell(), of_the_test("A")))[0].exit_status == 1
+
+
+def test_a_patch_that_makes_a_case_skip_itself_is_not_cleared():
+    proof, table = proved([of_the_test()], patched(replace(of_the_test(), cases=4)))
+    assert (proof.exit_status, "judges 1 fewer of its cases" in table) == (3, True)
