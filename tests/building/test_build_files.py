@@ -18,7 +18,10 @@ test(
     data = ["testdata/one.bin", "absent.bin", "../outside.bin", "//tensorflow/other:all"],
 )
 """
-OTHER = b'filegroup(name = "all", srcs = glob(["models/**"]) + [":all"])'
+OTHER = b"""
+alias(name = "all", actual = ":models")
+filegroup(name = "models", srcs = glob(["models/**"]) + [":all"])
+"""
 
 
 @pytest.fixture

@@ -60,7 +60,7 @@ def data_of(root: Path, test: str) -> set[str]:
                 seen.add((package, name))
                 yield from (root / package).glob(f"{name}/*" if name.endswith("**") else name)
                 for group in (each for each in rules_in(root, package) if name in each["name"]):
-                    yield from files(group, "srcs")
+                    yield from files(group, "actual" if group["actual"] else "srcs")
 
     found = (file for rule in rules_with(root, test) for file in files(rule, "data"))
     return {str(file.relative_to(root)) for file in found if file.is_file()}

@@ -138,6 +138,7 @@ class Programs:
     ) -> Linker:
         recipe, architecture = self.recipe, self.architecture
         flags = [*recipe.kernel_link_flags(architecture), *recipe.link_flags(architecture)]
+        flags += recipe.tree.libraries.link_flags  # TFLite's tests use parts of TSL.
         return Linker(ObjectStore(recipe.cache, architecture, sources, probes), options, flags)
 
 

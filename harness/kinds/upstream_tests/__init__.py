@@ -29,7 +29,7 @@ from harness.values.cells import Cell, Side
 from harness.values.endpoints import Endpoint
 
 _CHECK, _PASSES = "result", "that the case passes"
-_DATA_FOLDER = re.compile(r"\b(?:tensorflow|xla)/[\w/]*?testdata\b")
+_DATA_PATH = re.compile(r"\b(?:tensorflow|xla)/[\w/]*?testdata(?:/[\w/.-]*\w)?")
 _ANY_CASE = re.compile(r"^ *(TYPED_)?TEST(_[FP])?\(", re.MULTILINE)
 _FOR_HARDWARE = re.compile(r"^# *if.*(CUDA|ROCM|MKL|ANDROID|APPLE|NEON|WINDOWS)", re.MULTILINE)
 _OTHER_HARDWARE = "Not run: it is meant for other hardware"
@@ -124,8 +124,9 @@ def _more_tests(subjects: Subjects) -> Iterator[str]:
 
 
 def _lacks_data(root: Path, ending: Ending) -> bool:
-    folders = _DATA_FOLDER.findall(f"{ending.failure}\n{ending.log}")
-    return any(not any((root / top / f).exists() for top in ("", XLA_ROOT)) for f in folders)
+    """A path may be only the beginning of its files' names, as a checkpoint's is."""
+    paths = _DATA_PATH.findall(f"{ending.failure}\n{ending.log}")
+    return any(not [*root.glob(f"{path}*"), *root.glob(f"{XLA_ROOT}/{path}*")] for path in paths)
 
 
 def _on_amd64(
