@@ -2,6 +2,7 @@
 
 import os
 import re
+from enum import StrEnum
 
 
 class HarnessError(Exception):
@@ -36,8 +37,19 @@ class StandInReachedError(CouldNotRunError):
     """TensorFlow called native code that the subject lacks, or our stand-in for it failed."""
 
 
+class Lack(StrEnum):
+    """Why a cell is unsupported, where reports count it."""
+
+    BUILD = "does not build"
+    HARDWARE = "for other hardware"
+
+
 class UnsupportedError(CouldNotRunError):
     """The source that a subject is built from lacks the code that was asked for."""
+
+    def __init__(self, message: str, lack: Lack | None = None) -> None:
+        super().__init__(message)
+        self.lack = lack
 
 
 def without_home(message: str) -> str:

@@ -25,6 +25,8 @@ class Settings:
     """To sweep besides the profile's."""
     tests: tuple[str, ...] = ()
     """TensorFlow's own test files, or folders of them, to run besides the profile's."""
+    has_only_quick_tests: bool = False
+    """For a job of a night in which other jobs run the rest of this tree's tests."""
     only_tests_of_patches: bool = False
     """Whether the patches' changes to all other files are left out."""
     subject: str | None = None

@@ -161,6 +161,12 @@ class Cache:
                 "permissions there, or set TF_CROSSARCH_CACHE to another folder."
             ) from error
 
+    def remove(self, step: BuildStep) -> None:
+        """For a step that no other process has."""
+        self._checked.discard(step.folder_name)
+        shutil.rmtree(self.root / step.folder_name)
+        (self.root / "locks" / step.folder_name).unlink(missing_ok=True)
+
     def discard(self, folder: Path) -> None:
         """`source` shows users these folders, so a file that was changed or added is kept."""
         if edited := _edited_files(folder):

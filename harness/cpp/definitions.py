@@ -25,7 +25,7 @@ _MOST_GUESSES = 3
 
 class Definitions:
     def __init__(self, sources: Sources) -> None:
-        self._sources = sources
+        self.sources = sources
         self._defined_in = functools.cache(lambda file: _definitions_in(sources.text(file)))
         # A template's hundreds of instances all ask the same.
         self._holding = functools.cache(self._files_holding)
@@ -61,9 +61,9 @@ class Definitions:
             file for file in twins if file in beside and _opens(self._with_parts(file), scopes)
         ][:_MOST_GUESSES]
         # A few headers hold definitions, for the one file that includes them.
-        holders = (name for name in self._sources.names if name.endswith(".h"))
+        holders = (name for name in self.sources.names if name.endswith(".h"))
         homes = [h for h in holders if h not in files_read and self._defines(h, scopes, member)]
-        includes = [f'#include "{self._sources.included_as(home)}"' for home in homes]
+        includes = [f'#include "{self.sources.included_as(home)}"' for home in homes]
         users = (file for include in includes for file in self._holding(include))
         yield from itertools.islice(users, _MOST_GUESSES)
 
@@ -78,46 +78,46 @@ class Definitions:
                 signs = [f" {instance}::"]
             elif not owner:
                 signs += [f" {member}(", f" {member}[] = ", f" {member} = "]
-            if header.endswith(".pb.h") and any(sign in self._sources.text(file) for sign in signs):
+            if header.endswith(".pb.h") and any(sign in self.sources.text(file) for sign in signs):
                 yield file
 
     def _with_parts(self, file: str) -> str:
         """Some files only choose which `.inc` holds their code."""
-        text = self._sources.text(file)
-        parts = filter(None, map(self._sources.included_by, _PART.findall(text)))
-        return "\n".join([text, *map(self._sources.text, parts)])
+        text = self.sources.text(file)
+        parts = filter(None, map(self.sources.included_by, _PART.findall(text)))
+        return "\n".join([text, *map(self.sources.text, parts)])
 
     def _has_words(self, file: str, *names: str) -> bool:
-        text = self._sources.text(file)
+        text = self.sources.text(file)
         return all(name in text for name in names) and all(
             re.search(rf"{re.escape(name)}\b", text) for name in names if name
         )
 
     def _named_like(self, header: str) -> list[str]:
-        stem, files = header.removesuffix(".h").removesuffix("_impl"), self._sources.compilable
+        stem, files = header.removesuffix(".h").removesuffix("_impl"), self.sources.compilable
         return files[bisect.bisect(files, stem) : bisect.bisect(files, f"{stem}~")]
 
     def _defines(self, file: str, scopes: list[str], member: str) -> bool:
-        text = self._sources.text(file)
+        text = self.sources.text(file)
         owners = self._defined_in(file).get(member, ()) if member.lstrip("~") in text else ()
         is_of_a_class = bool(scopes) and scopes[-1][0].isupper()
         in_scope = bool(owners) and (scopes[-1:] or [""])[0] in owners
         return (in_scope or ("" in owners and not is_of_a_class)) and _opens(text, scopes)
 
     def _instantiates(self, file: str, scopes: list[str], names: list[str]) -> bool:
-        text = self._sources.text(file)
-        included = filter(None, map(self._sources.included_by, _IMPLEMENTATION.findall(text)))
+        text = self.sources.text(file)
+        included = filter(None, map(self.sources.included_by, _IMPLEMENTATION.findall(text)))
         return any(
-            self._mentions(each, names[-1] or names[0]) and _opens(self._sources.text(each), scopes)
+            self._mentions(each, names[-1] or names[0]) and _opens(self.sources.text(each), scopes)
             for each in (file, *included)
         )
 
     def _includes_any(self, file: str, headers: list[str]) -> bool:
-        text = self._sources.text(file)
+        text = self.sources.text(file)
         return any(f'/{PurePosixPath(header).name}"' in text for header in headers)
 
     def _files_holding(self, member: str) -> list[str]:
-        return [file for file in self._sources.compilable if member in self._sources.text(file)]
+        return [file for file in self.sources.compilable if member in self.sources.text(file)]
 
 
 def _definitions_in(text: str) -> dict[str, set[str]]:

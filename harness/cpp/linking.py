@@ -70,16 +70,26 @@ def files_by_object(compiled: Mapping[str, Compiled]) -> dict[Path, Group]:
 
 class Linker:
     def __init__(
-        self, store: ObjectStore, options: Callable[[str], Options], link_flags: Sequence[str]
+        self,
+        store: ObjectStore,
+        options: Callable[[str], Options],
+        link_flags: Sequence[str],
+        definitions: Definitions | None = None,
     ) -> None:
         self._store = store
         self._options = options
         self._link_flags = link_flags
-        self._definitions = Definitions(store.sources)
+        self._definitions = definitions or Definitions(store.sources)
         self._compiled: dict[str, Compiled] = {}
         self._offered: dict[str, set[str]] = {}
         self._obstacles: dict[str, Obstacle] = {}
         self._suppliers: set[str] = set()
+
+    def require(self, source: str) -> None:
+        """Raise unless it compiles."""
+        self._compile({source})
+        if source in self._obstacles:
+            raise UnbuildableError({source: self._obstacles[source]})
 
     def link(
         self,

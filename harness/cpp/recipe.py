@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import ClassVar
 
 from harness.cache.own_code import code_behind
-from harness.cache.store import BuildStep, Cache, digest_of, scratch_in
+from harness.cache.store import BuildStep, Cache, scratch_in
 from harness.cpp.affected_ops import ops_near
 from harness.cpp.build_errors import why_unbuildable
 from harness.cpp.contents import Contents, record
 from harness.cpp.decoders import RUNTIME_PACKAGES
-from harness.cpp.file_lists import groups_among, listed
+from harness.cpp.file_lists import groups_among, listed, with_last_list
 from harness.cpp.linking import Linked, Linker, UnbuildableError
-from harness.cpp.objects import Compiled, ObjectStore, Options
+from harness.cpp.objects import ObjectStore, Options
 from harness.cpp.protos import tree_sources
 from harness.cpp.sources import Sources, is_for_us, worker_files
 from harness.cpp.trees import Tree
@@ -77,6 +77,10 @@ class Recipe(ABC):
     def ops_for_a_test(self, code: str) -> Collection[str]:
         """Those that one of TensorFlow's tests may run, by its text."""
 
+    def definitions_for(self, source: str) -> set[str]:
+        """The files that define the ops which this one names."""
+        return set()
+
     def tools(self, architecture: Architecture) -> list[BuildStep]:
         """What it and its kernels are built with, besides the compiler."""
         return []
@@ -104,19 +108,19 @@ class Recipe(ABC):
             sources = self.sources()
             roots, options = self.roots(sources), self.options(architecture, sources)
 
-            def link(likely: Sequence[str]) -> dict[str, Compiled]:
+            def link(likely: Sequence[str]) -> Linked:
                 store = ObjectStore(cache, architecture, sources)
                 linker = Linker(store, options, self.link_flags(architecture))
                 groups = groups_among(usual, sources, options) if likely else []
-                return linker.link(roots, folder / "worker", likely, groups)
+                return Linked(roots, linker.link(roots, folder / "worker", likely, groups), {})
 
             try:
-                linked = _with_last_list(cache, [self.name, self.tree.name], usual, link)
+                linked = with_last_list(cache, [self.name, self.tree.name], usual, link)
             except UnbuildableError as error:
                 kind = BadInputError if self.tree.is_users_own else SetupError
                 finding = why_unbuildable(cache, architecture, sources, options, error)
                 raise kind(f"TensorFlow {self.tree} {finding}") from error
-            record(folder, Linked(roots, linked, {}))
+            record(folder, linked)
 
         own = [worker_files("**/*.h"), worker_files("**/*.cc"), code_behind(type(self).__module__)]
         usual = self.listed(self.name)
@@ -234,25 +238,6 @@ class Recipe(ABC):
     def _unbuilt(self, architecture: Architecture, ops: Ops | None) -> Collection[str]:
         """Without any patch."""
         return Contents.of(self.cache.get(self.derived(architecture, {}, {}, ops))).unbuilt
-
-
-def _with_last_list(
-    cache: Cache,
-    key: object,
-    usual: Sequence[str],
-    link: Callable[[Sequence[str]], dict[str, Compiled]],
-) -> dict[str, Compiled]:
-    """The files that this tree needed last time, on either CPU, are most of what it needs now."""
-    memory = cache.root / f"objects-lists/{digest_of([key, usual])}.txt"
-    linked = None
-    if likely := memory.read_text(errors="replace").splitlines() if memory.exists() else usual:
-        # Two of them may have come to define one symbol.
-        with contextlib.suppress(CommandError):
-            linked = link(likely)
-    linked = linked or link(())
-    memory.parent.mkdir(exist_ok=True)
-    memory.write_text("\n".join(linked))
-    return linked
 
 
 @contextlib.contextmanager

@@ -125,7 +125,8 @@ class CellRunner:
                     return self._failed(prepared, tally, evidence)
             return self._conclude(prepared, tally)
         except UnsupportedError as error:
-            return Outcome(_result(cell, tally, Verdict.UNSUPPORTED, reason=str(error)))
+            result = _result(cell, tally, Verdict.UNSUPPORTED, reason=str(error))
+            return Outcome(replace(result, lack=error.lack))
         except HarnessError as error:
             self._workers_lost += isinstance(error, WorkerLostError)
             hopeless = self._workers_lost >= _MOST_WORKERS_LOST
@@ -134,6 +135,8 @@ class CellRunner:
         except Exception:
             reason = f"the scenario or the harness has a bug:\n{traceback.format_exc()}"
             return Outcome(_result(cell, tally, Verdict.ERROR, reason=reason))
+        finally:
+            scenario.finish(cell, self.pool)
 
     def _draw(self, scenario: Scenario, cell: Cell) -> tuple[list[Case], Fit]:
         """Cells with one topic come together, and get the same cases."""

@@ -75,6 +75,10 @@ class WorkerPool:
         """Build its worker and any image of it, and start neither."""
         self._runner(endpoint.architecture).prepare(self.builds.program(endpoint))
 
+    def forget(self, program: Program) -> None:
+        """It will not be started again."""
+        self._runner(program.architecture).forget(program)
+
     def connection(self, name: str, peer: str | None = None) -> Connection:
         """If the worker has to be started, so is its `peer`, which will be needed next."""
         self.own_endpoint()

@@ -12,6 +12,8 @@ class Profile:
     generated: int
     """Cases that Hypothesis draws for each cell, after its explicit examples."""
     sweeps_every_op: bool = False
+    runs_every_test: bool = False
+    """Of TensorFlow's own."""
     dtypes: tuple[str, ...] = ALWAYS_BUILT_DTYPES
     """What a kernel that is compiled for each dtype is built for, besides the commonest."""
 
@@ -20,6 +22,6 @@ PROFILES = {
     profile.name: profile
     for profile in (
         Profile("quick", 4),
-        Profile("nightly", 60, sweeps_every_op=True, dtypes=tuple(BY_NAME)),
+        Profile("nightly", 60, sweeps_every_op=True, runs_every_test=True, dtypes=tuple(BY_NAME)),
     )
 }

@@ -25,6 +25,7 @@ from harness.values.endpoints import Endpoint
 
 if TYPE_CHECKING:
     from harness.engine.batches import PreparedCell
+    from harness.engine.pool import WorkerPool
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,9 @@ class Scenario(ABC):
 
     def build_for(self, prepared: "PreparedCell", cases: Sequence[Case]) -> None:  # noqa: B027
         """Give the endpoints what these cases need, or raise UnsupportedError."""
+
+    def finish(self, cell: Cell, pool: "WorkerPool") -> None:  # noqa: B027
+        """Remove what was made for this cell alone."""
 
     def shrink(self, case: Case, fit: Fit, still_fails: Callable[[Case], bool]) -> Case:
         return shrinking.shrink(case, fit, still_fails)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Literal
 
+from harness.errors import Lack
 from harness.judging.diagnosis import Cause, Difference
 from harness.values.cells import Side, Verdict
 
@@ -56,6 +57,8 @@ class CellResult:
     known_faults: tuple[str, ...] = ()
     """Every ledger entry that showed here; `finding` is the one that decided the verdict."""
     reason: str | None = None
+    lack: Lack | None = None
+    """For a test that is unsupported, if it is for one of these reasons."""
     problem: Problem | None = None
     entered_the_patch: bool | None = None
     """Under `--xarch-coverage`, for a patch to kernels' statements: whether it ran their files."""

@@ -2,10 +2,11 @@
 
 import itertools
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from harness.errors import Lack
 from harness.judging.ledger import Harm
 from harness.judging.results import CellResult
 from harness.reports import summary
@@ -141,6 +142,8 @@ def _tests_left(report: Report) -> Iterator[str]:
         ran = len({cell.test_file for cell in cells if cell.test_file and cell.cases})
         total = max([ran, *(run.test_file_total for run in runs)])
         left = f"{total - ran:,} of {total:,}, since {ran:,} ran" if ran else "none ran"
+        lacks = Counter(cell.lack for cell in cells if cell.test_file and cell.lack)
+        left += "".join(f"; {lack}: {lacks[lack]:,}" for lack in Lack if lacks[lack])
         yield f"TensorFlow's own test files: {left}" + _only_in(
             [configuration], len(by_configuration)
         )

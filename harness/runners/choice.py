@@ -20,6 +20,9 @@ class Runner(Protocol):
     def prepare(self, program: Program) -> None:
         """Do now what would make its first start slow."""
 
+    def forget(self, program: Program) -> None:
+        """Remove what `prepare` made."""
+
     def start(self, program: Program) -> Channel: ...
 
     def describe(self, program: Program) -> dict[str, str]: ...

@@ -205,6 +205,11 @@ class DockerRunner:
                 with doing(f"the {program.subject} image", _SECONDS_TO_LOAD):
                     self._load(image)
 
+    def forget(self, program: Program) -> None:
+        if self._has(image := self._image(program)):
+            with engine_errors(f"remove the image {image.tag}"):
+                self._api.remove_image(image.tag, force=True)
+
     def start(self, program: Program) -> ContainerChannel:
         self.prepare(program)
         image = self._image(program)

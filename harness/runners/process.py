@@ -94,6 +94,9 @@ class NativeRunner:
     def prepare(self, program: Program) -> None:
         """Its files serve where they are."""
 
+    def forget(self, program: Program) -> None:
+        """It made nothing."""
+
     def start(self, program: Program) -> ProcessChannel:
         confined_to = [*program.folders.values()] if program.is_confined else []
         return ProcessChannel(*program.placed(program.folders), confined_to)

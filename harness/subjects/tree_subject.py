@@ -60,10 +60,8 @@ class TreeSubject(Subject, Generic[R]):
         program = self.program_in(architecture, worker)
         return KernelWorker(program, Contents.of(self.cache.get(worker)).unbuilt)
 
-    def test_step(
-        self, architecture: Architecture, test: str, patched: Mapping[str, bytes]
-    ) -> BuildStep:
-        return Programs(self.recipe, architecture).of(test, patched, self.probes(patched))
+    def test_programs(self, architecture: Architecture) -> Programs:
+        return self._programs.setdefault(architecture, Programs(self.recipe, architecture))
 
     def source(self) -> Path:
         return self.tree().root(self.cache)
@@ -107,6 +105,10 @@ class TreeSubject(Subject, Generic[R]):
 
     def ops_lacking(self, ops: Collection[str]) -> dict[str, str]:
         return self.recipe.ops_lacking(ops)
+
+    @functools.cached_property
+    def _programs(self) -> dict[Architecture, Programs]:
+        return {}
 
     @functools.cached_property
     def _ops_by_path(self) -> dict[str, list[str]]:

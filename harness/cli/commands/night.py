@@ -17,7 +17,7 @@ from harness.cache.pins import holding_to
 from harness.cache.store import Cache
 from harness.cli.arguments import add_json_option
 from harness.cpp import chromium
-from harness.cpp.trees import NAMED_TREES, NEWEST
+from harness.cpp.trees import NAMED_TREES, NEWEST, PINNED
 from harness.errors import BadInputError, HarnessError
 from harness.plugin.options import RUNNERS
 from harness.progress import progress
@@ -45,6 +45,8 @@ class _Job:
     shard: str
     seed: int
     """The night's."""
+    has_all_tests: bool
+    """Of TensorFlow's own. They depend on the tree alone, so one entry runs them for each."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,6 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option("--tf-versions", type=_names, default=["newest"], metavar="V,V", help=versions)
     option("--runners", type=_names, default=["auto"], metavar="R,R", help="default: auto")
     option("--shards", type=int, default=1, metavar="N", help="default: 1")
+    more = "more shards for the first entry of each tree, which runs its tests; default: 0"
+    option("--test-shards", type=int, default=0, metavar="N", help=more)
     option("--seed", type=int, default=secrets.randbits(32), help="default: a fresh one")
     option("--folder", type=Path, default=Path("night"), metavar="DIR", help="default: night")
     option("--previous", type=Path, metavar="DIR", help="default: the last night in --folder")
@@ -98,12 +102,16 @@ def _names(text: str) -> list[str]:
 def _jobs(arguments: argparse.Namespace) -> list[_Job]:
     if not 1 <= (count := arguments.shards) <= MOST_SHARDS:
         raise BadInputError(f"--shards must be from 1 to {MOST_SHARDS}")
-    matrix = itertools.product(arguments.tf_versions, arguments.runners, range(1, count + 1))
-    jobs = []
-    for versions, runner, shard in matrix:
+    if not 0 <= (more := arguments.test_shards) <= MOST_SHARDS - count:
+        raise BadInputError(f"--test-shards must be from 0 to {MOST_SHARDS - count}")
+    jobs: list[_Job] = []
+    for versions, runner in itertools.product(arguments.tf_versions, arguments.runners):
         wheel, _, tree = versions.partition("+")
-        name = job_name(versions, runner, shard)
-        jobs.append(_Job(name, wheel, tree, runner, f"{shard}/{count}", arguments.seed))
+        is_first = all((job.cc or PINNED) != (tree or PINNED) for job in jobs)
+        shards = count + more * is_first
+        for shard in range(1, shards + 1):
+            name, part = job_name(versions, runner, shard), f"{shard}/{shards}"
+            jobs.append(_Job(name, wheel, tree, runner, part, arguments.seed, is_first))
     return jobs
 
 
@@ -147,6 +155,7 @@ def _run(job: _Job, night: Night, arguments: argparse.Namespace) -> int:
         cc=job.cc or None,
         runner=job.runner,
         seed=seed,
+        has_only_quick_tests=not job.has_all_tests,
         night_seed=job.seed,
         report_folder=night.job_folder(job.name).absolute(),
     )

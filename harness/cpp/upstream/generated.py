@@ -20,6 +20,10 @@ _FLATC_MAIN = "worker/flatc/main.cc"
 _FLATC_PARTS = ("code_generators", "file_manager", "idl_gen_cpp", "idl_parser", "util")
 
 
+def is_generated(header: str) -> bool:
+    return header.endswith((".pb.h", MUTABLE_SCHEMA))
+
+
 def with_missing_headers(
     cache: Cache, libraries: Libraries, sources: Sources, missing: Collection[str]
 ) -> Sources:

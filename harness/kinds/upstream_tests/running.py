@@ -1,8 +1,9 @@
 """One test file on one endpoint: its program, its cases, and how each of them ends."""
 
 import functools
+import re
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from harness.cache.store import BuildStep
 from harness.cpp.contents import Contents
 from harness.cpp.recipe import Recipe
 from harness.cpp.upstream.bazel import XLA_ROOT, data_of
+from harness.cpp.upstream.programs import Programs
 from harness.engine.client import Client, TensorFlowError
 from harness.engine.pool import WorkerPool
 from harness.errors import CouldNotRunError, DiskFullError
@@ -24,8 +26,11 @@ from harness.subjects.tree_subject import TreeSubject
 from harness.values.endpoints import Endpoint
 
 # Of the limit for one request, so that the worker always answers in time.
-_SHARE_FOR_A_CASE, _SHARE_TO_START_IN = 0.6, 0.3
+_SHARE_TO_START_IN = 0.3
 _LINES_SHOWN = 12
+_MISSED_OP = re.compile(
+    r"(?:Op type not registered|to support Op|No registered|OpKernel for op) \\?'?(\w+)"
+)
 
 
 @dataclass
@@ -34,6 +39,7 @@ class Ending:
     skipped: str | None = None
     """Why the case proves nothing, if it does not."""
     log: str = ""
+    is_out_of_time: bool = False
 
     @property
     def in_brief(self) -> str:
@@ -45,6 +51,10 @@ class UpstreamProgram:
     subjects: Subjects
     endpoint: Endpoint
     test: str
+    is_kept: bool = True
+    """Whether it stays in the cache. All of a tree's would take tens of gigabytes."""
+    more_ops: frozenset[str] = frozenset()
+    """Those that it turned out to need, besides those that its text names."""
     is_stock: bool = False
     """Whether it is without the run's patches."""
 
@@ -72,7 +82,24 @@ class UpstreamProgram:
 
     @functools.cached_property
     def step(self) -> BuildStep:
-        return self._subject.test_step(self.endpoint.architecture, self.test, self._changed)
+        probes = self._subject.probes(self._changed)
+        return self._programs.of(self.test, self._changed, probes, self.more_ops, self.is_kept)
+
+    @property
+    def step_for_set_up(self) -> BuildStep:
+        return self.step if self.is_kept else self._programs.shared
+
+    def with_ops_missed_in(self, endings: Iterable[Ending]) -> "UpstreamProgram":
+        """A helper may add an op to a graph, and only TensorFlow's complaint tells which."""
+        said = "\n".join(f"{each.failure}\n{each.log}" for each in endings if each.failure)
+        missed = {*_MISSED_OP.findall(said)}.intersection(self._subject.ops())
+        return replace(self, more_ops=self.more_ops | missed)
+
+    def discard(self, pool: WorkerPool) -> None:
+        cache = self.subjects.cache
+        if not self.is_kept and cache.has(self.step):
+            pool.forget(self._program)
+            cache.remove(self.step)
 
     @property
     def why_unbuilt(self) -> str | None:
@@ -86,10 +113,15 @@ class UpstreamProgram:
                 raise CouldNotRunError(f"{self.test} cannot list its cases: {error}") from error
         return [n for n in names if "DISABLED_" not in n and not n.startswith("GoogleTestVerif")]
 
-    def run(self, pool: WorkerPool, client: Client, names: Sequence[str]) -> dict[str, Ending]:
-        """After a crash or a time-out, the cases that are left run in a new process."""
+    def run(
+        self, pool: WorkerPool, client: Client, names: Sequence[str], share: float
+    ) -> dict[str, Ending]:
+        """Each case may take `share` of the time for a request.
+
+        After a crash or a time-out, the cases that are left run in a new process.
+        """
         limit, data = pool.settings.timeout, self._data()
-        seconds = max(1, int(limit * _SHARE_FOR_A_CASE)), int(limit * _SHARE_TO_START_IN)
+        seconds = max(1, int(limit * share)), int(limit * _SHARE_TO_START_IN)
         endings: dict[str, Ending] = {}
         with pool.trying(self.endpoint, self._program):
             while left := [name for name in names if name not in endings]:
@@ -111,7 +143,12 @@ class UpstreamProgram:
 
     @property
     def _program(self) -> Program:
-        return self._subject.program_in(self.endpoint.architecture, self.step)
+        program = self._subject.program_in(self.endpoint.architecture, self.step)
+        return replace(program, is_confined=True)  # Some were written for Bazel's sandbox.
+
+    @property
+    def _programs(self) -> Programs:
+        return self._subject.test_programs(self.endpoint.architecture)
 
     def _data(self) -> dict[str, bytes]:
         """It travels with the request, since a container has no other way to it."""
@@ -138,7 +175,8 @@ def _endings(reply: CaseEvents, asked: Sequence[str], seconds: int) -> dict[str,
         # If none was running, it was the set-up of the next, or else the clean-up of the last.
         name = name or next((each for each in asked if each not in endings), asked[-1])
         log = reply.log.decode(errors="replace")
-        endings[name] = Ending(_cut_short(reply.status, log, seconds), log=log)
+        failure, is_late = _cut_short(reply.status, log, seconds), reply.status == -signal.SIGALRM
+        endings[name] = Ending(failure, log=log, is_out_of_time=is_late)
     elif assertions and endings:  # In the clean-up of the last suite.
         endings[[*endings][-1]] = Ending(_failed(assertions))
     if any(says_disk_is_full(f"{each.failure}{each.log}") for each in endings.values()):

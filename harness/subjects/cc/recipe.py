@@ -72,6 +72,11 @@ class Runtime(Recipe):
     def ops_for_a_test(self, code: str) -> Collection[str]:
         return {word for word in re.findall(r'"(\w+)"', code) if word in self.ops()}
 
+    def definitions_for(self, source: str) -> set[str]:
+        defined = self.registrations.definitions
+        named = re.findall(r'"(\w+)"', self.stock_sources.text(source))
+        return {defined[op] for op in named if op in defined}
+
     def costly_dtypes(self, op: str) -> Collection[str]:
         """Those for which its kernel is compiled only when they are asked for."""
         files = self.registrations.implementing(op)

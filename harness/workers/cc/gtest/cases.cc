@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <stdexcept>
@@ -14,6 +15,12 @@
 #include "../serving/probes.h"
 #include "../serving/red_zone.h"
 #include "../serving/wire.h"
+
+// GoogleTest's mkstemp. It asks for /tmp, where a confined worker may not write.
+extern "C" int mkstemp_here(char* name) {
+  if (!strncmp(name, "/tmp/", 5)) memcpy(name, "././/", 5);
+  return mkostemp(name, 0);
+}
 
 namespace xarch {
 namespace {
@@ -94,7 +101,10 @@ class Recorder : public testing::EmptyTestEventListener {
   setenv("TEST_WORKSPACE", ".", 1);
   StartGoogleTest();
   std::string filter;
-  for (const Json::Value& name : request["names"]) filter += name.asString() + ":";
+  for (const Json::Value& name : request["names"]) {
+    for (const char letter : name.asString()) filter += strchr(":-", letter) ? '?' : letter;
+    filter += ':';
+  }
   GTEST_FLAG_SET(filter, filter);
   testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
   delete listeners.Release(listeners.default_result_printer());
