@@ -10,10 +10,11 @@ from harness.cpp import file_lists, protos
 from harness.cpp.contents import Contents
 from harness.cpp.sources import WORKER
 from harness.cpp.upstream.files import is_test_file
-from harness.cpp.upstream.programs import Programs
+from harness.cpp.upstream.programs import HELPERS, Programs, list_for
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import PROFILES
 from harness.engine.scenario import Scope, bundled_cells, kernels_of
+from harness.kinds.upstream_tests.running import endpoint_for
 from harness.settings import Settings
 from harness.subjects.subject import stock_endpoints
 from harness.subjects.tree_subject import TreeSubject
@@ -39,6 +40,11 @@ def files_needed(pool: WorkerPool) -> dict[str, Iterable[str]]:
         found[f"{recipe.name}-tests"] = {
             n for n in helpers - {*whole.linked} if not is_test_file(n)
         }
+        for helper, test in HELPERS.items():
+            if endpoint_for(test).subject == recipe.name:
+                linked = Contents.of(cache.get(Programs(recipe, S390X).of(test, {}, {}))).linked
+                own = {test, test.replace("_test.cc", ".cc"), *whole.linked, *helpers}
+                found[list_for(helper)] = {*linked} - own
     return found
 
 

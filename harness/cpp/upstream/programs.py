@@ -33,6 +33,13 @@ _FOR_TESTING = Options(
 )
 _PRECOMPILED = "worker/gtest/precompiled.h"
 _LITE_HELPER = "tensorflow/lite/kernels/test_util.h"
+HELPERS = {
+    _LITE_HELPER: "tensorflow/lite/kernels/bucketize_test.cc",
+    "tensorflow/core/data/dataset_test_base.h": (
+        "tensorflow/core/kernels/data/filter_dataset_op_test.cc"
+    ),
+}
+"""Those that have a list of files, each with a typical test."""
 _STATUS_MACRO = re.compile(r"\b(ASSERT|EXPECT)_OK")
 _MAIN = re.compile(r"^(?:GTEST_API_ )?int main\(", re.MULTILINE)
 _SECONDS_FOR_A_TEST, _SECONDS_FOR_GOOGLETEST = 12, 40
@@ -121,6 +128,8 @@ class Programs:
         if sources.path(tested):
             optional[tested] = {tested, *recipe.definitions_for(tested)}
         usual = [*base.linked, *recipe.likely_kernels(set().union(*optional.values()))]
+        # A list saves ten rounds of the search, for each of the many tests that share a helper.
+        usual += (file for name in HELPERS if name in own for file in recipe.listed(list_for(name)))
         options = self._options(sources, ops)
         roots = [*base.roots, *recipe.files_added(wanted.changed), test]
         groups = base.groups_without(wanted.changed)
@@ -161,6 +170,10 @@ class Programs:
         flags += recipe.tree.libraries.link_flags  # TFLite's tests use parts of TSL.
         store = ObjectStore(recipe.cache, architecture, searched.sources, probes)
         return Linker(store, options, flags, searched)
+
+
+def list_for(helper: str) -> str:
+    return f"with-{Path(helper).stem}"
 
 
 def _for_a_test(usual: Options, text: str) -> Options:

@@ -92,8 +92,11 @@ class UpstreamTests(Scenario):
                 trial.set_aside[at] = ending.skipped
             elif prepared.judge(name, trial.checks[at]).failed:
                 unexplained[name] = at
-        for name, ending in _on_amd64(trial, prepared, program, [*unexplained], _USUAL).items():
-            if ending.failure:
+        # With those that ran before them, since a case may depend on what they left behind.
+        earlier = cases[: max(unexplained.values(), default=-1) + 1]
+        asked = [n for at, n in enumerate(earlier) if at not in trial.set_aside]
+        for name, ending in _on_amd64(trial, prepared, program, asked, _USUAL).items():
+            if ending.failure and name in unexplained:
                 trial.set_aside[unexplained[name]] = "It fails on amd64 too"
                 trial.notes.append(f"{name} fails on amd64 too: {ending.in_brief}")
 
