@@ -27,8 +27,8 @@ class Settings:
     """TensorFlow's own test files, or folders of them, to run besides the profile's."""
     has_only_quick_tests: bool = False
     """For a job of a night in which other jobs run the rest of this tree's tests."""
-    only_tests_of_patches: bool = False
-    """Whether the patches' changes to all other files are left out."""
+    unpatched: Collection[str] = ()
+    """Files whose changes are left out of the patches, to learn what they do."""
     subject: str | None = None
     """The URL of the user's own `full` endpoint."""
     is_confined: bool = False
@@ -54,6 +54,7 @@ class Selection:
     pytest_arguments: Sequence[str] = ()
     """The user's own, such as -k and -n. Their `--xarch-*` options fill in what is left default."""
     id_prefix: str = ""
+    only_ids: Collection[str] | None = None
     excluded_ids: Collection[str] = ()
     only_reached: bool = False
     """Leave out the cells that the patches cannot reach."""

@@ -147,6 +147,22 @@ def const_tf1_model(trial: Trial, tensors: list[Tensor]) -> None:
 
 
 @scenario(
+    writers=REFERENCE,
+    readers=[saved_models.edit],
+    dtypes=["int32", "complex64"],
+    encodings=["tensor_content"],
+    placements=INSIDE_AND_OUT,
+    variants=["function_alias", "method_name"],
+    cases=tensor_cases(*REPORTED, share=0.5),
+)
+def const_edited_model(trial: Trial, tensors: list[Tensor]) -> None:
+    """A tool that loads a model, changes something else and saves it leaves the Consts alone."""
+    model = saved_models.save(trial.writer, tensors, trial.encoding, trial.placement)
+    trial.wrote(model.stored, tensors)
+    trial.read(saved_models.edit(trial.reader, model, trial.variant).stored, model.stored)
+
+
+@scenario(
     writers=[saved_models.save],
     readers=[saved_models.load],
     dtypes=["float32"],

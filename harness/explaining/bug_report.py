@@ -1,11 +1,13 @@
 """Gathers what a bug report says of one occurrence, and writes its folder."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.engine.investigation import Evidence, run_control
 from harness.errors import BadInputError
+from harness.explaining.fix_tests import tried_tests
 from harness.explaining.occurrences import Occurrence
 from harness.explaining.reproducer_runs import Tried, run_on, tried
 from harness.explaining.reproducers import (
@@ -16,9 +18,11 @@ from harness.explaining.reproducers import (
     writing_step,
 )
 from harness.explaining.steps import faulty_step
+from harness.fixes.catalogue import FIXES, NO_FIX, Commit
+from harness.fixes.drafts import fix_for
 from harness.judging.diagnosis import diagnose
 from harness.judging.results import Control
-from harness.patches.edit_rules import FIXES, Change, originals_of, place_of
+from harness.patches.edit_rules import originals_of, place_of
 from harness.reports.explanation import side_by_side
 from harness.reports.replays import Replay
 from harness.reports.storage import to_json
@@ -35,10 +39,16 @@ class BugReport:
     control: Control
     writer: Reproducer | None
     tries: Sequence[Tried]
+    is_from_the_fix: bool = False
+    """Whether the reproducers are the fix's regression tests."""
 
     @classmethod
     def of(cls, occurrence: Occurrence) -> "BugReport":
         control = run_control(occurrence.prepared, Evidence(occurrence.cases, occurrence.check))
+        if commit := _fix_of(occurrence):
+            tests = tried_tests(occurrence.prepared.pool, commit)
+            if tries := [each for each in tests if (each.at_fault or each.on_amd64).has_failed]:
+                return cls(occurrence, control, None, tries, is_from_the_fix=True)
         is_anywhere = control.outcome == "fails" or _is_about_any_cpu(occurrence)
         is_only_there = (
             control.outcome == "passes" and not is_anywhere and occurrence.endpoint.is_big_endian
@@ -66,17 +76,15 @@ class BugReport:
         replay = Replay.of(prepared.cell, occurrence.cases, pool.settings, *versions, name)
         programs = [*filter(None, [self.writer]), *(each.reproducer for each in self.tries)]
         texts = {REPLAY: to_json(replay), **{each.name: each.text for each in programs}}
-        fix, diff = FIXES.get(name or ""), ""
-        if fix and fix.edits:
-            try:
-                diff = texts[FIX] = fix.as_patch(originals_of(pool.subjects)).text
-            except BadInputError:
-                fix = None  # Our rules are for the current trees.
+        fix, diff = _fix_of(occurrence), ""
+        if fix:
+            with contextlib.suppress(BadInputError):  # Our rules are for the current trees.
+                diff = texts[FIX] = fix_for(pool.subjects, fix).text
         texts[REPORT] = self._markdown(fix, diff)
         inputs = {path: data for each in programs for path, data in each.files.items()}
         return inputs | {path: text.encode() for path, text in texts.items()}
 
-    def _markdown(self, fix: Change | None, diff: str) -> str:
+    def _markdown(self, fix: Commit | None, diff: str) -> str:
         occurrence, prepared = self.occurrence, self.occurrence.prepared
         difference = diagnose(occurrence.check)
         template = templates().get_template("report.md.jinja")
@@ -95,9 +103,14 @@ class BugReport:
             compared="\n".join(side_by_side(difference)),
             places=[*_places(occurrence, prepared.pool.subjects)],
             fix=fix,
-            needed=[FIXES[name] for name in fix.needs] if fix else [],
+            needed=fix.with_those_needed[:-1] if fix else [],
+            no_fix=NO_FIX.get(occurrence.finding.id) if occurrence.finding else None,
             diff=diff,
         )
+
+
+def _fix_of(occurrence: Occurrence) -> Commit | None:
+    return FIXES.get(occurrence.finding.id) if occurrence.finding else None
 
 
 def _is_about_any_cpu(occurrence: Occurrence) -> bool:

@@ -35,8 +35,8 @@ _SAME_TEMPLATE = {
     **dict.fromkeys(["write_literals", "read_literals", "compile_xla_consts"], "xla"),
 }
 # Python reaches these through the same C++.
-_SHARED_WITH_PYTHON = ("run_graph", "read_records", "write_records", "write_snapshot")
-_WRITING_STEPS = ("save_model", "save_with_builder", "write_graph", "write_tflite")
+_SHARED_WITH_PYTHON = ("run_graph", "read_records", "write_records")
+_WRITING_STEPS = ("save_model", "write_graph", "write_tflite")
 # `tf.constant` gives these typed fields, and only `tf.constant` makes a top-level Const.
 _NEVER_CONTENT = ("bool", "complex64", "complex128", "quint16", "uint16", "string")
 
@@ -93,9 +93,8 @@ def title_of(occurrence: Occurrence) -> str:
 def _is_within_pythons_reach(occurrence: Occurrence, step: Step) -> bool:
     if is_python(occurrence.endpoint) or step.operation in _SHARED_WITH_PYTHON:
         return True
-    if step.operation == "run_tflite":  # Python makes only one interpreter of a model.
-        check = occurrence.check
-        return isinstance(check.observed, Tensor) and not check.is_of_second_interpreter
+    if step.operation == "run_tflite":
+        return isinstance(occurrence.check.observed, Tensor)
     # Python has a SavedModel loader of its own.
     python = Endpoint.of(Py.name, occurrence.endpoint.architecture)
     return step.operation == "load_saved_model" and is_the_same_on(python, occurrence, step)
@@ -120,7 +119,6 @@ def _rendered(
     given = dict(step.requests[0].get("files", {}) if files is None else files)
     facts: dict[str, object] = {
         "is_anomaly": isinstance(occurrence.check.observed, Anomaly),
-        "is_of_second_interpreter": occurrence.check.is_of_second_interpreter,
         "is_callers_value": occurrence.check.what == CALLERS_VALUE,
         "is_value_wrong": isinstance(occurrence.check.observed, Tensor),
         "is_unwritten": is_unwritten(occurrence.check.observed),

@@ -18,7 +18,7 @@ NO_ERROR = "no error"
 # Their answers are tensors. Any other request is held to the case itself.
 _ANSWERING = (
     *("load_saved_model", "load_graph", "load_v2_bundle", "read_meta_graph", "read_records"),
-    *("read_snapshot", "run_graph", "run_tflite"),
+    *("run_graph", "run_tflite"),
 )
 
 
@@ -38,8 +38,8 @@ class Step:
 def faulty_step(occurrence: Occurrence) -> Step | None:
     """One whose wrong answer a program can see for itself, as a tensor or an error."""
     check, requests = occurrence.check, occurrence.requests(occurrence.check.side)
-    if not requests:  # The loader that the cell names does not even compile.
-        requests = [{"operation": "load_tflite", "way": occurrence.prepared.cell.variant}]
+    if not requests or check.is_of_second_interpreter:
+        return None
     if requests[0]["operation"] == "write_records" and isinstance(check.expected, Tensor):
         return Step(requests[:1], 0, check.expected)
     if not any(request["operation"] in _ANSWERING for request in requests):
@@ -76,8 +76,7 @@ def _wrongly_answered(
     for requests, answer in zip(candidates, answers, strict=True):
         if isinstance(answer, list) and check.observed in answer:
             assert isinstance(check.observed, Tensor)
-            start = len(answer) // 2 if check.is_of_second_interpreter else 0
-            return Step(requests, answer.index(check.observed, start), check.expected)
+            return Step(requests, answer.index(check.observed), check.expected)
     if check.expected == REFUSED and isinstance(answers[-1], list):
         return Step(candidates[-1], 0, REFUSED)
     # What was judged was worked out from an answer, so the right answer is amd64's.

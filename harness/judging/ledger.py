@@ -42,6 +42,10 @@ class Finding(BaseModel):
     predictions: tuple[Prediction, ...] = Field(alias="seen", min_length=1)
     byte_order: StrictBool = True
     """False if it shows on any CPU."""
+    intended: str = ""
+    """If upstream means this to differ between CPUs: the evidence. It is then no fault."""
+    upstream: tuple[int, ...] = ()
+    """Issues and pull requests of tensorflow/tensorflow that bear on it."""
     source: dict[str, Pattern] = {}
     """Files below `tensorflow/`, each with a regular expression that ends on the line at fault."""
 
@@ -52,6 +56,11 @@ class Finding(BaseModel):
             return entry
         own = {"finding": str(entry.get("id")), "is_limit": cls.is_limit}
         return {**entry, "seen": [each | own if isinstance(each, dict) else each for each in seen]}
+
+    @property
+    def warning(self) -> str:
+        """For a model's owner, who gets other answers whether or not they are meant."""
+        return f"{self.title}, as TensorFlow intends" if self.intended else self.title
 
     @property
     def harm(self) -> Harm:

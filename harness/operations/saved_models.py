@@ -102,6 +102,17 @@ def save_variables(writer: Client, tensors: Sequence[Tensor]) -> SavedModel:
     return SavedModel(files, [stored[key] for key in sorted(stored) if key.startswith("held/")])
 
 
+@asks(messages.EditSavedModel)
+def edit(editor: Client, model: SavedModel, tool: str) -> SavedModel:
+    """The model after `"function_alias"` or `"method_name"` has changed it, but not its Consts."""
+    written = editor.ask(messages.EditSavedModel(model.files, [TAG], tool)).files
+    files = {**model.files, MODEL_FILE: written["edited/saved_model.pb"]}
+    if files == model.files:
+        raise CouldNotRunError(f"{tool} did not write the model back")
+    consts = _consts_saved(editor.schema, files)
+    return SavedModel(files, [tensor_in(const.value) for const in consts], addresses(consts))
+
+
 def as_text(schema: Schema, model: SavedModel) -> SavedModel:
     """The same model with a `saved_model.pbtxt`, which `tf.saved_model.save` cannot write."""
     files = dict(model.files)

@@ -12,6 +12,7 @@ import chardet
 
 from harness.errors import BadInputError
 from harness.host import CommandError, run
+from harness.patches.litert import for_tensorflow
 
 MAX_PATCH_SIZE = 16 << 20
 # Any other bytes pass through unchanged, to match a source file that has them.
@@ -42,7 +43,7 @@ class Patch:
             raise BadInputError(f"the patch {path} is not text: {error}") from error
         except OSError as error:
             raise BadInputError(f"cannot read the patch {path}: {error.strerror}") from error
-        return cls(path.name, _as_git_writes_it(text), partly)
+        return cls(path.name, for_tensorflow(_as_git_writes_it(text)), partly)
 
     @property
     def content(self) -> bytes:

@@ -1,8 +1,7 @@
 """Changes to TensorFlow as short rules, so that none of its code need be stored here.
 
-An entry of `mutants.toml` or `fixes.toml` has `about`, and `edits`: each finds the first match of
-the regular expression `find` in `file` that follows `after`, and replaces it with `put`.
-It is skipped in a file that matches `unless`, as one does that TensorFlow has fixed itself.
+An entry of `mutants.toml` has `about`, and `edits`: each finds the first match of the regular
+expression `find` in `file` that follows `after`, and replaces it with `put`.
 `includes` names other entries whose edits come first.
 """
 
@@ -10,7 +9,7 @@ import contextlib
 import difflib
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,18 +32,18 @@ class Edit:
     find: str
     put: str
     after: str = ""
-    unless: str = ""
+    every: bool = False
 
     def applied_to(self, text: str) -> str:
-        if self.unless and re.search(self.unless, text):
-            return text
-        anchor = re.search(self.after, text)
-        found = anchor and re.compile(self.find, re.MULTILINE).search(text, anchor.end())
+        anchor, pattern = re.search(self.after, text), re.compile(self.find, re.MULTILINE)
+        found = [*pattern.finditer(text, anchor.end())] if anchor else []
         if not found:
             raise BadInputError(
                 f"this version's {self.file} has no {self.find!r} after {self.after!r}"
             )
-        return text[: found.start()] + found.expand(self.put) + text[found.end() :]
+        for each in reversed(found if self.every else found[:1]):
+            text = text[: each.start()] + each.expand(self.put) + text[each.end() :]
+        return text
 
 
 @dataclass(frozen=True)
@@ -54,35 +53,23 @@ class Change:
     edits: tuple[Edit, ...]
     try_first: str = ""
     """For a mutant: the start of the ids of the cells most likely to catch it."""
-    needs: tuple[str, ...] = ()
-    """The other fixes whose edits are among these."""
-    stored: str = ""
-    why_not: str = ""
-    fails_tests: str = ""
-    """For a fix: the test of TensorFlow's own that it fails, which keeps it out of `all`."""
 
     def as_patch(self, original: Callable[[str], str]) -> Patch:
         """`original` gives the text of a file, by its path from the root of the tree."""
-        if self.why_not:
-            raise BadInputError(f"{self.name} has no fix. {self.why_not}")
         edited: dict[str, str] = {}
         for edit in self.edits:
             if (path := place_of(edit.file, original)) is None:
                 raise BadInputError(f"this version has no {edit.file}")
             edited[path] = edit.applied_to(edited.get(path) or original(path))
-        lines = (
-            line
-            for path, text in edited.items()
-            for line in difflib.unified_diff(
-                original(path).splitlines(keepends=True),
-                text.splitlines(keepends=True),
-                f"a/{path}",
-                f"b/{path}",
-            )
-        )
-        if not (diff := "".join(lines)):
-            raise BadInputError(f"this version has no need of {self.name}")
-        return Patch(f"{self.name}.diff", diff)
+        diffs = (diff_of(path, original(path), text) for path, text in edited.items())
+        return Patch(f"{self.name}.diff", "".join(diffs))
+
+
+def diff_of(path: str, old: str | None, new: str) -> str:
+    """With no `old`, the file is new."""
+    before, after = (text.splitlines(keepends=True) for text in (old or "", new))
+    name = "/dev/null" if old is None else f"a/{path}"
+    return "".join(difflib.unified_diff(before, after, name, f"b/{path}"))
 
 
 def place_of(file: str, original: Callable[[str], str]) -> str | None:
@@ -98,31 +85,14 @@ def originals_of(subjects: Iterable[Patchable]) -> Callable[[str], str]:
     return lambda path: pristine_file(list(subjects), path).read_text("utf-8")
 
 
-def _catalogue(name: str) -> Mapping[str, Change]:
-    document = tomllib.loads(Path(__file__).with_name(name).read_text())
-    files = document.pop("files")
-    changes: dict[str, Change] = {}
-    for key, entry in document.items():
-        others = [changes[name] for name in entry.pop("includes", ())]
-        own = (Edit(**edit | {"file": files[edit["file"]]}) for edit in entry.pop("edits", ()))
-        edits = (*_each_once(others), *own)
-        needed = dict.fromkeys(name for other in others for name in (*other.needs, other.name))
-        changes[key] = Change(key, edits=edits, needs=tuple(filter(_is_named, needed)), **entry)
-    return {name: change for name, change in changes.items() if _is_named(name)}
+def _mutants() -> dict[str, Change]:
+    document = tomllib.loads(Path(__file__).with_name("mutants.toml").read_text())
+    files, found = document.pop("files"), dict[str, Change]()
+    for name, entry in document.items():
+        edits = [edit for other in entry.pop("includes", ()) for edit in found[other].edits]
+        edits += (Edit(**edit | {"file": files[edit["file"]]}) for edit in entry.pop("edits", ()))
+        found[name] = Change(name, edits=tuple(edits), **entry)
+    return found
 
 
-def _is_named(name: str) -> bool:
-    return not name.startswith("_")
-
-
-def _each_once(changes: Iterable[Change]) -> tuple[Edit, ...]:
-    return tuple(dict.fromkeys(edit for change in changes for edit in change.edits))
-
-
-MUTANTS = _catalogue("mutants.toml")
-FIXES = _catalogue("fixes.toml")
-ALL_FIXES = Change(
-    "all",
-    "Every fix that TensorFlow's own tests accept, as one diff",
-    _each_once(fix for fix in FIXES.values() if not fix.fails_tests),
-)
+MUTANTS = _mutants()

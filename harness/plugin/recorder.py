@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 import pytest
 
 from harness.errors import HarnessError, without_home
+from harness.fixes.catalogue import FIXES
 from harness.judging.results import CellResult
-from harness.patches.edit_rules import FIXES
 from harness.plugin.options import any_option_given
 from harness.plugin.state import state_of
 from harness.probes.changes import ChangedCode
@@ -141,7 +141,8 @@ class Recorder:
                     function=f.function,
                     byte_order=f.byte_order,
                     extent=f.extent(sources_of_subjects()),
-                    has_fix=f.id in FIXES and bool(FIXES[f.id].edits),
+                    has_fix=f.id in FIXES,
+                    intended=f.intended or None,
                     harm=f.harm,
                 )
                 for f in known

@@ -34,6 +34,8 @@ def select_and_order(config: pytest.Config, items: list[pytest.Item]) -> None:
     if selection.on_controls:
         items[:] = _on_controls(items)
     keep([item for item in _cells_in(items) if item.name not in selection.excluded_ids])
+    if selection.only_ids is not None:
+        keep([item for item in _cells_in(items) if item.name in selection.only_ids])
     if selection.bystanders and state.tells_entries:
         # A stored failure is a case that the cell did not have then.
         left_out = {n for n in selection.bystanders if file_name(n) not in plan.stored_failures}

@@ -292,6 +292,15 @@ class LoadGraph(Request[Tensors]):
 
 
 @dataclass(frozen=True)
+class EditSavedModel(Request[Done]):
+    """Have one of TensorFlow's own tools load `model`, change it and write it back as `edited`."""
+
+    files: Files
+    tags: Sequence[str]
+    tool: str
+
+
+@dataclass(frozen=True)
 class LoadV2Bundle(Request[Tensors]):
     """The values of these Consts after `SavedModelV2Bundle::Load`."""
 
@@ -542,6 +551,14 @@ class ListCheckpoint(Request[CheckpointEntries]):
 @dataclass(frozen=True)
 class RunReproducer(Request[Ran]):
     """Run the Python script `name`. A C++ worker serves this only with a reproducer linked in."""
+
+    files: Files
+    name: str
+
+
+@dataclass(frozen=True)
+class RunPythonTest(Request[Ran]):
+    """Run the cases of the file `name`, which is written for `tf.test`."""
 
     files: Files
     name: str

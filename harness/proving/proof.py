@@ -62,6 +62,15 @@ class BrokenCase:
     case: str
 
 
+@dataclass(frozen=True)
+class FileEffect:
+    path: str
+    has_run: bool
+    """Whether any cell or test ran one of its changed lines."""
+    mends: Sequence[str] | None
+    """The known faults that are no longer mended without it. None if the rest then cannot run."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Proof:
     format: int = 1
@@ -83,6 +92,10 @@ class Proof:
     failing_anyway: Sequence[Breakage]
     unjudged: Sequence[str]
     """Why the runs do not settle the question, if they do not."""
+    unmended: Sequence[str] = ()
+    """The known faults that showed without the patch, and that it leaves as they were."""
+    files: Sequence[FileEffect] = ()
+    """Under --xarch-patch-partly."""
 
     @property
     def exit_status(self) -> int:
@@ -173,7 +186,11 @@ def prove(runs: Mapping[str, Report], selection: str) -> Proof:
     ]
     if changes_code(after) and not _has_evidence(proof):
         unjudged.append("None of the code that it changes was seen to run.")
-    return replace(proof, unjudged=unjudged)
+    facts = runs["before"].findings if "before" in runs else {}
+    showed = {name for cell in earlier["after"].values() for name in cell.known_faults}
+    showed -= {fault.finding for fault in proof.mended}
+    unmended = [name for name, each in facts.items() if name in showed and not each.intended]
+    return replace(proof, unjudged=unjudged, unmended=unmended)
 
 
 def changes_code(after: Report) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 
 from harness.probes.changes import FileCoverage
-from harness.proving.proof import FixedFault, Proof
+from harness.proving.proof import FileEffect, FixedFault, Proof
 from harness.reports.markdown import table, text
 from harness.reports.summary import as_ranges, counted
 from harness.values.cells import Verdict
@@ -36,6 +36,12 @@ def as_markdown(proof: Proof) -> str:
         ("Changed test", "With the patch", "Without the rest of it"): [
             (test.path, test.with_the_patch, test.without_the_rest) for test in proof.changed_tests
         ],
+        ("File", "Run by a test", "Needed to mend"): [
+            (file.path, "yes" if file.has_run else "no", _mended_by(file)) for file in proof.files
+        ],
+        ("Known faults that it does not mend",): [
+            (name,) for name in proof.unmended if proof.files
+        ],
         ("Cells", *Verdict): counts,
         ("Patch", "File", "Built into", "Changed lines that ran", "Not run"): [*_files(proof)],
     }
@@ -47,6 +53,10 @@ def as_markdown(proof: Proof) -> str:
     if beyond := sum(proof.counts.get("before", {}).values()) - sum(proof.counts["after"].values()):
         selection += f" Beyond the patch's reach, and run only without it: {beyond:,} more."
     return "\n\n".join([*blocks, text(selection)])
+
+
+def _mended_by(file: FileEffect) -> str:
+    return "The rest does not run without it" if file.mends is None else ", ".join(file.mends)
 
 
 def _what_remains(fault: FixedFault) -> str:

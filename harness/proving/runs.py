@@ -65,7 +65,8 @@ def proof_runs(patched: Settings, arguments: Sequence[str], folder: Path) -> dic
             run("control-before", stock, on_controls=True)
         if changes_code(after) and any(c.test_file in tests_changed(after) for c in after.cells):
             others = [c.id for c in after.cells if c.test_file not in tests_changed(after)]
-            alone = replace(patched, only_tests_of_patches=True, coverage=False)
+            code = tuple(file.path for file in after.runs[0].coverage)
+            alone = replace(patched, unpatched=code, coverage=False)
             run(TESTS_ALONE, alone, excluded=others)
     return runs
 

@@ -41,7 +41,9 @@ def _test_case(cell: CellResult, report: Report) -> Element:
         if cell.verdict in _TAGS:
             SubElement(case, _TAGS[cell.verdict], message=cause, type=cell.verdict).text = text
         else:
-            SubElement(case, "system-out").text = f"Known fault {cause}\n{text}"
+            facts = report.findings.get(cell.finding or "")
+            kind = "Intended difference" if facts and facts.intended else "Known fault"
+            SubElement(case, "system-out").text = f"{kind} {cause}\n{text}"
     return case
 
 

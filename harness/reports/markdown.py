@@ -82,7 +82,10 @@ def _known_faults(report: Report) -> list[str]:
     blocks = []
     for part in overview.known_faults_by_harm(report):
         blocks += [f"### {part.heading}", _list([cause.title for cause in part.causes])]
-    return [f"## {overview.KNOWN_HEADING}", *blocks] if blocks else []
+    blocks = [f"## {overview.KNOWN_HEADING}", *blocks] if blocks else []
+    if intended := [each.title for each in overview.intended_differences(report)]:
+        blocks += [f"## {overview.INTENDED_HEADING}", _list(intended)]
+    return blocks
 
 
 def _section(section: summary.Section) -> str:

@@ -97,6 +97,8 @@ class FindingFacts:
     """Which trees and wheels have it."""
     has_fix: bool | None = None
     """Whether `tf-crossarch patch` has one. Reports from before it was asked have None."""
+    intended: str | None = None
+    """The evidence, if TensorFlow means it. It is then not counted among the faults."""
     harm: Harm | None = None
 
 

@@ -18,6 +18,7 @@ from harness.subjects.full import REFERENCE
 from harness.values.cells import Verdict
 
 KNOWN_HEADING = "Known faults, the most harmful first"
+INTENDED_HEADING = "Differences that TensorFlow intends"
 UNTESTED_HEADING = "Not tested"
 _HARM_HEADINGS: dict[Harm | None, str] = {
     Harm.CORRUPTION: "Memory corruption",
@@ -77,15 +78,25 @@ class KnownFault(Cause):
 
 def known_faults_by_harm(report: Report) -> list[Section]:
     """Each once. Those of one harm are in the ledger's order, which is that of importance."""
+    groups: dict[Harm | None, list[Cause]] = {harm: [] for harm in _HARM_HEADINGS}
+    for fault in _entries_met(report):
+        if not (fault.facts and fault.facts.intended):
+            groups[fault.facts.harm if fault.facts else None].append(fault)
+    return [Section(_HARM_HEADINGS[harm], faults) for harm, faults in groups.items() if faults]
+
+
+def intended_differences(report: Report) -> list[KnownFault]:
+    return [each for each in _entries_met(report) if each.facts and each.facts.intended]
+
+
+def _entries_met(report: Report) -> Iterator[KnownFault]:
     met: dict[str, list[CellResult]] = {name: [] for name in report.findings}
     for cell in report.cells:
         for name in sorted(summary.known_faults_in(cell)):
             met.setdefault(name, []).append(cell)
-    groups: dict[Harm | None, list[Cause]] = {harm: [] for harm in _HARM_HEADINGS}
     for name in filter(met.get, met):
-        facts, title = report.findings.get(name), summary.finding_title(name, report)
-        groups[facts.harm if facts else None].append(KnownFault(title, met[name], name, facts))
-    return [Section(_HARM_HEADINGS[harm], faults) for harm, faults in groups.items() if faults]
+        title = summary.finding_title(name, report)
+        yield KnownFault(title, met[name], name, report.findings.get(name))
 
 
 @dataclass(frozen=True)

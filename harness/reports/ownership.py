@@ -60,5 +60,18 @@ def require_folder(path: Path) -> None:
         raise BadInputError(f"cannot write into {path}: {nearest} is not a folder")
 
 
+def require_empty_folder(folder: Path) -> None:
+    require_folder(folder)
+    if folder.exists() and any(folder.iterdir()):
+        raise BadInputError(f"{folder} is there already; name a new or empty folder")
+
+
+def write_new_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with (folder / name).open("xb") as file:  # Minutes may have passed since the check.
+            file.write(content)
+
+
 def _checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:12]

@@ -55,7 +55,8 @@ def _known_faults(report: Report) -> list[str]:
     lines = []
     for part in overview.known_faults_by_harm(report):
         lines += _headed(f"{part.heading} ({len(part.causes)})", [c.title for c in part.causes])
-    return _headed(overview.KNOWN_HEADING, lines)
+    intended = [each.title for each in overview.intended_differences(report)]
+    return [*_headed(overview.KNOWN_HEADING, lines), *_headed(overview.INTENDED_HEADING, intended)]
 
 
 def _headed(heading: str, lines: Sequence[str]) -> list[str]:

@@ -46,8 +46,8 @@ class Subjects:
         """The first call plans and builds the stock workers that must say what they use."""
         if self._patched is None:
             self._patched = apply_patches(self.cache, list(self), self.settings.patches)
-            if self.settings.only_tests_of_patches:
-                self._patched.texts = self._patched.tests
+            for path in self.settings.unpatched:
+                self._patched.texts.pop(path, None)
         return self._patched
 
     def check(self) -> None:

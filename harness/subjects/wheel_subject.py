@@ -19,11 +19,13 @@ PYTHON_OPERATIONS = (
     messages.SaveConstants,
     messages.LoadSavedModel,
     messages.LoadGraph,
+    messages.EditSavedModel,
     messages.WriteGraph,
     messages.ReadMetaGraph,
     messages.WriteTflite,
     messages.ReadTflite,
     messages.RunReproducer,
+    messages.RunPythonTest,
 )
 
 

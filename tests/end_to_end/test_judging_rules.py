@@ -17,7 +17,7 @@ from harness.engine.profiles import PROFILES
 from harness.engine.scenario import Cases, bundled_scenarios
 from harness.judging.distortions import unswapped
 from harness.judging.ledger import Ledger
-from harness.patches.edit_rules import FIXES, MUTANTS, Change, Edit, originals_of
+from harness.patches.edit_rules import MUTANTS, Change, Edit, originals_of
 from harness.protocol import wire
 from harness.protocol.messages import SwappableDtypes
 from harness.runners.process import NativeRunner, QemuRunner
@@ -25,6 +25,7 @@ from harness.subjects.subject import stock_endpoints
 from harness.values.cells import Side, Verdict
 from harness.values.dtypes import SWAPPABLE
 from harness.values.tensor import Tensor
+from tests.end_to_end.test_prove import A_LINE_FOR_EACH_DTYPE
 from tests.processes import descendants
 
 pytestmark = pytest.mark.s390x
@@ -103,7 +104,7 @@ def test_4_a_case_that_misses_the_code_is_red(pool):
     [
         ("py-s390x", MUTANTS["py-complex-wrong-width"], Verdict.FAIL),
         ("cc-s390x", MUTANTS["cc-complex-wrong-width"], Verdict.FAIL),
-        ("cc-s390x", FIXES["complex-const-overrun"], Verdict.FIXED),
+        ("cc-s390x", A_LINE_FOR_EACH_DTYPE, Verdict.FIXED),
     ],
     ids=["py mutant", "cc mutant", "fix"],
 )

@@ -134,6 +134,25 @@ def test_a_vendor_patch_is_applied_in_part_and_never_passes(prove):
 
 
 @pytest.mark.slow
+def test_each_file_of_a_vendors_patch_is_told_what_it_mends(prove):
+    halves = "      chunksize //= 2 if tensor.dtype in (dtypes.complex64, dtypes.complex128) else 1"
+    edits = (
+        Edit("python/framework/byte_swap_tensor.py", r"^ +chunksize = .*\n", rf"\g<0>{halves}\n"),
+        Edit("python/saved_model/load.py", r"^  loader = None\n", r"\g<0>  loader = None\n"),
+        Edit("python/saved_model/save.py", r"^  return asset_info,", r"  pass\n\g<0>"),
+    )
+    cells = f"{COMPLEX.replace('cc-', 'py-')} or {NO_CC.replace('function', 'top_level')}"
+    _, printed = prove(Change("mine", "", edits), "-k", cells, "--xarch-patch-partly", "--json")
+    proof = json.loads(printed)
+    assert [(Path(f["path"]).name, f["has_run"], f["mends"]) for f in proof["files"]] == [
+        ("byte_swap_tensor.py", True, ["complex-const-halves"]),
+        ("load.py", True, []),
+        ("save.py", True, []),
+    ]
+    assert proof["unmended"] == ["top-level-const"]
+
+
+@pytest.mark.slow
 def test_a_branch_is_judged_with_its_uncommitted_and_new_files(pool, tmp_path):
     checkout = shutil.copytree(pool.subjects["cc"].source(), tmp_path / "my checkout")
     git = ["git", "-C", checkout, "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]

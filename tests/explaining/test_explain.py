@@ -6,16 +6,17 @@ import re
 import pytest
 
 from harness.explaining.bug_report import BugReport
-from harness.explaining.occurrences import cells_with, smallest_occurrence_of
+from harness.explaining.occurrences import smallest_occurrence_of
+from harness.fixes.catalogue import FIXES
 from harness.judging.ledger import Ledger
-from harness.patches.edit_rules import FIXES, MUTANTS, originals_of
+from harness.patches.edit_rules import MUTANTS, originals_of
 from tests.end_to_end.commands import command
 
 pytestmark = pytest.mark.s390x
 LEDGER = Ledger.read()
 ONE_FOR_EACH_SUBJECT = "top-level-const", "write-graph-changes-argument", "lite-buffer-loader"
 # Only Python has these, and only with its native runtime, which s390x lacks here.
-NOT_RUN_ON_S390X = {"complex-const-halves", "second-load-graph", "tf1-builder", "tf1-load"}
+NOT_RUN_ON_S390X = {"captured-quantized-const", "second-load-graph", "tf1-builder", "tf1-load"}
 
 
 @pytest.mark.parametrize(
@@ -33,19 +34,15 @@ def test_an_entry_has_a_reproducer_that_fails_where_it_is(pool, name):
     assert report.tries
     if finding.byte_order:
         assert report.control.outcome == "passes"
-        assert not any(each.on_amd64.has_failed for each in report.tries)
+        assert report.is_from_the_fix or not any(each.on_amd64.has_failed for each in report.tries)
+    assert report.is_from_the_fix == (name in FIXES)
+    assert ("TensorFlow intends this" in text) == bool(finding.intended)
     was_seen = any(each.at_fault and each.at_fault.has_failed for each in report.tries)
     assert was_seen or name in NOT_RUN_ON_S390X or finding.is_limit
     assert ("was not run on s390x" in text) == any(not each.at_fault for each in report.tries)
     if "`fix.diff`" in text:
-        assert all(FIXES[each].stored in text for each in (name, *FIXES[name].needs))
+        assert all(" ".join(each.stored.split()) in text for each in FIXES[name].with_those_needed)
     assert finding.is_limit or re.search(r"`(tensorflow|third_party)/\S+:\d+`", text)
-
-
-def test_every_current_fault_has_a_fix_or_a_reason(pool):
-    current = [f for f in LEDGER.findings.values() if f.byte_order and cells_with(pool, f)]
-    assert {finding.id for finding in current} <= set(FIXES)
-    assert all(fix.why_not or (fix.edits and fix.stored) for fix in FIXES.values())
 
 
 def test_a_new_failure_in_a_kernel(pool, tmp_path):

@@ -8,7 +8,7 @@ from harness.engine.pool import WorkerPool
 from harness.errors import BadInputError
 from harness.patches.applying import apply_patches
 from harness.patches.diffs import Patch
-from harness.patches.edit_rules import ALL_FIXES, FIXES, MUTANTS, Change, Edit, originals_of
+from harness.patches.edit_rules import MUTANTS, Change, Edit, originals_of
 
 pytestmark = pytest.mark.s390x
 LOAD = "python/saved_model/load.py"
@@ -158,5 +158,5 @@ def test_a_header_or_a_proto_is_taken_only_if_the_build_reads_it(pool):
 
 def test_every_rule_in_the_catalogues_applies(pool):
     assert len(MUTANTS) >= 30
-    for change in (*MUTANTS.values(), *(fix for fix in FIXES.values() if fix.edits), ALL_FIXES):
+    for change in MUTANTS.values():
         assert all(applied(pool, change.as_patch(originals_of(pool.subjects))).taken_by[0].values())

@@ -66,6 +66,22 @@ def _(at):
     assert saved_models.save_with_builder(at.client, octets, "function").stored == octets
 
 
+@contract(messages.EditSavedModel)
+def _(at):
+    model = saved_models.save(at.client, VALUES, *CONTENT)
+    for tool, mark in ("function_alias", b"alias"), ("method_name", b"other"):
+        edited = saved_models.edit(at.client, model, tool)
+        assert (edited.stored, mark in edited.files[saved_models.MODEL_FILE]) == (VALUES, True)
+
+
+@contract(messages.RunPythonTest)
+def _(at):
+    text = "from tensorflow.python.platform import test\nclass T(test.TestCase):\n"
+    text += "  def testRight(self): pass\n  def testWrong(self): self.assertEqual(1, 2)"
+    ran = at.client.ask(messages.RunPythonTest({"t.py": text.encode()}, "t.py"))
+    assert (ran.status, "1 != 2" in ran.output) == (1, True)
+
+
 @contract(messages.MakeTensorProtos)
 def _(at):
     assert proto_files.from_arrays(at.client, VALUES, ">") == VALUES

@@ -11,7 +11,7 @@ from harness.cli.replay_arguments import add_ledger_options, ledger_from, occurr
 from harness.errors import BadInputError, CouldNotRunError
 from harness.explaining.bug_report import REPORT, BugReport
 from harness.explaining.occurrences import smallest_occurrence_of
-from harness.reports.ownership import require_folder
+from harness.reports.ownership import require_empty_folder, write_new_files
 from harness.reports.storage import to_json
 from harness.reports.terminal import printable
 
@@ -26,14 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     folder: Path = arguments.output
-    require_folder(folder)
-    if folder.exists() and any(folder.iterdir()):
-        raise BadInputError(f"{folder} is there already; name a new or empty folder")
+    require_empty_folder(folder)
     report, files = _explained(arguments)
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        with (folder / name).open("xb") as file:  # Minutes have passed since the check.
-            file.write(content)
+    write_new_files(folder, files)
     tries = [
         {
             "file": each.reproducer.name,

@@ -18,6 +18,7 @@ from harness.errors import BadInputError
 from harness.patches.branches import split_branch, wheel_fitting
 from harness.patches.diffs import Patch
 from harness.plugin.options import PARTLY_HELP
+from harness.proving.files_needed import effects_of_files
 from harness.proving.proof import prove
 from harness.proving.proof_table import as_markdown
 from harness.proving.runs import RUN_NAMES, proof_runs
@@ -59,7 +60,10 @@ def execute(arguments: argparse.Namespace) -> int:
             settings = replace(settings, cc=str(tree), tf_version=wheel, patches=patches)
         patches = tuple(replace(p, partly=arguments.xarch_patch_partly) for p in settings.patches)
         folder = (arguments.xarch_report or Path(scratch)).absolute()
-        runs = proof_runs(replace(settings, patches=patches), arguments.pytest_arguments, folder)
-    proof = prove(runs, shlex.join(arguments.pytest_arguments))
+        patched, selection = replace(settings, patches=patches), arguments.pytest_arguments
+        runs = proof_runs(patched, selection, folder)
+        proof = prove(runs, shlex.join(selection))
+        if arguments.xarch_patch_partly:
+            proof = replace(proof, files=effects_of_files(proof, runs["after"], patched, selection))
     print(to_json(proof) if arguments.json else as_markdown(proof))
     return proof.exit_status

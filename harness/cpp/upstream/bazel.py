@@ -2,12 +2,14 @@
 
 import ast
 import contextlib
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 XLA_ROOT = "third_party/xla"
 """Bazel takes it for a repository of its own, so its labels and paths begin there."""
+_FILES_KEPT = 32
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,23 @@ class Rule:
 
 
 def rules_in(root: Path, package: PurePosixPath) -> list[Rule]:
-    with contextlib.suppress(OSError, SyntaxError, ValueError):
-        nodes = ast.walk(ast.parse((root / package / "BUILD").read_bytes()))
-        calls = (node for node in nodes if isinstance(node, ast.Call))
-        rules = (Rule(package, {str(k.arg): _strings(k.value) for k in c.keywords}) for c in calls)
-        return [rule for rule in rules if rule["name"]]
+    with contextlib.suppress(OSError, ValueError):
+        return parse_rules((root / package / "BUILD").read_text(), package)
     return []
+
+
+@functools.lru_cache(_FILES_KEPT)
+def parse_rules(text: str, package: PurePosixPath) -> list[Rule]:
+    try:
+        module = ast.parse(text)
+    except SyntaxError:
+        return []
+    variables: dict[str, list[str]] = {}
+    for each in (each for each in module.body if isinstance(each, ast.Assign)):
+        variables[ast.unparse(each.targets[0])] = _strings(each.value, variables)
+    calls = (node.keywords for node in ast.walk(module) if isinstance(node, ast.Call))
+    rules = (Rule(package, {str(k.arg): _strings(k.value, variables) for k in c}) for c in calls)
+    return [rule for rule in rules if rule["name"]]
 
 
 def rules_with(root: Path, path: str) -> list[Rule]:
@@ -66,6 +79,11 @@ def data_of(root: Path, test: str) -> set[str]:
     return {str(file.relative_to(root)) for file in found if file.is_file()}
 
 
-def _strings(value: ast.AST) -> list[str]:
-    constants = (node.value for node in ast.walk(value) if isinstance(node, ast.Constant))
-    return [each for each in constants if isinstance(each, str)]
+def _strings(value: ast.AST, variables: dict[str, list[str]]) -> list[str]:
+    found: list[object] = []
+    for node in ast.walk(value):
+        if isinstance(node, ast.Constant):
+            found.append(node.value)
+        elif isinstance(node, ast.Name):
+            found += variables.get(node.id, ())
+    return [each for each in found if isinstance(each, str)]

@@ -19,12 +19,8 @@ from harness.engine.trial import Trial
 from harness.errors import CouldNotRunError, Lack, UnsupportedError
 from harness.judging.observations import Check
 from harness.judging.shrinking import Fit
-from harness.kinds.upstream_tests.running import Ending, UpstreamProgram
-from harness.subjects.cc import Cc
-from harness.subjects.lite import Lite
-from harness.subjects.lite.recipe import is_lites
+from harness.kinds.upstream_tests.running import Ending, UpstreamProgram, endpoint_for
 from harness.subjects.selection import Subjects
-from harness.values.architectures import S390X
 from harness.values.cases import Case
 from harness.values.cells import Cell, Side
 from harness.values.endpoints import Endpoint
@@ -59,7 +55,7 @@ class UpstreamTests(Scenario):
     def cells(self, endpoints: Sequence[Endpoint], scope: Scope | None = None) -> Iterator[Cell]:
         more = [*_named_tests(scope.subjects), *_tests_in_bulk(scope)] if scope else []
         for test in sorted({*self.quick, *more}):
-            endpoint = Endpoint.of(Lite.name if is_lites(test) else Cc.name, S390X)
+            endpoint = endpoint_for(test)
             yield Cell(scenario=self.name, test_file=test, writer=endpoint, reader=endpoint)
 
     def steps_for(self, cell: Cell, scope: Scope) -> list[BuildStep]:

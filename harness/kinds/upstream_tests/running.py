@@ -21,8 +21,12 @@ from harness.probes.changes import ENTERED
 from harness.protocol.messages import CaseEvents, ListTestCases, RunTestCases
 from harness.protocol.programs import Program
 from harness.subjects.builds import Builds
+from harness.subjects.cc import Cc
+from harness.subjects.lite import Lite
+from harness.subjects.lite.recipe import is_lites
 from harness.subjects.selection import Subjects
 from harness.subjects.tree_subject import TreeSubject
+from harness.values.architectures import S390X
 from harness.values.endpoints import Endpoint
 
 # Of the limit for one request, so that the worker always answers in time.
@@ -154,6 +158,10 @@ class UpstreamProgram:
         """It travels with the request, since a container has no other way to it."""
         files = data_of(self.root, self.test)
         return {f.removeprefix(f"{XLA_ROOT}/"): (self.root / f).read_bytes() for f in files}
+
+
+def endpoint_for(test: str) -> Endpoint:
+    return Endpoint.of(Lite.name if is_lites(test) else Cc.name, S390X)
 
 
 def _endings(reply: CaseEvents, asked: Sequence[str], seconds: int) -> dict[str, Ending]:

@@ -91,7 +91,7 @@ class Rules:
         for fault in self._for_cell(_cell(writer, stored, writer.endpoint(), REFERENCE_ENDPOINT)):
             is_stored = fault.side is Side.WRITER and fnmatch.fnmatchcase(STORED_VALUE, fault.what)
             if is_stored and fault.distortion and DISTORTIONS[fault.distortion](telling) != telling:
-                title = self.ledger.findings[fault.finding].title
+                title = self.ledger.findings[fault.finding].warning
                 return Misstored(fault.distortion, fault.finding, title)
         return None
 

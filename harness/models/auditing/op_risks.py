@@ -131,7 +131,7 @@ def _risks(rules: Rules, faults: Sequence[Prediction], node: _Node) -> list[OpRi
             name=node.name,
             dtypes=node.call.dtypes,
             finding=name,
-            why=rules.ledger.findings[name].title,
+            why=rules.ledger.findings[name].warning,
             effect=fault.anomaly_kind or "wrong_value",
             at_risk=rules.ledger.findings[name].byte_order,
         )

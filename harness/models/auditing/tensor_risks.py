@@ -133,7 +133,7 @@ def _faults(
                 yield _Fault(
                     loader.name,
                     fault.finding,
-                    rules.ledger.findings[fault.finding].title,
+                    rules.ledger.findings[fault.finding].warning,
                     loader.is_usual and fault not in on_amd64,
                     _ON_PIECES.get(fault.distortion, fault.distortion),
                     fault.anomaly_kind,

@@ -54,7 +54,7 @@ def audit_text(audit: Audit) -> str:
             order_line(audit.writer_order),
             "",
             *section("At risk", _at_risk_lines(at_risk)),
-            *section("Ops with a known fault", ops, _MOST_AT_RISK),
+            *section("Ops with a known fault or difference", ops, _MOST_AT_RISK),
             *section(
                 "Safe only by luck (the wrong swap leaves this value as it is)", lucky, NAMES_SHOWN
             ),

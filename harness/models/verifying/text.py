@@ -55,13 +55,17 @@ def outputs_text(result: Verification) -> str:
     return as_text(
         [
             *section("Outputs that differ", outputs(False)),
-            *section("Ops with a known fault, which other inputs may show", faulty),
+            *section("Ops with a known fault or difference, which other inputs may show", faulty),
             *section("Outputs that match", outputs(True)),
             *section("Not checked", [*outputs(None), *ops, *result.gaps]),
             *section("Outside this check", result.not_checked[len(result.gaps) :]),
             *(_endpoint_line(name, facts) for name, facts in ran),
             _tally("Outputs", outputs, "match,differ,not checked"),
-            *([f"At risk: {counted(len(faulty), 'op')} with a known fault."] if faulty else []),
+            *(
+                [f"At risk: {counted(len(faulty), 'op')} with a known fault or difference."]
+                if faulty
+                else []
+            ),
             *(["Part of the model was not checked."] if result.gaps else []),
         ]
     )

@@ -37,6 +37,7 @@ def render(
             sections=summary.sections(report),
             answer=overview.answer(report, comparison),
             harms=overview.known_faults_by_harm(report),
+            intended=overview.intended_differences(report),
             untested=overview.untested(report),
             cell_bars=cell_bars(report),
             op_bars=op_bars(report),

@@ -17,6 +17,7 @@ _AREAS = {
     "op": "Ops on bytes",
     "tflite": "TFLite files",
     "kernel": "Kernels",
+    "upstream": "TensorFlow's tests",
 }
 
 

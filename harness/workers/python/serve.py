@@ -53,6 +53,7 @@ def _import_full() -> str:
 
     from . import (  # noqa: F401
         compressed,
+        editing,
         full_runtime,
         graph_files,
         proto_files,
@@ -70,7 +71,7 @@ def _import_py() -> str:
     from .native_modules import standing_in_for_native_modules
 
     with standing_in_for_native_modules() as version:
-        from . import graph_files, py_runtime, reproducers, saving, tflite  # noqa: F401
+        from . import editing, graph_files, py_runtime, reproducers, saving, tflite  # noqa: F401
     return version
 
 

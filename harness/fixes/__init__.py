@@ -1,0 +1,1 @@
+"""Our fixes for TensorFlow's faults, as commits that its reviewers could merge."""
