@@ -21,8 +21,6 @@ from harness.subjects.py import Py
 from harness.values.architectures import S390X
 from harness.values.endpoints import Endpoint
 
-_SHARE_OF_THE_TIME_LIMIT = 0.6
-
 
 def tried_tests(pool: WorkerPool, commit: Commit) -> Iterator[Tried]:
     """Each as a file of its own. One that this version cannot run is left out."""
@@ -65,7 +63,7 @@ def cpp_ending(
     if reason := program.why_unbuilt:
         return Ending(True, reason, {}) if test.fails_to_compile else None
     client = Client(pool, program.endpoint)
-    endings = program.run(pool, client, test.cases, _SHARE_OF_THE_TIME_LIMIT)
+    endings = program.run(pool, client, test.cases)
     failures = [f"{name}: {each.failure.text}" for name, each in endings.items() if each.failure]
     if not failures and any(each.skipped for each in endings.values()):
         return None

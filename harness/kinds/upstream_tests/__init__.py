@@ -19,7 +19,13 @@ from harness.engine.trial import Trial
 from harness.errors import CouldNotRunError, Lack, UnsupportedError
 from harness.judging.observations import Check
 from harness.judging.shrinking import Fit
-from harness.kinds.upstream_tests.running import Ending, UpstreamProgram, endpoint_for
+from harness.kinds.upstream_tests.running import (
+    PATIENT,
+    Ending,
+    Pace,
+    UpstreamProgram,
+    endpoint_for,
+)
 from harness.subjects.selection import Subjects
 from harness.values.cases import Case
 from harness.values.cells import Cell, Side
@@ -33,8 +39,8 @@ _OTHER_HARDWARE = "Not run: it is meant for other hardware"
 _NO_DATA = "It needs test data that this tree lacks, and a checkout has"
 _TOO_LARGE = "It takes gigabytes of memory"
 _TOO_SLOW = "It is too slow for the emulator, and slow on amd64 too"
-# Shares of the time for a request. A case that is late gets the longest, if it is quick on amd64.
-_USUAL, _ON_AMD64, _LONGEST = 1 / 20, 1 / 300, 0.6
+# If the first try leaves cases over, amd64 times them, and the quick ones get all that they need.
+_FIRST_TRY, _TIMING, _SLOW = Pace(case=1 / 15, file=1 / 15), Pace(case=1 / 300), 1 / 2000
 _NO_CONTROL = "With controls turned off, it is unknown whether the case fails on amd64 too."
 
 
@@ -91,10 +97,11 @@ class UpstreamTests(Scenario):
         # With those that ran before them, since a case may depend on what they left behind.
         earlier = cases[: max(unexplained.values(), default=-1) + 1]
         asked = [n for at, n in enumerate(earlier) if at not in trial.set_aside]
-        for name, ending in _on_amd64(trial, prepared, program, asked, _USUAL).items():
+        for name, ending in _on_amd64(trial, prepared, program, asked, PATIENT).items():
             if ending.failure and name in unexplained:
                 trial.set_aside[unexplained[name]] = "It fails on amd64 too"
                 trial.notes.append(f"{name} fails on amd64 too: {ending.in_brief}")
+                trial.notes += (f"It lacks {op}: {why}" for op, why in program.unbuilt.items())
 
     def finish(self, cell: Cell, pool: WorkerPool) -> None:
         for program in self._programs_used.pop((pool, str(cell.test_file)), ()):
@@ -109,20 +116,22 @@ class UpstreamTests(Scenario):
 
     def _endings(self, trial: Trial, prepared: PreparedCell, names: list[str]) -> dict[str, Ending]:
         program, pool = self._program(prepared), prepared.pool
-        endings = program.run(pool, trial.reader, names, _USUAL)
+        endings = program.run(pool, trial.reader, names, _FIRST_TRY)
+        left = [name for name in names if name not in endings or endings[name].is_out_of_time]
+        for name, timed in _on_amd64(trial, prepared, program, left, _TIMING).items():
+            is_slow = name not in endings and timed.cpu_seconds > pool.settings.timeout * _SLOW
+            if is_slow or timed.is_out_of_time:
+                endings[name] = Ending(skipped=_TOO_SLOW)
+                left.remove(name)
+        endings |= program.run(pool, trial.reader, left) if left else {}
         while (richer := program.with_ops_missed_in(endings.values())) != program:
             self._programs_used[pool, program.test].append(richer)
             if richer.why_unbuilt:
                 self._programs_used[pool, program.test].append(program)
                 break
             program, failed = richer, [name for name in names if endings[name].failure]
-            endings |= program.run(pool, trial.reader, failed, _USUAL)
-        late = [name for name in names if endings[name].is_out_of_time]
-        for name, ending in _on_amd64(trial, prepared, program, late, _ON_AMD64).items():
-            if ending.is_out_of_time:
-                endings[name] = Ending(skipped=_TOO_SLOW)
-                late.remove(name)
-        return endings | (program.run(pool, trial.reader, late, _LONGEST) if late else {})
+            endings |= program.run(pool, trial.reader, failed)
+        return endings
 
     def _first_program(self, subjects: Subjects, cell: Cell) -> UpstreamProgram:
         test = str(cell.test_file)
@@ -176,12 +185,12 @@ def _lacks_data(root: Path, ending: Ending) -> bool:
 
 
 def _on_amd64(
-    trial: Trial, prepared: PreparedCell, program: UpstreamProgram, names: list[str], share: float
+    trial: Trial, prepared: PreparedCell, program: UpstreamProgram, names: list[str], pace: Pace
 ) -> dict[str, Ending]:
     """Never with the patch, or a change that is wrong on every CPU would excuse itself."""
     pool, control = prepared.pool, program.stock.on_amd64
     if names and not pool.settings.may_use_controls:
         trial.notes.append(_NO_CONTROL)
     elif names and control.text and not control.why_unbuilt:
-        return control.run(pool, Client(pool, control.endpoint), names, share)
+        return control.run(pool, Client(pool, control.endpoint), names, pace)
     return {}

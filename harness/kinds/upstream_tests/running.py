@@ -1,8 +1,10 @@
 """One test file on one endpoint: its program, its cases, and how each of them ends."""
 
 import functools
+import math
 import re
 import signal
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,6 +39,18 @@ _MISSED_OP = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Pace:
+    """In shares of the time for a request."""
+
+    case: float
+    file: float = math.inf
+    """After this, no more cases are begun."""
+
+
+PATIENT = Pace(0.6)
+
+
 @dataclass
 class Ending:
     failure: Anomaly | None = None
@@ -44,10 +58,12 @@ class Ending:
     """Why the case proves nothing, if it does not."""
     log: str = ""
     is_out_of_time: bool = False
+    cpu_seconds: float = 0
 
     @property
     def in_brief(self) -> str:
-        return " ".join(self.failure.text.split()) if self.failure else "it passes"
+        text = " ".join(self.failure.text.split()) if self.failure else "it passes"
+        return re.sub(r"Value of: .*? Actual:", "", text, count=1)
 
 
 @dataclass(frozen=True)
@@ -107,7 +123,12 @@ class UpstreamProgram:
 
     @property
     def why_unbuilt(self) -> str | None:
-        return Contents.of(self.subjects.cache.get(self.step)).unbuilt.get(self.test)
+        return self.unbuilt.get(self.test)
+
+    @property
+    def unbuilt(self) -> Mapping[str, str]:
+        """The test itself, or else any ops that it had to do without, each with the reason."""
+        return Contents.of(self.subjects.cache.get(self.step)).unbuilt
 
     def case_names(self, pool: WorkerPool) -> list[str]:
         with pool.trying(self.endpoint, self._program):
@@ -118,14 +139,11 @@ class UpstreamProgram:
         return [n for n in names if "DISABLED_" not in n and not n.startswith("GoogleTestVerif")]
 
     def run(
-        self, pool: WorkerPool, client: Client, names: Sequence[str], share: float
+        self, pool: WorkerPool, client: Client, names: Sequence[str], pace: Pace = PATIENT
     ) -> dict[str, Ending]:
-        """Each case may take `share` of the time for a request.
-
-        After a crash or a time-out, the cases that are left run in a new process.
-        """
-        limit, data = pool.settings.timeout, self._data()
-        seconds = max(1, int(limit * share)), int(limit * _SHARE_TO_START_IN)
+        """After a crash or a time-out, the cases that are left run in a new process."""
+        limit, data, began = pool.settings.timeout, self._data(), time.monotonic()
+        seconds = max(1, int(limit * pace.case)), int(limit * min(pace.file, _SHARE_TO_START_IN))
         endings: dict[str, Ending] = {}
         with pool.trying(self.endpoint, self._program):
             while left := [name for name in names if name not in endings]:
@@ -133,6 +151,8 @@ class UpstreamProgram:
                 if reply.status:  # It cannot say what it ran, so it may have been the patch.
                     pool.probes_met.setdefault(self.endpoint, set()).add(ENTERED)
                 endings |= _endings(reply, left, seconds[0])
+                if time.monotonic() - began > limit * pace.file:
+                    break
         return endings
 
     @property
@@ -176,6 +196,8 @@ def _endings(reply: CaseEvents, asked: Sequence[str], seconds: int) -> dict[str,
             assertions.append(text)
         elif event == "skipped":
             ending.skipped = "The case skips itself"
+        elif event == "took":
+            ending.cpu_seconds = float(text)
         elif name:
             endings[name] = replace(ending, failure=_failed(assertions), log=text)
             name, ending, assertions = None, Ending(), []
@@ -206,5 +228,7 @@ def _cut_short(status: int, log: str, seconds: int) -> Anomaly:
             "assertion", f"no end in {seconds} s. If it is only slow, raise --xarch-timeout"
         )
     how = signal.Signals(-status).name if status < 0 else f"exit status {status} in mid-case"
-    last_words = (f"    {line[:300]}" for line in log.splitlines()[-_LINES_SHOWN:])
+    # The stack's addresses say nothing, since the program has no symbols.
+    lines = [line for line in log.splitlines() if not line.lstrip().startswith(("@ ", "*** "))]
+    last_words = (f"    {line[:300]}" for line in lines[-_LINES_SHOWN:])
     return Anomaly("crash", "\n".join([how, *last_words]))

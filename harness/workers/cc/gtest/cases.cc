@@ -58,6 +58,7 @@ class Recorder : public testing::EmptyTestEventListener {
     fs::resize_file(log_, 0);
     alarm(seconds_each_);
     Write("started", NameOf(test));
+    began_ = clock();
   }
 
   // Also those of a suite's set-up, which then count for its first case.
@@ -72,6 +73,7 @@ class Recorder : public testing::EmptyTestEventListener {
     if (const std::string overrun = TakeOverrun(); !overrun.empty()) Write("failed", overrun);
     if (test.result()->Skipped()) Write("skipped", "");
     for (const std::string& probe : TakeProbesMet()) Write("ran", probe);
+    Write("took", std::to_string(double(clock() - began_) / CLOCKS_PER_SEC));
     Write("ended", test.result()->Failed() ? EndOf(log_) : "");
     if (time(nullptr) > deadline_) _exit(0);
   }
@@ -85,6 +87,7 @@ class Recorder : public testing::EmptyTestEventListener {
   std::ofstream results_;
   const int seconds_each_;
   const time_t deadline_;
+  clock_t began_ = 0;
 };
 
 [[noreturn]] void RunCases(const fs::path& folder, const Message& request) {
