@@ -201,7 +201,7 @@ class CaseNames:
 
 @dataclass(frozen=True)
 class CaseEvents:
-    events: Sequence[tuple[Literal["started", "failed", "skipped", "ended"], bytes]]
+    events: Sequence[tuple[Literal["started", "failed", "skipped", "took", "ended"], bytes]]
     """With a case's name, an assertion, a reason, or the end of what a failed case printed."""
     status: int
     """Of the process that ran them. It is the negated signal number if a signal ended it."""
