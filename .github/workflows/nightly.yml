@@ -74,8 +74,8 @@ jobs:
       fail-fast: false
       matrix:
         tests:
-          - test_fixes and pinned
-          - test_fixes and not pinned
+          - test_fixes and series
+          - test_fixes and not series
           - test_explain
           - not test_fixes and not test_explain
     steps:

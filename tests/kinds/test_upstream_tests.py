@@ -8,11 +8,14 @@ from dataclasses import replace
 
 import pytest
 
+from harness.cpp.contents import Contents
 from harness.engine.cell_runs import CellRunner
 from harness.engine.pool import WorkerPool
 from harness.engine.profiles import PROFILES
-from harness.engine.scenario import bundled_scenarios
+from harness.engine.scenario import Scope, bundled_scenarios
+from harness.errors import Lack
 from harness.judging.ledger import Ledger
+from harness.kinds.upstream_tests.running import endpoint_for
 from harness.patches.diffs import Patch
 from harness.patches.edit_rules import Change, Edit, originals_of
 from harness.values.cells import Cell, Verdict
@@ -33,6 +36,9 @@ TEST(Mine, NeedsData) { FAIL() << "cannot open tensorflow/lite/testdata/x.bin"; 
 TEST(Mine, DISABLED_Never) { FAIL(); }
 struct BadSetUp : testing::Test { static void SetUpTestSuite() { FAIL(); } };
 TEST_F(BadSetUp, Case) {}
+TEST(Mine, Dies) { EXPECT_DEATH(abort(), ""); }
+static auto* odd = testing::RegisterTest("Mine", "Odd:Na-me", 0, 0, "", 0,
+                                         []() -> testing::Test* { return new Mine_Passes_Test; });
 TEST(Last, Passes) {}
 int main() { return 0; }
 """
@@ -62,7 +68,8 @@ def with_the_test(pool, text, **settings):
 
 
 def judged(pool, test=MINE, cases=None, ledger=None):
-    cell = Cell(scenario="upstream_test", test_file=test, writer="lite-s390x", reader="lite-s390x")
+    on = endpoint_for(test)
+    cell = Cell(scenario="upstream_test", test_file=test, writer=on, reader=on)
     runner = CellRunner(pool, ledger or Ledger.read(), PROFILES["quick"], 1, use_control=False)
     scenario = bundled_scenarios()["upstream_test"]
     return (runner.replay(scenario, cell, cases) if cases else runner.run(scenario, cell)).result
@@ -76,7 +83,7 @@ def test_each_case_ends_by_itself(pool, request, runner):
         result = judged(mine)
     failing = "Mine.Crashes Mine.AssumesLittleEndian Mine.Hangs Mine.Exits BadSetUp.Case"
     assert (result.verdict, [*result.failed_cases]) == (Verdict.FAIL, failing.split()), result
-    assert (result.cases, sum(result.cases_set_aside.values())) == (7, 2)
+    assert (result.cases, sum(result.cases_set_aside.values())) == (9, 2)
     assert result.test_file == MINE
 
 
@@ -104,7 +111,33 @@ def test_a_changed_test_that_runs_nothing_is_an_error(pool, text, reason):
 
 def test_a_test_for_other_hardware_is_counted_as_that(pool):
     result = judged(pool, "tensorflow/lite/delegates/gpu/api_test.cc")
-    assert (result.verdict, "other hardware" in result.reason) == (Verdict.UNSUPPORTED, True)
+    assert (result.verdict, result.lack) == (Verdict.UNSUPPORTED, Lack.HARDWARE)
+
+
+def test_a_test_that_nobody_named_leaves_no_program_behind(pool):
+    def programs():
+        return {*pool.subjects.cache.root.glob("lite-s390x-test-*/worker")}
+
+    # Another process of the tests may build one meanwhile, and keeps it.
+    before, result = programs(), judged(pool, "tensorflow/lite/array_test.cc")
+    assert (result.verdict, bool(result.cases)) == (Verdict.PASS, True), result
+    new = (Contents.of(file.parent).roots for file in programs() - before)
+    assert not [roots for roots in new if result.test_file in roots]
+
+
+def test_the_nightly_profile_has_every_test(pool):
+    scenario, scope = (
+        bundled_scenarios()["upstream_test"],
+        Scope(pool.subjects, PROFILES["nightly"]),
+    )
+    assert len([*scenario.cells([], scope)]) > 1000
+
+
+@pytest.mark.slow
+def test_a_helpers_op_is_linked_when_a_case_misses_it(pool):
+    path = "tensorflow/core/kernels/data/filter_dataset_op_test.cc"
+    result = judged(pool, path)
+    assert (result.verdict, result.cases_set_aside) == (Verdict.PASS, {}), result
 
 
 @pytest.mark.parametrize("path", ["tensorflow/absent_test.cc", "tensorflow/lite/util.cc", ".."])

@@ -180,6 +180,20 @@ def test_a_release_during_a_night_on_one_machine_changes_no_job(command, release
 
 
 @pytest.mark.usefixtures("releases")
+def test_each_trees_tests_are_run_once_in_shards_of_their_own_entry(command):
+    matrix = (
+        "--tf-versions=2.22.0,newest,nightly+newest",
+        "--runners=qemu,docker",
+        "--test-shards=1",
+    )
+    jobs = json.loads(command("night", "--plan", *matrix).out)["include"]
+    assert len(jobs) == 8
+    assert [(job["name"], job["shard"]) for job in jobs if job["has_all_tests"]] == [
+        (f"{entry}-qemu-{n}", f"{n}/2") for entry in ("2.22.0", "nightly+newest") for n in (1, 2)
+    ]
+
+
+@pytest.mark.usefixtures("releases")
 def test_a_job_may_name_its_tree(command):
     jobs = json.loads(command("night", "--plan", "--tf-versions=newest,nightly+newest").out)
     assert [(job["name"], job["tf_version"], job["cc"]) for job in jobs["include"]] == [

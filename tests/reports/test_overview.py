@@ -65,3 +65,12 @@ def test_every_rendering_begins_alike_with_each_fault_once_and_true_totals(rende
     ]
     assert [text.count(part) for part in wanted] == [1] * len(wanted)
     assert sorted(wanted, key=text.index) == wanted
+
+
+@pytest.mark.parametrize("render", [terminal.render, markdown.render, page.render])
+def test_an_intended_difference_is_not_among_the_faults(render):
+    facts = FindingFacts(title="Meant", function="", harm=Harm.WRONG_VALUES, intended="A test.")
+    made = replace(report(cell("int32", "known", finding="meant")), findings={"meant": facts})
+    text = re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", "", render(made))
+    assert "Silently wrong values" not in text
+    assert text.index("Differences that TensorFlow intends") < text.index("Meant")
