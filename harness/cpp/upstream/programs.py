@@ -40,6 +40,8 @@ HELPERS = {
     ),
 }
 """Those that have a list of files, each with a typical test."""
+# Its tests infer shapes and build graphs. The kernels of all the ops there would take minutes.
+_NAMING_OPS = "tensorflow/core/framework/"
 _STATUS_MACRO = re.compile(r"\b(ASSERT|EXPECT)_OK")
 _MAIN = re.compile(r"^(?:GTEST_API_ )?int main\(", re.MULTILINE)
 _SECONDS_FOR_A_TEST, _SECONDS_FOR_GOOGLETEST = 12, 40
@@ -122,8 +124,11 @@ class Programs:
         if not (sources := searched.sources).path(test):
             return Linked([], {}, {test: "there is no such file"})
         own = [name for name in files.included([test])[0] if not is_for_us(name)]
-        ops = {*recipe.ops_for_a_test("".join(map(sources.text, own))), *wanted.more_ops}
+        only_names_ops = test.startswith(_NAMING_OPS)
+        named = () if only_names_ops else recipe.ops_for_a_test("".join(map(sources.text, own)))
+        ops = {*named, *wanted.more_ops}
         optional = {op: recipe.files_for(op, BY_NAME) for op in sorted(ops)}
+        optional |= {file: {file} for file in recipe.definitions_for(test) if only_names_ops}
         # The file that it tests may only register something, and then no symbol leads to it.
         if sources.path(tested):
             optional[tested] = {tested, *recipe.definitions_for(tested)}
