@@ -50,7 +50,8 @@ def as_markdown(proof: Proof) -> str:
     cells = counted(sum(proof.counts["after"].values()), "cell")
     selection = f"Selection: {proof.selection or 'every scenario'} ({cells}); "
     selection += f"profile {proof.profile}; seed {proof.seed}; C++ tree {proof.cc}."
-    if beyond := sum(proof.counts.get("before", {}).values()) - sum(proof.counts["after"].values()):
+    beyond = sum(proof.counts.get("before", {}).values()) - sum(proof.counts["after"].values())
+    if beyond > 0:  # A patch may add tests.
         selection += f" Beyond the patch's reach, and run only without it: {beyond:,} more."
     return "\n\n".join([*blocks, text(selection)])
 
