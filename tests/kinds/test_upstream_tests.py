@@ -114,6 +114,14 @@ def test_a_test_for_other_hardware_is_counted_as_that(pool):
     assert (result.verdict, result.lack) == (Verdict.UNSUPPORTED, Lack.HARDWARE)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["unsorted_segment_test", "internal/optimized/avx2_quantization_utils_test"]
+)
+def test_a_file_that_is_meant_to_have_no_case_here_is_no_error(pool, name):
+    assert judged(pool, f"tensorflow/lite/kernels/{name}.cc").verdict is Verdict.UNSUPPORTED
+
+
 def test_a_test_that_nobody_named_leaves_no_program_behind(pool):
     def programs():
         return {*pool.subjects.cache.root.glob("lite-s390x-test-*/worker")}

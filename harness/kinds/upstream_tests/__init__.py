@@ -33,9 +33,10 @@ from harness.values.endpoints import Endpoint
 
 _CHECK, _PASSES = "result", "that the case passes"
 _DATA_PATH = re.compile(r"\b(?:tensorflow|xla)/[\w/]*?testdata(?:/[\w/.-]*\w)?")
-_ANY_CASE = re.compile(r"^ *(TYPED_)?TEST(_[FP])?\(", re.MULTILINE)
+# A TEST_P is a case only of the file that instantiates it.
+_ANY_CASE = re.compile(r"^ *((TYPED_)?TEST(_F)?|INSTANTIATE_\w+)\(", re.MULTILINE)
 _FOR_HARDWARE = re.compile(
-    r"^# *if.*(CUDA|ROCM|MKL|ANDROID|APPLE|NEON|WINDOWS|STACKTRACE)", re.MULTILINE
+    r"^# *if.*(CUDA|ROCM|MKL|ANDROID|APPLE|NEON|AVX|WINDOWS|STACKTRACE)", re.MULTILINE
 )
 _OTHER_HARDWARE = "Not run: it is meant for other hardware"
 _NO_DATA = "It needs test data that this tree lacks, and a checkout has"
