@@ -24,7 +24,7 @@ NOT_RUN_ON_S390X = {"captured-quantized-const", "second-load-graph", "tf1-builde
     [
         n if n in ONE_FOR_EACH_SUBJECT else pytest.param(n, marks=pytest.mark.slow)
         for n, finding in LEDGER.findings.items()
-        if any(each.filters["scenario"] != ("upstream_test",) for each in finding.predictions)
+        if any(each.filters["scenario"] != ["upstream_test"] for each in finding.predictions)
     ],
 )
 def test_an_entry_has_a_reproducer_that_fails_where_it_is(pool, name):
