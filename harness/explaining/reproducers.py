@@ -18,7 +18,6 @@ from harness.formats.tensor_protos import tensor_fields
 from harness.formats.tflite import TENSOR_TYPES, buffer_parts
 from harness.judging.diagnosis import diagnose
 from harness.judging.distortions import is_unwritten
-from harness.judging.observations import Anomaly
 from harness.protocol.messages import Files
 from harness.protocol.wire import from_wire
 from harness.reports import markdown
@@ -118,7 +117,6 @@ def _rendered(
     wheel, request, expected = pool.subjects.wheel, step.requests[-1], step.expected
     given = dict(step.requests[0].get("files", {}) if files is None else files)
     facts: dict[str, object] = {
-        "is_anomaly": isinstance(occurrence.check.observed, Anomaly),
         "is_callers_value": occurrence.check.what == CALLERS_VALUE,
         "is_value_wrong": isinstance(occurrence.check.observed, Tensor),
         "is_unwritten": is_unwritten(occurrence.check.observed),

@@ -11,7 +11,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from harness.patches.edit_rules import Edit
-from harness.patches.litert import is_literts
+from harness.subjects.lite.recipe import is_lites
 
 _FOLDER = Path(__file__).parent
 _FOR_AN_OP = (
@@ -107,7 +107,7 @@ class RegressionTest(Touched):
     def all_includes(self) -> tuple[str, ...]:
         if self.is_python:
             return *self.includes, "from tensorflow.python.platform import test"
-        runner = "<gtest/gtest.h>" if is_literts(self.path) else "tensorflow/core/platform/test.h"
+        runner = "<gtest/gtest.h>" if is_lites(self.path) else "tensorflow/core/platform/test.h"
         return *self.includes, runner, *_FOR_AN_OP * self.is_of_an_op
 
     @property
@@ -132,7 +132,7 @@ class Commit(_Entry):
 
     @property
     def repository(self) -> str:
-        return "litert" if all(is_literts(file.path) for file in self.files) else "tensorflow"
+        return "litert" if all(is_lites(file.path) for file in self.files) else "tensorflow"
 
     @property
     def with_those_needed(self) -> list["Commit"]:

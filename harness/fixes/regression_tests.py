@@ -5,7 +5,7 @@ import re
 
 from harness.fixes.catalogue import RegressionTest
 from harness.fixes.includes import in_order
-from harness.patches.litert import is_literts
+from harness.subjects.lite.recipe import is_lites
 
 _PYTHON_ENDING = 'if __name__ == "__main__":\n  test.main()\n'
 _CLOSING_NAMESPACES = re.compile(r"(?:^\}  // namespace.*\n+)+", re.MULTILINE)
@@ -16,7 +16,7 @@ def standalone(test: RegressionTest) -> str:
     includes = in_order(test.all_includes)
     if test.is_python:
         return f"{includes}\n\n\n{test.code}\n\n{_PYTHON_ENDING}"
-    outer = test.namespace or ("tflite" if is_literts(test.path) else "tensorflow")
+    outer = test.namespace or ("tflite" if is_lites(test.path) else "tensorflow")
     opening, closing = (
         f"namespace {outer} {{\nnamespace {{",
         f"}}  // namespace\n}}  // namespace {outer}",

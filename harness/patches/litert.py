@@ -8,10 +8,6 @@ _AS_A_PATH = r'(?:^|(?<=["/ ])){}(?=/|:\w|(?<=//{})")'
 _IN_A_HEADING = re.compile(r"^\+\+\+ (b/)?tflite/", re.MULTILINE)
 
 
-def is_literts(path: str) -> bool:
-    return path.startswith(tuple(f"{folder}/" for folder in _FOLDERS))
-
-
 def for_litert(text: str) -> str:
     """Of a path, or of a file that names some."""
     for folder, moved in _FOLDERS.items():

@@ -10,7 +10,6 @@ from typing import Any
 
 import pytest
 
-from harness.cpp.upstream.files import all_tests
 from harness.engine.cell_runs import Outcome
 from harness.engine.scenario import Scenario
 from harness.errors import BadInputError, HarnessError
@@ -76,7 +75,9 @@ class CellItem(pytest.Item):
             "selection": state.selection_digest,
             "cell_total": state.cell_total,
             "op_totals": {} if outcome.fatal else self._op_totals(result),
-            "test_file_total": self._test_file_total() if result.test_file and result.cases else 0,
+            "test_file_total": (
+                state.pool.subjects.test_file_total if result.test_file and result.cases else 0
+            ),
             "remarks": [] if outcome.fatal else self._remarks(),
         }
         probes = {str(name): [*met] for name, met in state.pool.probes_met.items()}
@@ -94,10 +95,6 @@ class CellItem(pytest.Item):
     def _op_totals(self, result: CellResult) -> dict[str, int]:
         subject = state_of(self.config).pool.subjects[self.cell.reader.subject]
         return {subject.name: len(subject.ops())} if result.op and result.cases else {}
-
-    def _test_file_total(self) -> int:
-        subjects = state_of(self.config).pool.subjects
-        return len(all_tests(subjects.tree().root(subjects.cache)))
 
     def _remarks(self) -> list[str]:
         subjects, sides = state_of(self.config).pool.subjects, (self.cell.writer, self.cell.reader)

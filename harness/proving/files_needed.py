@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.judging.results import CellResult
 from harness.progress import progress
 from harness.proving.proof import FileEffect, Proof
+from harness.proving.runs import QUIET
 from harness.reports.model import Report
 from harness.run import run_cells
 from harness.settings import Selection, Settings
@@ -45,7 +46,7 @@ def _cells_run(
 ) -> Sequence[CellResult]:
     progress.info("a run without the changes to %s", *settings.unpatched)
     selection = Selection(
-        pytest_arguments=["-q", "--tb=no", "-rN", *arguments],
+        pytest_arguments=[*QUIET, *arguments],
         only_ids={cell.id for cells in samples.values() for cell in cells},
         uses_stored_failures=False,
     )

@@ -21,7 +21,7 @@ from harness.values.cells import Verdict
 
 RUN_NAMES = (*BASELINES, *BASELINES.values(), TESTS_ALONE)
 # A fixed fault is red to pytest; the proof says all that matters about those cells.
-_QUIET = ("-q", "--tb=no", "-rN")
+QUIET = ("-q", "--tb=no", "-rN")
 
 
 def proof_runs(patched: Settings, arguments: Sequence[str], folder: Path) -> dict[str, Report]:
@@ -34,7 +34,7 @@ def proof_runs(patched: Settings, arguments: Sequence[str], folder: Path) -> dic
         progress.info("the run called %s", name)
         bystanders = Bystanders(settings, arguments, on_controls)
         selection = Selection(
-            pytest_arguments=[*_QUIET, *arguments],
+            pytest_arguments=[*QUIET, *arguments],
             only_reached=bool(settings.patches),
             bystanders=bystanders.ids(),
             on_controls=on_controls,

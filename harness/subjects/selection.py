@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from harness.cache.store import BuildStep, Cache
 from harness.cpp.trees import PINNED, choose_tree
-from harness.cpp.upstream.files import is_test_file, tests_below
+from harness.cpp.upstream.files import all_tests, is_test_file, tests_below
 from harness.errors import BadInputError
 from harness.patches.applying import PatchedFiles, apply_patches
 from harness.patches.diffs import is_inside
@@ -36,6 +36,10 @@ class Subjects:
 
     def version_of(self, endpoint: Endpoint) -> str:
         return self[endpoint.subject].version()
+
+    @functools.cached_property
+    def test_file_total(self) -> int:
+        return len(all_tests(self.tree().root(self.cache)))
 
     def lacking(self, endpoints: Iterable[Endpoint]) -> list[BuildStep]:
         """What is still to be built for these endpoints' stock workers."""
