@@ -105,6 +105,18 @@ def xla_literal(trial: Trial, tensors: list[Tensor]) -> None:
         trial.read(xla.literals_from_protos(trial.reader, protos), tensors)
 
 
+@scenario(
+    writers=[xla.literals_from_protos],
+    dtypes=[dtype for dtype in XLA_DTYPES if dtype.swappable and dtype.parts == 1],
+    cases=tensor_cases(),
+)
+def xla_bitcast(trial: Trial, tensors: list[Tensor]) -> None:
+    """A literal that is bitcast to bytes has them little-endian, as XLA promises on every CPU."""
+    protos = [literal_proto(trial.reader.schema, each).SerializeToString() for each in tensors]
+    expected = [Tensor(as_dtype("uint8"), (len(each.data),), each.data) for each in tensors]
+    trial.read(xla.literals_from_protos(trial.reader, protos, as_bytes=True), expected, "result")
+
+
 def ordinary_numbers(tensor: Tensor, _cell: Cell) -> Tensor:
     """XLA's back end may compute a constant, and promises no NaN, subnormal or zero its bits."""
     dtype = tensor.dtype

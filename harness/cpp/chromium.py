@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.cache.daily import asked_daily
 from harness.cache.pins import pinned_by_the_night
 from harness.cache.store import BuildStep, Cache, scratch_in
-from harness.cpp.libraries import FOLDER, FOR_TESTS, Libraries
+from harness.cpp.libraries import FOLDER, FOR_DELEGATE, FOR_TESTS, Libraries
 from harness.debian.sorted_tarballs import narrowed
 from harness.debian.tarballs import Tarball, current_tarball, downloaded
 from harness.errors import SetupError
@@ -46,11 +46,19 @@ _PARTS = {
     "ruy/src/ruy": f"{FOLDER}/ruy/ruy",
     "googletest/src": f"{FOR_TESTS}/googletest",
     "google_benchmark/src": f"{FOR_TESTS}/benchmark",
+    "xnnpack/build_identifier.c": f"{FOR_DELEGATE}/xnnpack/build_identifier.c",
+    "xnnpack/src/gen/scalar_microkernels.bzl": f"{FOR_DELEGATE}/xnnpack/scalar_microkernels.bzl",
+    "xnnpack/src/include": f"{FOR_DELEGATE}/xnnpack/include",
+    "xnnpack/src/src": f"{FOR_DELEGATE}/xnnpack/src",
+    "pthreadpool/src/include": f"{FOR_DELEGATE}/pthreadpool/include",
+    "pthreadpool/src/src": f"{FOR_DELEGATE}/pthreadpool/src",
+    "fxdiv/src/include": f"{FOR_DELEGATE}/fxdiv/include",
 }
 _LEFT_OUT = """
     *.bin *.gif *.hlo *.jpg *.md *.mlir *.pb *.pbtxt *.png *.textproto *.tflite *_unittest.cc g3doc
     testdata eigen3/src/bench* eigen3/src/blas eigen3/src/demos eigen3/src/doc eigen3/src/*test
     eigen3/src/lapack googletest/src/*/test
+    *.S *.in *-avx*.c *-fma3*.c *-hvx*.c *-neon*.c *-rvv*.c *-sse*.c *-wasm*.c
 """.split()
 _INCLUDES = tuple(
     "abseil eigen flatbuffers/include fp16 ml_dtypes protobuf re2 ruy snappy utf8_range".split()

@@ -100,11 +100,14 @@ def no_exceptions(architecture: Architecture) -> tuple[str, ...]:
 
 
 def leaving_out(dtypes: Sequence[str] = (), ops: Sequence[str] = ()) -> str:
-    """Code to compile before a file of kernels. The dtypes have TensorFlow's names in C++."""
+    """Code to compile before a file of kernels. The dtypes have TensorFlow's names in C++.
+
+    With both, only those dtypes of those ops are left out.
+    """
     lines = ['#include "tensorflow/core/framework/register_types.h"']
     if dtypes or ops:
         # TensorFlow's own builds for phones leave dtypes out by emptying these macros.
-        lines += [f"#undef TF_CALL_{name}\n#define TF_CALL_{name}(m)" for name in dtypes]
+        lines += [f"#undef TF_CALL_{n}\n#define TF_CALL_{n}(m)" for n in dtypes if not ops]
         lines += ["#define XARCH_DTYPES " + ", ".join(f'"{n}", "{n}_t"' for n in dtypes)]
         lines += ["#define XARCH_OPS " + ", ".join(f'"{part}"' for part in ops)]
         lines += [worker_files("*.h")[_FILTER].decode()]

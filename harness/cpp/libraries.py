@@ -7,6 +7,8 @@ from harness.cache.store import BuildStep
 FOLDER = "libraries"
 FOR_TESTS = "testing"
 """Beside it: GoogleTest and Google Benchmark."""
+FOR_DELEGATE = "delegate"
+"""Beside it too, if the tree's TFLite can have it: XNNPACK, and the two libraries that it needs."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """Asks one endpoint to do things."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NoReturn
 
 from harness.cache.store import digest_of
 from harness.engine.pool import WorkerPool
 from harness.errors import CouldNotRunError, UnsupportedError
+from harness.formats.schema import Proto
 from harness.host import says_disk_is_full
 from harness.judging.observations import Anomaly
 from harness.probes.changes import ENTERED
@@ -56,6 +57,10 @@ class Client:
         self._pool = pool
         self._recent_writes = recent_writes
         self._peer = peer
+
+    @property
+    def op_definitions(self) -> Mapping[str, Proto]:
+        return self._pool.subjects.wheel.op_definitions
 
     def ask(self, request: Request[Reply]) -> Reply:
         reply = self.send({"operation": request.operation, **vars(request)})

@@ -113,8 +113,11 @@ def kernels_of(cells: Sequence[tuple[Scenario, Cell]], scope: Scope) -> Callable
 
     @functools.cache
     def planned(endpoint: Endpoint) -> Ops:
-        needs = (each.kernels_for(cell, scope) for each, cell in cells if cell.reader == endpoint)
-        return {op: dtypes for ops in needs for op, dtypes in ops.items()}
+        wanted: dict[str, set[str]] = {}
+        for each, cell in (pair for pair in cells if pair[1].reader == endpoint):
+            for op, dtypes in each.kernels_for(cell, scope).items():
+                wanted.setdefault(op, set()).update(dtypes)
+        return wanted
 
     return planned
 

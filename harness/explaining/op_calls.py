@@ -25,11 +25,11 @@ def closed_graph(schema: Schema, request: Message) -> Proto:
 
 
 def raw_op_calls(wheel: Wheel, request: Message) -> list[str]:
-    """One for each op. Empty for a graph with functions, which only a session can run."""
+    """One for each op. Empty if ops feed each other or call functions, which takes a session."""
     graph = closed_graph(wheel.schema, request)
-    if graph.library.function:
-        return []
     consts = {n.name: tensor_in(n.attr["value"].tensor) for n in graph.node if n.op == "Const"}
+    if graph.library.function or {s for node in graph.node for s in node.input} - consts.keys():
+        return []
     calls = []
     for node in (node for node in graph.node if node.name not in consts):
         values = [literals.constant(consts[name]) for name in node.input if name in consts]

@@ -54,9 +54,8 @@ def run_on(occurrence: Occurrence, reproducer: Reproducer, endpoint: Endpoint) -
 
 def _cpp(occurrence: Occurrence, reproducer: Reproducer, endpoint: Endpoint) -> Ending:
     """It is linked into a worker, which brings the kernels, and tells of a crash or an overrun."""
-    pool, op = occurrence.prepared.pool, occurrence.prepared.cell.op
-    built = pool.builds.kernels_of(occurrence.endpoint)
-    ops = {name: dtypes for name, dtypes in built.items() if name == op}
+    pool = occurrence.prepared.pool
+    ops = pool.builds.kernels_of(occurrence.endpoint) if occurrence.prepared.cell.op else {}
     subject = pool.subjects[endpoint.subject]
     path = next(
         filter(subject.has_source_for, (f"tensorflow/core/{CPP}", f"tensorflow/lite/{CPP}"))

@@ -38,7 +38,8 @@ class Step:
 def faulty_step(occurrence: Occurrence) -> Step | None:
     """One whose wrong answer a program can see for itself, as a tensor or an error."""
     check, requests = occurrence.check, occurrence.requests(occurrence.check.side)
-    if not requests or check.is_of_second_interpreter:
+    is_run_plainly = not any(r.get("later_feeds") or r.get("options") for r in requests)
+    if not requests or check.is_of_second_interpreter or not is_run_plainly:
         return None
     if requests[0]["operation"] == "write_records" and isinstance(check.expected, Tensor):
         return Step(requests[:1], 0, check.expected)

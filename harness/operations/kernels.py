@@ -55,7 +55,8 @@ def _in_one_model(client: Client, writer: Client, calls: Sequence[Call]) -> list
     wired = [({**call.settings}, [*map(to_wire, call.inputs)]) for call in calls]
     model, buffers, feeds = side_by_side(wired)
     files = writer.ask(messages.WriteTflite(model, buffers)).files
-    values = iter(tensors_in_reply(client.ask(messages.RunTflite(files, feeds, _RUNS))))
+    request = messages.RunTflite(files, feeds, _RUNS, options=calls[0].settings.get("options", ()))
+    values = iter(tensors_in_reply(client.ask(request)))
     outputs: list[dict[str, Tensor]] = [{} for _ in calls]
     for is_second, (call, named) in itertools.product(
         (False, True), zip(calls, outputs, strict=True)

@@ -52,6 +52,8 @@ def literals_to_protos(client: Client, tensors: Sequence[Tensor]) -> list[bytes]
 
 
 @asks(messages.ReadLiterals)
-def literals_from_protos(client: Client, protos: Sequence[bytes]) -> list[Tensor]:
-    literals = client.ask(messages.ReadLiterals(protos)).literals
+def literals_from_protos(
+    client: Client, protos: Sequence[bytes], as_bytes: bool = False
+) -> list[Tensor]:
+    literals = client.ask(messages.ReadLiterals(protos, as_bytes)).literals
     return [from_wire(value, dtype_of_element_type(value["element_type"])) for value in literals]

@@ -19,6 +19,9 @@ TfliteObject = dict[str, Any]
 Container = Literal["records", "snapshot", "table"]
 NodeAddress = tuple[str, str]
 """A function's name, which is empty at top level, and a node's."""
+XNNPACK = "XNNPACK"
+MEMORY_OPTIONS = ("preserve_all_tensors", "release_dynamic_tensors", "dynamic_large_tensors")
+"""Of TFLite's interpreter. None may change a result, so a worker that lacks one ignores it."""
 
 
 class Words(TypedDict, total=False):
@@ -454,9 +457,10 @@ class WriteLiterals(Request[LiteralProtos]):
 
 @dataclass(frozen=True)
 class ReadLiterals(Request[Literals]):
-    """`Literal::CreateFromProto` of each proto."""
+    """`Literal::CreateFromProto` of each proto. `as_bytes` then has it bitcast to uint8."""
 
     protos: Sequence[bytes]
+    as_bytes: bool = False
 
 
 @dataclass(frozen=True)
@@ -487,11 +491,17 @@ class LoadTflite(Request[TfliteContents]):
 
 @dataclass(frozen=True)
 class RunTflite(Request[Tensors]):
-    """Load `model.tflite` once. For each of `runs`, a new interpreter's outputs after that many."""
+    """Load `model.tflite` once. For each of `runs`, a new interpreter's outputs after that many.
+
+    It then gives its outputs for each of `later_feeds`, to which its inputs are resized.
+    """
 
     files: Files
     feeds: Sequence[WireTensor]
     runs: Sequence[int]
+    later_feeds: Sequence[Sequence[WireTensor]] = ()
+    options: Sequence[str] = ()
+    """`XNNPACK`, and any of `MEMORY_OPTIONS`."""
 
 
 @dataclass(frozen=True)

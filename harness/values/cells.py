@@ -7,7 +7,7 @@ from harness.values.endpoints import Endpoint
 
 ENCODINGS = ("tensor_content", "typed", "splat", "short_typed")
 PLACEMENTS = ("function", "nested_function", "top_level", "attribute")
-FAMILIES = ("const", "proto", "checkpoint", "slice", "xla", "op", "tflite", "kernel", "upstream")
+FAMILIES = tuple("const proto checkpoint slice xla op tflite kernel program upstream".split())
 
 
 class Verdict(StrEnum):

@@ -13,7 +13,7 @@ from harness.errors import BadInputError
 from harness.formats.const_graphs import const_graph
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
-from harness.models.verifying.inputs import as_tensor
+from harness.values.arrays import as_tensor
 from harness.values.dtypes import as_dtype
 from tests.models import samples
 from tests.models.samples import ONE_TWO, const, frozen, node, values

@@ -1,53 +1,56 @@
 """`@sweep`: a cell for each op, whose results on s390x are held to those on amd64."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from harness.cache.store import BuildStep
 from harness.cpp.file_lists import listed
-from harness.engine.batches import PreparedCell
 from harness.engine.client import Client
 from harness.engine.needs import Needs, routes
 from harness.engine.pool import WorkerPool
-from harness.engine.scenario import Cases, Scenario, Scope
-from harness.engine.trial import Trial
-from harness.errors import CouldNotRunError, UnsupportedError
-from harness.judging.distortions import unswapped
+from harness.engine.scenario import Cases, Scope
+from harness.errors import UnsupportedError
+from harness.judging.computations import Outputs
 from harness.judging.shrinking import Fit
+from harness.kinds.op_cells import OpCells, parts_for
 from harness.kinds.sweeps.calls import catalogued, is_valid_beside, variations
-from harness.kinds.sweeps.comparing import CallComparison, MakeCalls
-from harness.protocol.programs import ALWAYS_BUILT_DTYPES, Ops
+from harness.protocol.programs import Ops
 from harness.subjects.full import REFERENCE
 from harness.values.calls import Call
-from harness.values.cases import Case, tensors_in
+from harness.values.cases import Case
 from harness.values.cells import Cell
 from harness.values.endpoints import Endpoint
 from harness.wheels.catalogue import catalogue
 
+MakeCalls = Callable[[Client, Client, Sequence[Call]], Sequence[Outputs]]
+"""Given the wheel, for any file that must be written, and the endpoint that is to make them."""
+
 
 @dataclass(kw_only=True, eq=False)
-class Sweep(Scenario):
-    name: str
+class Sweep(OpCells):
     body: MakeCalls
-    readers: Needs
     runtime: str
     """Whose ops they are, as the catalogue names it."""
-    quick: tuple[str, ...]
     always_fed: tuple[str, ...]
     """Dtypes that a loader gets wrong, which would hide what the kernel does."""
 
     checks = ("output *",)
     batch_size = 64
-    builds_kernels = True
+
+    @property
+    def runs_tflite(self) -> bool:
+        return self.runtime == "tflite"
 
     def cells(self, endpoints: Sequence[Endpoint], scope: Scope | None = None) -> Iterator[Cell]:
-        for writer, reader in routes(endpoints, REFERENCE, self.readers):
-            ops = {*self.quick, *(_more_ops(scope, reader.subject) if scope else ())}
-            for op in () if writer.is_big_endian else sorted(ops):
-                yield Cell(scenario=self.name, op=op, writer=writer, reader=reader)
+        cells = [
+            Cell(scenario=self.name, op=op, writer=writer, reader=reader)
+            for writer, reader in routes(endpoints, REFERENCE, self.readers)
+            if not writer.is_big_endian
+            for op in sorted(self.ops_of_run(scope, reader.subject))
+        ]
+        yield from (*cells, *self.delegated(cells, scope))
 
     def cases_in(self, cell: Cell, scope: Scope) -> Cases:
         op, subject = str(cell.op), scope.subjects[cell.reader.subject]
@@ -57,6 +60,8 @@ class Sweep(Scenario):
         unbuilt = set(subject.costly_dtypes(op)) - set(scope.profile.dtypes)
         if not (kept := [call for call in calls if unbuilt.isdisjoint(call.dtypes)]):
             raise UnsupportedError("Its calls need a dtype that only the night builds")
+        if options := [*parts_for(cell)]:
+            kept = [replace(call, settings={**call.settings, "options": options}) for call in kept]
         return variations(kept, self.always_fed)
 
     def steps_for(self, cell: Cell, scope: Scope) -> list[BuildStep]:
@@ -65,37 +70,26 @@ class Sweep(Scenario):
         if scope.profile.sweeps_every_op:
             return [catalogue(pin, None, None)]
         swept, converted = _usual_ops()
-        if self.runtime == "tflite" or cell.op in swept:
+        if self.runs_tflite or cell.op in swept:
             return [catalogue(pin, swept, converted)]
-        others = {*self.quick, *_more_ops(scope, cell.reader.subject), str(cell.op)} - {*swept}
+        others = {*self.ops_of_run(scope, cell.reader.subject), str(cell.op)} - {*swept}
         return [catalogue(pin, tuple(sorted(others)), ())]
 
     def kernels_for(self, cell: Cell, scope: Scope) -> Ops:
         calls, _ = self._calls(cell, scope)
-        return {str(cell.op): scope.profile.dtypes} if calls else {}
+        return {str(cell.op): scope.profile.dtypes, **parts_for(cell)} if calls else {}
 
-    def build_for(self, prepared: PreparedCell, cases: Sequence[Case]) -> None:
-        self._build(prepared.pool, prepared.cell.reader, str(prepared.cell.op), cases)
+    def ops_in(self, call: Call, pool: WorkerPool) -> Iterable[str]:
+        return [call.op]
 
-    def run(self, trial: Trial, cases: list[Any], prepared: PreparedCell) -> None:
-        @functools.cache
-        def control() -> Client | None:
-            """Never the user's code, or a kernel that is wrong on every CPU would excuse itself."""
-            stock, endpoint = prepared.pool.stock(), trial.cell.reader.control
-            try:
-                self._build(stock, endpoint, str(trial.cell.op), cases)
-            except UnsupportedError:
-                return None
-            return Client(stock, endpoint)
+    def expected(self, wheel: Client, calls: Sequence[Call]) -> Sequence[Outputs]:
+        return self.body(wheel, wheel, calls)
 
-        CallComparison(self.body, trial, prepared, control).record(cases)
+    def observed(self, writer: Client, reader: Client, calls: Sequence[Call]) -> Sequence[Outputs]:
+        return self.body(writer, reader, calls)
 
     def shrink(self, case: Case, fit: Fit, still_fails: Callable[[Case], bool]) -> Case:
         return super().shrink(case, lambda c: c if is_valid_beside(c, case) else case, still_fails)
-
-    def is_blind(self, cases: Sequence[Case]) -> bool:
-        tensors = [each for each in tensors_in(tuple(cases)) if each.dtype.swappable and each.size]
-        return bool(tensors) and all(unswapped(tensor) == tensor for tensor in tensors)
 
     def describe(self, case: Case) -> str:
         return str(Call.of(case))
@@ -107,16 +101,6 @@ class Sweep(Scenario):
     def _calls(self, cell: Cell, scope: Scope) -> tuple[list[Call], str]:
         (step,) = self.steps_for(cell, scope)
         return catalogued(scope.subjects.cache.get(step) / self.runtime / str(cell.op))
-
-    def _build(self, pool: WorkerPool, endpoint: Endpoint, op: str, cases: Sequence[Case]) -> None:
-        subject = pool.subjects[endpoint.subject]
-        named = {dtype for case in cases for dtype in Call.of(case).dtypes}
-        dtypes = named.intersection(subject.costly_dtypes(op)).union(ALWAYS_BUILT_DTYPES)
-        if reason := pool.require(endpoint, {op: dtypes}).get(op):
-            # These build in every tree that we know, so one that does not is news.
-            if op in self.quick and not subject.ops_lacking([op]):
-                raise CouldNotRunError(f"{op} cannot be built for {endpoint}: {reason}")
-            raise UnsupportedError(f"Not swept: {reason}")
 
 
 def sweep(
@@ -137,12 +121,3 @@ def sweep(
 def _usual_ops() -> tuple[tuple[str, ...], tuple[str, ...]]:
     """One search serves both sweeps of `quick`."""
     return tuple(listed("swept-ops")), tuple(listed("converted-ops"))
-
-
-def _more_ops(scope: Scope, subject_name: str) -> Iterator[str]:
-    subject = scope.subjects[subject_name]
-    if scope.profile.sweeps_every_op:
-        yield from subject.ops()
-    yield from (op for op in scope.subjects.settings.ops if op in subject.ops())
-    for path in scope.subjects.apply_patches().paths_taken_by(subject_name):
-        yield from subject.ops_in(path)

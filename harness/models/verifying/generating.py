@@ -12,8 +12,9 @@ from harness.formats.schema import Proto, Schema
 from harness.formats.tensor_protos import shape_in, tensor_in
 from harness.models.reading.dataflow import node_of, scopes_of
 from harness.models.verifying.composites import SPARSE_PARTS, VALUES, Composite
-from harness.models.verifying.inputs import NoInputError, as_tensor, dtype_of
+from harness.models.verifying.inputs import NoInputError, dtype_of
 from harness.models.verifying.signatures import Input
+from harness.values.arrays import as_tensor
 from harness.values.dtypes import BY_ENUM, STRING, DType
 from harness.values.tensor import Tensor
 

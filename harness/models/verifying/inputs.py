@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from harness.errors import BadInputError
 from harness.models.reading.dataflow import node_of
 from harness.models.verifying.signatures import Input, Signature
-from harness.values.dtypes import BY_ENUM, STRING, DType
+from harness.values.arrays import as_tensor
+from harness.values.dtypes import BY_ENUM, DType
 from harness.values.tensor import Tensor
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -76,27 +77,10 @@ def _fitted(array: NDArray[Any], wanted: Input) -> Tensor:
     kinds = {"string": "SU", "float": "biufc" if dtype.parts > 1 else "biuf"}.get(dtype.kind, "biu")
     if array.dtype.kind not in kinds:
         raise NoInputError(f"its dtype is {array.dtype}, not {dtype}")
-    if dtype is STRING:
-        items = array.ravel().tolist()
-        return Tensor.of_strings(
-            [s.encode() if isinstance(s, str) else s for s in items], array.shape
-        )
-    return as_tensor(array, dtype)
-
-
-def as_tensor(array: NDArray[Any], dtype: DType) -> Tensor:
-    if dtype.name == "bfloat16":
-        upper_halves = (array.astype("<f4").view("<u4") >> 16).astype("<u2")
-        return Tensor(dtype, array.shape, upper_halves.tobytes())
-    if dtype.kind == "float" and dtype.width == 1:
-        raise NoInputError(f"NumPy has no {dtype}")
-    letter = {"float": "c" if dtype.parts > 1 else "f", "signed": "i", "bool": "b"}.get(
-        dtype.kind, "u"
-    )
-    converted = array.astype(f"<{letter}{dtype.element_size}")
-    if dtype.kind != "float" and not np.array_equal(converted, array):
-        raise NoInputError(f"its values are out of range for {dtype}")
-    return Tensor(dtype, array.shape, converted.tobytes())
+    try:
+        return as_tensor(array, dtype)
+    except ValueError as error:
+        raise NoInputError(str(error)) from error
 
 
 def wanted_in_words(inputs: Mapping[str, Input]) -> str:

@@ -16,7 +16,7 @@ from harness.formats.const_graphs import const_node
 from harness.formats.schema import Proto
 from harness.judging.closeness import TOLERANCES, as_floats, differing_words
 from harness.models.reading.dataflow import TOP_LEVEL, scopes_of
-from harness.models.verifying.inputs import as_tensor
+from harness.values.arrays import as_tensor
 from harness.values.dtypes import BY_ENUM, BY_NAME, DType
 from harness.values.tensor import Tensor
 

@@ -7,7 +7,7 @@ Other files are not touched, and so a sweep and any number of models share their
 import re
 from collections.abc import Collection, Iterable
 
-from harness.cpp.flags import leaving_out
+from harness.cpp.flags import VARIABLE_KERNELS, VARIABLE_OPS_LEFT_OUT, leaving_out
 from harness.cpp.sources import Sources
 from harness.protocol.programs import ALWAYS_BUILT_DTYPES
 
@@ -46,7 +46,10 @@ class KernelDtypes:
 
     def prelude(self, source: str) -> str:
         """Code to compile before the file."""
-        return leaving_out(dtypes=self._left_out(source))
+        dtypes = self._left_out(source)
+        # Its other kernels are the stock worker's, on which every dtype's checkpoints rely.
+        is_partly_stock = dtypes and source == VARIABLE_KERNELS
+        return leaving_out(dtypes, VARIABLE_OPS_LEFT_OUT if is_partly_stock else ())
 
     def _left_out(self, source: str) -> list[str]:
         if not is_by_dtype(self._sources, source):

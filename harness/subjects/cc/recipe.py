@@ -14,6 +14,7 @@ from harness.cpp.protos import protoc, tree_sources, with_generated_code
 from harness.cpp.recipe import OptionsFor, Recipe
 from harness.cpp.sources import Sources
 from harness.protocol.programs import Ops
+from harness.subjects.cc import rare_kernels
 from harness.subjects.cc.dtypes import OPTIONAL_DTYPES, KernelDtypes, is_by_dtype
 from harness.subjects.cc.registrations import Registrations
 from harness.subjects.cc.roots import worker_roots
@@ -45,7 +46,7 @@ class Runtime(Recipe):
 
     def tools(self, architecture: Architecture) -> list[BuildStep]:
         own_protoc = [protoc(self.tree.libraries)] if self.tree.libraries.has_protobuf else []
-        return [*own_protoc, decoders.libraries(architecture)]
+        return [*own_protoc, decoders.libraries(architecture), rare_kernels.sqlite(architecture)]
 
     def roots(self, sources: Sources) -> list[str]:
         return worker_roots(sources)
@@ -73,9 +74,8 @@ class Runtime(Recipe):
         return {word for word in re.findall(r'"(\w+)"', code) if word in self.ops()}
 
     def definitions_for(self, source: str) -> set[str]:
-        defined = self.registrations.definitions
-        named = re.findall(r'"(\w+)"', self.stock_sources.text(source))
-        return {defined[op] for op in named if op in defined}
+        named = self.ops_for_a_test(self.stock_sources.text(source))
+        return {self.registrations.definitions[op] for op in named}
 
     def costly_dtypes(self, op: str) -> Collection[str]:
         """Those for which its kernel is compiled only when they are asked for."""
@@ -98,13 +98,16 @@ class Runtime(Recipe):
         @functools.cache
         def options(source: str) -> Options:
             if source in as_in_stock or not _KERNEL_CODE.match(source):
-                return usual(source)
-            return runtime.for_kernels(source, dtypes.prelude(source), includes, is_optimised)
+                found = usual(source)
+            else:
+                found = runtime.for_kernels(source, dtypes.prelude(source), includes, is_optimised)
+            return rare_kernels.options_for(source, found, self.cache, architecture)
 
         return options
 
     def kernel_link_flags(self, architecture: Architecture) -> list[str]:
-        return decoders.link_flags(self.cache, architecture)
+        usual = decoders.link_flags(self.cache, architecture)
+        return [*usual, *rare_kernels.link_flags(self.cache, architecture)]
 
     @functools.cached_property
     def registrations(self) -> Registrations:

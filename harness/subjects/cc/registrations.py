@@ -5,9 +5,11 @@ import re
 
 from harness.cpp.sources import Sources, is_for_us
 
-_KERNELS = "tensorflow/core/kernels/"
+_KERNELS = ("tensorflow/core/kernels/", "tensorflow/c/kernels/")
 _OP_FOLDERS = ("tensorflow/core/ops/", "tensorflow/c/kernels/ops/")
-_ABOUT_TO_NAME_AN_OP = r'(?:\bName\(\s*|\b[A-Z][A-Z_0-9]+\((?:[\w:<>\s]+,)*\s*)"'
+_ABOUT_TO_NAME_AN_OP = (
+    r'(?:\b(?:Name|TF_NewKernelBuilder)\(\s*|\b[A-Z][A-Z_0-9]+\((?:[\w:<>\s]+,)*\s*)"'
+)
 
 
 class Registrations:
@@ -22,7 +24,8 @@ class Registrations:
 
     def implementing(self, op: str) -> list[str]:
         """The files that register kernels for the op."""
-        files = self._kernels.get(op, [])
+        # Some give the name as a constant, or deep in a macro's arguments.
+        files = self._kernels.get(op) or self._mentions.get(op, [])
         headers = [f'#include "{name}"' for name in files if name.endswith(".h")]
         users = [
             name
@@ -51,10 +54,18 @@ class Registrations:
 
     @functools.cached_property
     def _kernels(self) -> dict[str, list[str]]:
+        return self._by_name(_ABOUT_TO_NAME_AN_OP, "REGISTER")
+
+    @functools.cached_property
+    def _mentions(self) -> dict[str, list[str]]:
+        return self._by_name('"', "REGISTER_KERNEL_BUILDER")
+
+    def _by_name(self, before: str, sign: str) -> dict[str, list[str]]:
+        """The files of kernels that have this sign, by each quoted word that follows `before`."""
         found: dict[str, list[str]] = {}
-        named = re.compile(rf'{_ABOUT_TO_NAME_AN_OP}(\w+)"')
+        named = re.compile(rf'{before}(\w+)"')
         for name in self._kernel_files:
-            if "REGISTER" in (text := self.text(name)):
+            if sign in (text := self.text(name)):
                 for op in set(named.findall(text)):
                     found.setdefault(op, []).append(name)
         return found

@@ -8,12 +8,15 @@ from pathlib import Path
 
 from harness.cache.store import BuildStep, Cache
 from harness.cpp.flags import CPP, library_options, no_exceptions
+from harness.cpp.libraries import FOR_DELEGATE
 from harness.cpp.objects import Header, Options
 from harness.cpp.protos import tree_sources
 from harness.cpp.recipe import OptionsFor, Recipe
 from harness.cpp.sources import LIBRARIES, WORKER, Sources, worker_files
 from harness.errors import SetupError
+from harness.protocol.messages import XNNPACK
 from harness.protocol.programs import Ops
+from harness.subjects.lite import xnnpack
 from harness.values.architectures import Architecture
 
 # Fused multiply-adds, which s390x has and plain amd64 lacks, would move quantized results by one.
@@ -38,6 +41,7 @@ _ADDED = re.compile(
 _DEFINED = re.compile(r"^TfLiteRegistration\* Register_(\w+)\(\) \{", re.MULTILINE)
 _RUNS_KERNELS = re.compile(r"BuiltinOpResolver|SingleOpModel|Register_[A-Z]")
 _IN_BUILTIN = re.compile(r"^namespace [\w:]*builtin", re.MULTILINE)
+_TAKEN_BY_XNNPACK = [XNNPACK, "ADD", "CONV_2D", "FULLY_CONNECTED"]
 # They are asked for as ops are, and likewise may turn out not to compile.
 OPTIONAL_LOADERS = {Path(name).stem: name for name in worker_files("lite/optional/*.cc")}
 
@@ -55,7 +59,8 @@ class Interpreter(Recipe):
     def sources(self, overlay: Path | None = None) -> Sources:
         sources = tree_sources(self.cache, self.tree, overlay)
         if not _GCC_ARRAY.search(sources.text(_LOADER)):
-            return sources
+            folder = self.cache.get(self.tree.libraries.step) / FOR_DELEGATE
+            return sources.adding(xnnpack.PREFIX, [folder], [])
         text = _GCC_ARRAY.sub(
             r"std::vector<bool> \1(\2);", Path(str(sources.path(_LOADER))).read_text()
         )
@@ -86,6 +91,9 @@ class Interpreter(Recipe):
         def options(source: str) -> Options:
             if source.startswith(LIBRARIES) and "/ruy/" not in source:
                 return library_options(source, architecture)
+            if xnnpack.is_part(source):
+                libraries = self.tree.libraries
+                return xnnpack.options(source, Options(_FLAGS), self.cache, libraries, sources)
             # Not a file below the kernels' folder, one of which has a header's include guard, nor
             # one that gives Eigen another name before including it.
             is_below = source.startswith(_KERNELS) and f"{Path(source).parent}/" != _KERNELS
@@ -114,14 +122,23 @@ class Interpreter(Recipe):
         return self._files
 
     def ops_lacking(self, ops: Collection[str]) -> dict[str, str]:
-        return super().ops_lacking([op for op in ops if op not in OPTIONAL_LOADERS])
+        return super().ops_lacking([op for op in ops if not self.files_for(op, ())])
+
+    def ops_in(self, path: str) -> list[str]:
+        return _TAKEN_BY_XNNPACK if xnnpack.is_part(path) else super().ops_in(path)
 
     def files_for(self, op: str, dtypes: Collection[str]) -> set[str]:
+        if op == XNNPACK:
+            return self._xnnpack_files
         return {files[op] for files in (self._files, OPTIONAL_LOADERS) if op in files}
 
     def ops_for_a_test(self, code: str) -> Collection[str]:
         """All or none: it may take any from the resolver, and all are quick to compile."""
         return self.ops() if _RUNS_KERNELS.search(code) else ()
+
+    @functools.cached_property
+    def _xnnpack_files(self) -> set[str]:
+        return xnnpack.files(self.sources())
 
     @functools.cached_property
     def _files(self) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 import struct
 import zlib
 from collections.abc import Callable
@@ -25,6 +26,7 @@ _BMP = (
 _GIF = b"GIF87a\2\0\1\0\x80\0\0\1\2\3\4\5\6,\0\0\0\0\2\0\1\0\0\2\2\x44\x0a\0;"
 _WORDS = ["A\u00e9\u3042\U0001f600", "b c"]
 _NUMBERS = ["16909060", "258"]
+_WITH_BFLOAT16 = [(tf.bfloat16, tf.bfloat16), (tf.float32, tf.bfloat16), (tf.bfloat16, tf.float32)]
 
 
 def _example() -> Any:
@@ -48,6 +50,12 @@ def _sequence() -> bytes:
 
 def _ids() -> Any:
     return tf.SparseTensor([[0, 0], [0, 1], [1, 0]], np.array([1, 2, 3], np.int64), [2, 2])
+
+
+def _sparse_product(first: Any, second: Any) -> Any:
+    """Wide enough for the kernel's loops over whole vectors, and with columns left over."""
+    a, b = tf.cast(fractions([3, 5]), first), tf.cast(fractions([5, 131]), second)
+    return tf.raw_ops.SparseMatMul(a=a, b=b, a_is_sparse=True)
 
 
 def _proto_fields() -> dict[str, Any]:
@@ -122,6 +130,12 @@ EXAMPLES: list[Callable[[], object]] = [
     lambda: tf.signal.rfft2d(fractions([2, 4])),
     lambda: tf.nn.conv2d_transpose(fractions([1, 3, 3, 2]), fractions([2] * 4), [1, 6, 6, 2], 2),
     lambda: tf.image.non_max_suppression_with_scores(fractions([3, 4]), fractions([3]), 2),
+    *(functools.partial(_sparse_product, *types) for types in _WITH_BFLOAT16),
+    lambda: tf.raw_ops.ScalarSummary(tags=["a", "b"], values=fractions([2])),
+    lambda: tf.raw_ops.MergeSummary(inputs=[tf.raw_ops.HistogramSummary(tag="a", values=_IMAGE)]),
+    lambda: tf.signal.irfft(tf.signal.rfft(fractions([2, 4]))),
+    lambda: tf.signal.irfft2d(tf.signal.rfft2d(fractions([2, 4]))),
+    lambda: tf.signal.irfft3d(tf.signal.rfft3d(fractions([2, 2, 4]))),
     # A guess at one of these is valid, but gives only zeros.
     lambda: tf.ragged.range([1, 258], [9, 263], [3, 2]),
     lambda: tf.strings.unicode_script([0x41, 0x416, 0x3042]),

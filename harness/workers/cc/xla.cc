@@ -72,7 +72,10 @@ XARCH_OPERATION(read_literals) {
   for (const Json::Value& serialized : request["protos"]) {
     xla::LiteralProto proto;
     proto.ParseFromString(std::string(request.Bytes(serialized)));
-    const auto created = xla::Literal::CreateFromProto(proto);
+    auto created = xla::Literal::CreateFromProto(proto);
+    if (created.ok() && request["as_bytes"].asBool()) {
+      created = created->BitcastConvert(xla::ShapeUtil::MakeShape(xla::U8, {created->size_bytes()}));
+    }
     TF_RETURN_IF_ERROR(created.status());
     const xla::Literal& literal = *created;
     const xla::PrimitiveType type = literal.shape().element_type();

@@ -19,7 +19,8 @@ from ...protocol.messages import (
     WrittenTflite,
 )
 from .arrays import native_bytes, words_from
-from .registry import operation
+from .registry import operation, refusing_with
+from .tflite_models import LARGEST_OLD_CODE
 
 
 def built(model: TfliteObject, buffers: Sequence[TfliteContent]) -> schema.ModelT:
@@ -34,9 +35,25 @@ def _object(value: Any) -> Any:
         return [_object(each) for each in value]
     if not isinstance(value, dict):
         return value
-    made = getattr(schema, value["_"])()
-    vars(made).update({name: _object(each) for name, each in value.items() if name != "_"})
+    with refusing_with(AttributeError):  # An older schema lacks some ops.
+        made, fields = getattr(schema, value["_"])(), _with_numbers(value)
+    vars(made).update({name: _object(each) for name, each in fields.items() if name != "_"})
     return made
+
+
+def _with_numbers(fields: TfliteObject) -> TfliteObject:
+    """A code may give its op's `name`, and an operator its `options`, whichever union has them."""
+    if fields["_"] == "OperatorCodeT" and "name" in fields:
+        if not fields["name"].isupper():
+            return {**_with_numbers({**fields, "name": "CUSTOM"}), "customCode": fields["name"]}
+        code = getattr(schema.BuiltinOperator, fields["name"])
+        return {"builtinCode": code, "deprecatedBuiltinCode": min(code, LARGEST_OLD_CODE)}
+    if not (options := fields.get("options")):
+        return fields
+    kind = options["_"].removesuffix("T")
+    union = "BuiltinOptions" if hasattr(schema.BuiltinOptions, kind) else "BuiltinOptions2"
+    name = f"b{union[1:]}"
+    return {**fields, name: options, f"{name}Type": getattr(getattr(schema, union), kind)}
 
 
 @operation

@@ -16,7 +16,7 @@ The settings have its `code` and `operator`, which are objects of the schema, a 
 for each of its `inputs` and `outputs`, and the positions of the values that are `constant`. Inputs
 take the values in turn, but for variables, which take none.
 """
-_LARGEST_OLD_CODE = 127
+LARGEST_OLD_CODE = 127
 
 
 def model_holding(subgraphs: Sequence[TfliteObject], codes: Sequence[Any] = ()) -> TfliteObject:
@@ -64,6 +64,6 @@ def side_by_side(
         wiring = {"opcodeIndex": number, "inputs": inputs, "outputs": outputs}
         operators.append({**settings["operator"], **wiring})
     codes = [settings["code"] for settings, _ in calls]
-    old = (min(code.get("builtinCode", 0), _LARGEST_OLD_CODE) for code in codes)
+    old = (min(code.get("builtinCode", 0), LARGEST_OLD_CODE) for code in codes)
     codes = [{**code, "deprecatedBuiltinCode": number} for code, number in zip(codes, old)]
     return model_holding([{**graph, "operators": operators}], codes), buffers, feeds

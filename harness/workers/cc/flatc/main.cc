@@ -1,4 +1,4 @@
-// What `flatc --cpp --gen-mutable --gen-object-api` does, given a schema and a folder.
+// What `flatc --cpp --gen-mutable --gen-object-api` does, given a schema, a folder and a name.
 #include <iostream>
 #include <string>
 
@@ -20,5 +20,5 @@ int main(int, char** arguments) {
     std::cerr << "cannot read " << arguments[1] << ": " << parser.error_ << std::endl;
     return 1;
   }
-  return flatbuffers::NewCppCodeGenerator()->GenerateCode(parser, arguments[2], "schema");
+  return flatbuffers::NewCppCodeGenerator()->GenerateCode(parser, arguments[2], arguments[3]);
 }

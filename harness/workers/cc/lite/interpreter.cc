@@ -8,15 +8,21 @@
 #include <fstream>
 #include <iterator>
 #include <memory>
+#include <set>
 #include <stdexcept>
 #include <vector>
 
 #include "tensorflow/lite/core/interpreter.h"
 #include "tensorflow/lite/core/interpreter_builder.h"
 #include "tensorflow/lite/core/kernels/register.h"
+#include "tensorflow/lite/interpreter_options.h"
 #include "tensorflow/lite/string_util.h"
 #include "loaders.h"
 #include "../serving/wire.h"
+
+namespace tflite {
+Interpreter::TfLiteDelegatePtr AcquireXNNPACKDelegate();  // Null, unless the delegate is linked.
+}
 
 namespace xarch {
 
@@ -25,7 +31,7 @@ const char kSubject[] = "lite", kVersion[] = XARCH_VERSION;
 namespace {
 
 constexpr char kFile[] = "model.tflite";
-constexpr int kUnwritten = 0xa5;
+constexpr int kUnwritten = 0xa5, kLargeBytes = 32;
 
 XARCH_LOADER(BuildFromFile, file.path)
 XARCH_LOADER(VerifyAndBuildFromFile, file.path, nullptr)
@@ -58,10 +64,20 @@ class LoadedModel {
   }
 
   // Null if TFLite refuses.
-  std::unique_ptr<tflite::Interpreter> NewInterpreter() const {
-    static const tflite::ops::builtin::BuiltinOpResolverWithoutDefaultDelegates resolver;
+  std::unique_ptr<tflite::Interpreter> NewInterpreter(const std::set<std::string>& chosen) const {
+    static const tflite::ops::builtin::BuiltinOpResolver with_delegates;
+    static const tflite::ops::builtin::BuiltinOpResolverWithoutDefaultDelegates alone;
+    if (chosen.count("XNNPACK") && !tflite::AcquireXNNPACKDelegate()) {
+      throw std::runtime_error("XNNPACK is not linked in");
+    }
+    tflite::InterpreterOptions options;
+    options.SetPreserveAllTensors(chosen.count("preserve_all_tensors"));
+    options.SetEnsureDynamicTensorsAreReleased(chosen.count("release_dynamic_tensors"));
+    if (chosen.count("dynamic_large_tensors")) options.OptimizeMemoryForLargeTensors(kLargeBytes);
+    const auto& resolver = chosen.count("XNNPACK") ? with_delegates : alone;
     std::unique_ptr<tflite::Interpreter> interpreter;
-    if (!model_ || tflite::InterpreterBuilder(*model_, resolver)(&interpreter, 1) != kTfLiteOk ||
+    if (!model_ ||
+        tflite::InterpreterBuilder(*model_, resolver, &options)(&interpreter, 1) != kTfLiteOk ||
         interpreter->AllocateTensors() != kTfLiteOk) {
       return nullptr;
     }
@@ -125,21 +141,49 @@ Json::Value AddTensor(Message& reply, const TfLiteTensor* tensor) {
   return value;
 }
 
+bool Invoke(tflite::Interpreter& interpreter, const Message& request, const Json::Value& feeds) {
+  for (int output : interpreter.outputs()) MarkUnwritten(interpreter.tensor(output));
+  for (Json::ArrayIndex i = 0; i < feeds.size(); ++i) {
+    Feed(request, feeds[i], interpreter.input_tensor(i));
+  }
+  return interpreter.Invoke() == kTfLiteOk;
+}
+
+bool Resize(tflite::Interpreter& interpreter, const Json::Value& feeds) {
+  for (Json::ArrayIndex i = 0; i < feeds.size(); ++i) {
+    std::vector<int> shape;
+    for (const Json::Value& size : feeds[i]["shape"]) shape.push_back(size.asInt());
+    if (!TfLiteIntArrayEqualsArray(interpreter.input_tensor(i)->dims, shape.size(), shape.data()) &&
+        interpreter.ResizeInputTensorStrict(interpreter.inputs()[i], shape) != kTfLiteOk) {
+      return false;
+    }
+  }
+  return interpreter.AllocateTensors() == kTfLiteOk;
+}
+
+void AddOutputs(Message& reply, const tflite::Interpreter& interpreter) {
+  for (int output : interpreter.outputs()) {
+    reply["tensors"].append(AddTensor(reply, interpreter.tensor(output)));
+  }
+}
+
 XARCH_OPERATION(run_tflite) {
   const LoadedModel model("BuildFromFile");
+  std::set<std::string> options;
+  for (const Json::Value& option : request["options"]) options.insert(option.asString());
   reply["tensors"] = Json::arrayValue;
   for (const Json::Value& runs : request["runs"]) {
-    const auto interpreter = model.NewInterpreter();
+    const auto interpreter = model.NewInterpreter(options);
     if (!interpreter) return model.Refusal();
     for (int run = 0; run < runs.asInt(); ++run) {
-      for (int output : interpreter->outputs()) MarkUnwritten(interpreter->tensor(output));
-      for (Json::ArrayIndex i = 0; i < request["feeds"].size(); ++i) {
-        Feed(request, request["feeds"][i], interpreter->input_tensor(i));
-      }
-      if (interpreter->Invoke() != kTfLiteOk) return model.Refusal();
+      if (!Invoke(*interpreter, request, request["feeds"])) return model.Refusal();
     }
-    for (int output : interpreter->outputs()) {
-      reply["tensors"].append(AddTensor(reply, interpreter->tensor(output)));
+    AddOutputs(reply, *interpreter);
+    for (const Json::Value& feeds : request["later_feeds"]) {
+      if (!Resize(*interpreter, feeds) || !Invoke(*interpreter, request, feeds)) {
+        return model.Refusal();
+      }
+      AddOutputs(reply, *interpreter);
     }
   }
   return absl::OkStatus();
@@ -149,7 +193,7 @@ XARCH_OPERATION(load_tflite) {
   const LoadedModel model(request["way"].asString());
   reply["buffers"] = Json::arrayValue;
   for (int count = 0; count < request["interpreters"].asInt(); ++count) {
-    const auto interpreter = model.NewInterpreter();
+    const auto interpreter = model.NewInterpreter({});
     if (!interpreter) return model.Refusal();
     for (const Json::Value& place : request["tensors"]) {
       const TfLiteTensor* tensor =

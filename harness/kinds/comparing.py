@@ -1,10 +1,10 @@
-"""Makes some calls of one op on amd64 and on s390x, and records a check for each output."""
+"""Makes some calls on amd64 and on s390x, and records a check for each output."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from harness.engine.batches import PreparedCell
-from harness.engine.client import Client, TensorFlowError
+from harness.engine.client import TensorFlowError
 from harness.engine.trial import REFUSED, Trial
 from harness.judging.call_distortions import CallDistortion, suspected
 from harness.judging.computations import Answer, Basis, Outputs, Reference, hold_to_amd64
@@ -14,8 +14,7 @@ from harness.values.calls import Call
 from harness.values.cases import Case
 from harness.values.cells import Side
 
-MakeCalls = Callable[[Client, Client, Sequence[Call]], Sequence[Outputs]]
-"""Given the wheel, for any file that must be written, and the endpoint that is to make them."""
+Make = Callable[[Sequence[Call]], Sequence[Outputs]]
 _OTHER_VERSION = "The wheel answers some calls otherwise, so they were held to the stock tree."
 _VERSION_UNKNOWN = (
     "The wheel is another version than the tree. With controls turned off, it is unknown whether "
@@ -23,7 +22,6 @@ _VERSION_UNKNOWN = (
 )
 _WHEEL_REFUSES = "The wheel refuses the call"
 _TREE_REFUSES = "The tree refuses the call on amd64 too"
-_ALL_ZERO = "Every output is zero or empty, which would show no fault"
 _RANDOM = "Two runs of the call on amd64 differ"
 
 
@@ -35,20 +33,24 @@ class _CallOnAmd64(Reference):
 
 @dataclass(frozen=True)
 class CallComparison:
-    make_calls: MakeCalls
     trial: Trial
     prepared: PreparedCell
-    control: Callable[[], Client | None]
+    on_wheel: Make
+    on_wheel_again: Make
+    """Not through the trial's writer, which would give a repeated request its first reply."""
+    on_cell: Make
+    control: Callable[[], Make | None]
+    why_blind: Callable[[Call, Outputs], str | None]
 
     def record(self, cases: Sequence[Case]) -> None:
         calls, accepted = [*map(Call.of, cases)], {}
-        for at, right in enumerate(self._answers(self.trial.writer, calls)):
+        for at, right in enumerate(self._answers(self.on_wheel, calls)):
             if isinstance(right, Anomaly):
                 self.trial.notes.append(f"The wheel refuses a call: {right.text}")
                 self.trial.set_aside[at] = _WHEEL_REFUSES
             else:
                 accepted[at] = right
-        answers = self._answers(self.trial.reader, [calls[at] for at in accepted])
+        answers = self._answers(self.on_cell, [calls[at] for at in accepted])
         for (at, right), seen in zip(accepted.items(), answers, strict=True):
             self._record_one(at, cases[at], right, seen)
 
@@ -72,44 +74,44 @@ class CallComparison:
         def control() -> _CallOnAmd64 | None:
             if not pool.settings.may_use_controls:
                 trial.notes.append(_VERSION_UNKNOWN)
-            elif client := self.control():
-                answer = self._asking(client)(call)
+            elif make := self.control():
+                answer = self._asking(make)(call)
                 if not isinstance(answer, Anomaly):
-                    return _CallOnAmd64(call, answer, self._asking(client))
+                    return _CallOnAmd64(call, answer, self._asking(make))
                 if isinstance(seen, Anomaly) and answer.kind == seen.kind == "refusal":
                     trial.notes.append(f"On amd64 too, our build refuses a call: {answer.text}")
                     trial.set_aside[at] = _TREE_REFUSES
             return None
 
-        # Not the trial's writer, which would give a repeated request its first reply again.
-        wheel = _CallOnAmd64(call, right, self._asking(Client(pool, trial.cell.writer)))
+        wheel = _CallOnAmd64(call, right, self._asking(self.on_wheel_again))
         judgement, basis = hold_to_amd64(assess, is_unexplained, wheel, control)
         if basis is Basis.CONTROL and not judgement.failed:
             trial.notes.append(_OTHER_VERSION)
-        if _shows_nothing(judgement, seen):
-            trial.set_aside[at] = _ALL_ZERO
+        is_plain = not (judgement.failed or judgement.seen or judgement.missed)
+        if is_plain and not isinstance(seen, Anomaly) and (why := self.why_blind(call, seen)):
+            trial.set_aside[at] = why
 
-    def _asking(self, client: Client) -> Callable[[Call], Answer]:
-        return lambda call: self._answers(client, [call])[0]
+    def _asking(self, make: Make) -> Callable[[Call], Answer]:
+        return lambda call: self._answers(make, [call])[0]
 
-    def _answers(self, client: Client, calls: Sequence[Call]) -> list[Answer]:
+    def _answers(self, make: Make, calls: Sequence[Call]) -> list[Answer]:
         """If the request fails, its halves are asked apart until the calls at fault are found."""
         try:
-            return [*self.make_calls(self.trial.writer, client, calls)] if calls else []
+            return [*make(calls)] if calls else []
         except TensorFlowError as error:
             if len(calls) == 1:
                 return [error.anomaly]
             half = len(calls) // 2
-            apart = self._answers(client, calls[:half]) + self._answers(client, calls[half:])
+            apart = self._answers(make, calls[:half]) + self._answers(make, calls[half:])
             is_found = any(isinstance(answer, Anomaly) for answer in apart)
             is_ours = not is_found and error.anomaly.kind == "refusal" and self._clash(calls)
             return apart if is_found or is_ours else [error.anomaly] * len(calls)
 
     def _clash(self, calls: Sequence[Call]) -> bool:
         """Whether no CPU takes them in one graph, as with two of `LoopCond`."""
-        if self.prepared.pool.settings.may_use_controls and (client := self.control()):
+        if self.prepared.pool.settings.may_use_controls and (make := self.control()):
             try:
-                self.make_calls(self.trial.writer, client, calls)
+                make(calls)
             except TensorFlowError as error:
                 return error.anomaly.kind == "refusal"
         return False
@@ -143,10 +145,3 @@ def _checks(
         )
         for name in reference.outputs
     ]
-
-
-def _shows_nothing(judgement: Judgement, seen: Answer) -> bool:
-    """Zeros are the same in any byte order, and are what many a misread index gives."""
-    if isinstance(seen, Anomaly) or judgement.failed or judgement.seen or judgement.missed:
-        return False
-    return not any(any(each.data) or any(each.strings) for each in seen.values())
