@@ -21,9 +21,11 @@ from harness import (
     kind_of_answer,
     proto_files,
     scenario,
+    serving,
     snapshots,
     strategies,
     tensor_cases,
+    tensor_fields,
     tensor_in,
     without_nans,
 )
@@ -206,3 +208,19 @@ def proto_snapshot(trial: Trial, tensors: list[Tensor]) -> None:
     snapshot = snapshots.write(trial.writer, tensors)
     trial.wrote(snapshot.stored, tensors)
     trial.read(snapshots.read(trial.reader, snapshot), snapshot.stored)
+
+
+@scenario(
+    writers=[serving.read_request, serving.write_reply],
+    dtypes=DTYPES,
+    encodings=BOTH_FORMS,
+    variants=["request", "reply"],
+)
+def proto_serving(trial: Trial, tensors: list[Tensor]) -> None:
+    """TF Serving on s390x and a client on amd64, or its warm-up file, agree on every value."""
+    if trial.variant == "reply":
+        trial.wrote(serving.write_reply(trial.writer, tensors, trial.encoding), tensors)
+        return
+    new = trial.reader.schema.new
+    protos = [new("TensorProto", **tensor_fields(each, trial.encoding)) for each in tensors]
+    trial.read(serving.read_request(trial.reader, protos), tensors)

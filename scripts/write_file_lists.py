@@ -63,6 +63,6 @@ if __name__ == "__main__":
     with WorkerPool(Settings(runner="qemu")) as pool:
         write("converted-ops", converted_ops(pool))
         cells = (cell for _, cell in bundled_cells(stock_endpoints()))
-        write("swept-ops", (cell.op for cell in cells if cell.op and cell.reader.subject == "cc"))
+        write("swept-ops", (str(cell.op) for cell in cells if cell.scenario == "kernel_tensorflow"))
         for program, files in files_needed(pool).items():
             write(program, (name for name in files if not name.startswith(WORKER)))

@@ -34,7 +34,9 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
 def settings_from(arguments: argparse.Namespace, defaults: Settings | None = None) -> Settings:
     given = {field.name: vars(arguments).get(field.name) for field in fields(Settings)}
     if patches := vars(arguments).get("patch"):
-        given["patches"] = tuple(map(Patch.read, patches))
+        given["patches"] = tuple(
+            Patch.read(p, vars(arguments).get("patch_partly", False)) for p in patches
+        )
     chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     return replace(defaults or Settings(), **chosen)
 

@@ -90,6 +90,7 @@ _NO_ANNOTATIONS = "-DANNOTATE_MEMORY_IS_INITIALIZED(address,size)="
 _FLAGS_BY_FILE: dict[str, tuple[str, ...]] = {
     # TensorFlow's own branch for a Mac does without Riegeli, which Debian lacks.
     "fingerprinting.cc": ("-D__APPLE__",),
+    "histogram.cc": (_ROUND_AS_AMD64,),
     "scoped_allocator.cc": (_NO_ANNOTATIONS,),
 }
 

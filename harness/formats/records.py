@@ -1,10 +1,14 @@
 """The bytes that a TFRecord file must have."""
 
-from collections.abc import Iterable
+import io
+import itertools
+from collections.abc import Iterable, Iterator
 
 import google_crc32c
 
 from harness.formats.schema import MalformedError
+
+_LARGEST = 1 << 31
 
 
 def record_file(records: Iterable[bytes]) -> bytes:
@@ -18,14 +22,18 @@ def begins_with_a_record(head: bytes) -> bool:
 
 
 def records_in(file: bytes) -> list[bytes]:
-    records, at = [], 0
-    while at < len(file):
-        size = int.from_bytes(file[at : at + 8], "little")
-        records.append(file[at + 12 : at + 12 + size])
-        at += size + 16
-    if record_file(records) != file:
-        raise MalformedError("not a TFRecord file")
-    return records
+    return [*read_records(io.BytesIO(file))]
+
+
+def read_records(stream: io.BufferedIOBase) -> Iterator[bytes]:
+    for number in itertools.count(1):
+        if not (head := stream.read(12)):
+            return
+        size = int.from_bytes(head[:8], "little")
+        sealed = stream.read(size + 4) if begins_with_a_record(head) and size < _LARGEST else b""
+        if len(sealed) != size + 4 or sealed != _sealed(sealed[:-4]):
+            raise MalformedError(f"not a TFRecord file, or cut or damaged at record {number}")
+        yield sealed[:-4]
 
 
 def _sealed(data: bytes) -> bytes:

@@ -132,7 +132,6 @@ class Pipeline(Datasets):
             "f": lambda: graph.function(one, twice if makes_datasets else same),
             "predicate": lambda: self.constant(one, True, "bool"),
             "tag": "tag",
-            "num_experiments": 1,
             "thread_pool": lambda: graph("ThreadPoolHandle", num_threads=1, display_name="pool"),
             "stats_aggregator": lambda: graph("StatsAggregatorHandle"),
             "selector_input_dataset": lambda: graph(
@@ -172,7 +171,7 @@ class Pipeline(Datasets):
         (Parallel)?(Map|Filter)Dataset(V2)? (Legacy)?ParallelInterleaveDataset(V.)?
         (Experimental)?(Sleep|IgnoreErrors|NonSerializable|MaxIntraOpParallelism|TakeWhile)Dataset
         (Experimental)?((Private)?ThreadPool|(Latency|BytesProduced)Stats|SetStatsAggregator)Dataset
-        (Experimental)?(DirectedInterleave|ChooseFastest)Dataset
+        (Experimental)?DirectedInterleaveDataset
         ExperimentalParallelInterleaveDataset GlobalShuffleDataset"""
     )
     def transform(self, step: Step) -> None:
@@ -272,7 +271,7 @@ class Pipeline(Datasets):
         rows = self.build("TensorSliceDataset", [step.values], output_shapes=[None])
         return self.call(step, "", rows, step.random.randrange(1, ROWS), output_types=[self.dtype])
 
-    @step("MakeIterator Iterator(V2)? AnonymousIterator(V3)?")
+    @step("MakeIterator Iterator(V2)? AnonymousIteratorV3")
     def iterate_anew(self, step: Step) -> None:
         op = "AnonymousIteratorV3" if step.op == "MakeIterator" else step.op
         self._iterator = self.iterator_over(self.endless(), op)

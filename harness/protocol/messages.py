@@ -173,7 +173,7 @@ class XlaModules:
 
 
 @dataclass(frozen=True)
-class LiteralProtos:
+class Protos:
     protos: Sequence[bytes]
 
 
@@ -367,6 +367,21 @@ class ReadProto(Request[ParsedProto]):
 
 
 @dataclass(frozen=True)
+class ParseServingRequest(Request[Tensors]):
+    """`GetInputValues`, with which TF Serving reads a request, of these TensorProtos."""
+
+    protos: Sequence[bytes]
+
+
+@dataclass(frozen=True)
+class WriteServingReply(Request[Protos]):
+    """The TensorProtos of its reply: by `AsProtoField`, or by `AsProtoTensorContent`."""
+
+    values: Sequence[WireTensor]
+    as_content: bool
+
+
+@dataclass(frozen=True)
 class WriteRecords(Request[Done]):
     """Write the TFRecord file `records`."""
 
@@ -449,7 +464,7 @@ class CompileXlaConsts(Request[XlaModules]):
 
 
 @dataclass(frozen=True)
-class WriteLiterals(Request[LiteralProtos]):
+class WriteLiterals(Request[Protos]):
     """`Literal::ToProto` of each literal."""
 
     literals: Sequence[WireLiteral]
@@ -530,6 +545,13 @@ class RunStaged(Request[HeldTensors]):
     kind: str
     steps: Sequence[WireRun]
     use_grappler: bool
+
+
+@dataclass(frozen=True)
+class ExportKeras(Request[Done]):
+    """Load the staged Keras file in safe mode, and export it as the SavedModel `model`."""
+
+    name: str
 
 
 @dataclass(frozen=True)

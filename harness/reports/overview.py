@@ -122,9 +122,10 @@ def op_counts(report: Report) -> dict[OpCount, list[str]]:
         runs = [run for run in report.runs if run.configuration == configuration]
         for name, subject in sorted(SUBJECTS.items()):
             if subject.owner_of_ops:
-                swept = (c for c in cells if c.op and c.cases and c.reader.startswith(f"{name}-"))
+                ops = (each for (own, _), each in summary.cells_by_op(cells).items() if own == name)
+                compared = sum(any(cell.cases for cell in each) for each in ops)
                 total = next((run.op_totals[name] for run in runs if name in run.op_totals), None)
-                count = OpCount(subject.owner_of_ops, len({cell.op for cell in swept}), total)
+                count = OpCount(subject.owner_of_ops, compared, total)
                 counts[count].append(configuration)
     return counts
 

@@ -156,14 +156,24 @@ def totals(report: Report) -> str:
     return compared + (f" ({counts})" if counts else "") + beside
 
 
+def cells_by_op(cells: Iterable[CellResult]) -> dict[tuple[str, str], list[CellResult]]:
+    """By subject and op, without those that run an op in a second way."""
+    plain = (cell for cell in cells if cell.op and not cell.variant)
+    return grouped(plain, lambda cell: (cell.reader.partition("-")[0], str(cell.op)))
+
+
 def ops_without_values(report: Report) -> list[str]:
-    lines = []
-    for scenario, cells in grouped((c for c in report.cells if c.op), lambda c: c.scenario).items():
-        compared = {cell.op for cell in cells if cell.cases}
-        others = (cell for cell in cells if cell.op not in compared)
-        for reason, group in grouped(others, lambda cell: cause_of(cell, report)).items():
-            lines.append(f"{scenario}: {reason}: {' '.join(sorted({str(c.op) for c in group}))}")
-    return lines
+    """Each with one reason: a program's if it has one, since a sweep takes no op with state."""
+    uncompared = (
+        each for each in cells_by_op(report.cells).values() if not any(c.cases for c in each)
+    )
+    telling = (max(cells, key=lambda c: c.scenario.startswith("program_")) for cells in uncompared)
+    return [
+        f"{scenario}: {reason}: {' '.join(sorted(str(cell.op) for cell in group))}"
+        for (scenario, reason), group in grouped(
+            telling, lambda c: (c.scenario, cause_of(c, report))
+        ).items()
+    ]
 
 
 def cases_set_aside(report: Report) -> list[str]:

@@ -36,6 +36,7 @@ class Full(WheelSubject):
         messages.TakeHeld,
         messages.HoldTfliteWords,
         messages.RunStaged,
+        messages.ExportKeras,
         messages.OpenTflite,
         messages.RunTflite,
     )

@@ -7,6 +7,8 @@ import pytest
 from harness.cli import main
 from harness.engine.pool import WorkerPool
 from harness.models.auditing.audit import audit
+from harness.models.inputs.arrays import NamedArrays
+from harness.models.inputs.files import read_inputs
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
 from harness.models.repairing.repair import check_destination, repair
@@ -47,9 +49,15 @@ def verify_of(pool):
     # Pools of its own, since verify confines its workers and gives cc-s390x more kernels.
     settings = replace(pool.settings, is_confined=True)
     with WorkerPool(settings) as wheel, WorkerPool(settings) as target:
-        yield lambda path, order=None, **options: verify(
-            open_model(wheel, locate(path), order), wheel, target, Options(**options)
-        )
+
+        def run(path, order=None, inputs=None, **options):
+            if isinstance(inputs, Path):
+                options["inputs"] = read_inputs(pool.subjects.wheel.schema, inputs)
+            elif inputs:
+                options["inputs"] = NamedArrays("the test's arrays", inputs)
+            return verify(open_model(wheel, locate(path), order), wheel, target, Options(**options))
+
+        yield run
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from tests.models.samples import ONE_TWO
 pytestmark = pytest.mark.s390x
 FROM_FILES = ["BuildFromFile", "VerifyAndBuildFromFile", "BuildFromFileDescriptor"]
 MODELS = """
-    def convert(name, **functions):
-        module, spec = tf.Module(), tf.TensorSpec([None, 2])
+    def convert(name, batch=None, **functions):
+        module, spec = tf.Module(), tf.TensorSpec([batch, 2])
         signatures = {k: tf.function(f).get_concrete_function(spec) for k, f in functions.items()}
         tf.saved_model.save(module, name, signatures)
         open(f"{name}.tflite", "wb").write(tf.lite.TFLiteConverter.from_saved_model(name).convert())
@@ -23,6 +23,7 @@ MODELS = """
 
     convert("two", add=lambda x: x + [1.5, 2.5], both=lambda x: [x * [3.0, 4.0], tf.abs(x)])
     convert("octets", f=lambda x: tf.cast(tf.bitcast(x + [1.5, 2.5], tf.uint8), tf.int32))
+    convert("one", 1, f=lambda x: tf.bitcast(x, tf.uint8))
     convert("words", f=lambda x: tf.bitcast(x, tf.int32))
     convert("buckets", f=buckets)
 """
@@ -33,15 +34,32 @@ def models(pool, tmp_path_factory):
     return samples.made_by_tensorflow(pool, tmp_path_factory.mktemp("lite"), MODELS)
 
 
-def test_audit_says_which_ways_of_loading_are_safe(models, command):
-    status, out, _ = command("audit", models / "two.tflite", "--json")
-    result = json.loads(out)
-    assert (status, result["safe_loaders"]) == (1, [*FROM_FILES, "flatbuffer_utils.read_model"])
-    assert {risk["finding"] for t in result["tensors"] for risk in t["risks"]} == {
-        "lite-buffer-loader"
-    }
-    assert command("audit", models / "two.tflite", "--loader", "BuildFromFile")[0] == 0
-    assert command("audit", models / "two.tflite", "--loader", "Guess")[0] == 2
+def test_audit_and_verify_agree_for_each_way_of_loading(models, command):
+    result = json.loads(command("audit", models / "two.tflite", "--json")[1])
+    assert result["safe_loaders"] == [*FROM_FILES, "flatbuffer_utils.read_model"]
+    cautions = {each["finding"] for t in result["tensors"] for each in t["cautions"]}
+    assert "lite-buffer-loader" in cautions
+    for arguments in ["audit"], ["verify", "--runner=qemu"]:
+        status, out, _ = command(*arguments, models / "two.tflite")
+        assert (status, "by model_path= (but not by model_content=)" in out.splitlines()[-1]) == (
+            0,
+            True,
+        )
+        assert command(*arguments, models / "two.tflite", "--loader", "model_content=")[0] == 1
+        assert command(*arguments, models / "two.tflite", "--loader", "Guess")[0] == 2
+
+
+def test_each_row_is_run_when_the_batch_is_one(models, tmp_path, verify_of):
+    rows = np.zeros((64, 2), np.float32)
+    np.save(tmp_path / "zeros.npy", rows)
+    rows[40] = 1.7
+    np.save(tmp_path / "rows.npy", rows)
+    [same], [other] = (
+        verify_of(models / "one.tflite", inputs=tmp_path / n).outputs
+        for n in ("zeros.npy", "rows.npy")
+    )
+    assert (same.matches, same.rows) == (True, 64)
+    assert (other.matches, other.detail.endswith("(in row 41)")) == (False, True)
 
 
 def test_every_signature_runs(models, verify_of):

@@ -5,15 +5,19 @@ could not be checked.
 """
 
 import argparse
+import functools
 from pathlib import Path
 
 from harness.cli.arguments import add_json_option, add_version_option
-from harness.cli.model_arguments import add_model_arguments, confined_settings, exit_status
+from harness.cli.model_arguments import add_build_option, add_model_arguments, confined_settings
 from harness.engine.pool import WorkerPool
-from harness.models.reading.locating import locate
+from harness.models.answers import Answer
+from harness.models.auditing.builds import build_named
 from harness.models.reading.model import open_model
+from harness.models.reading.packed import located
 from harness.models.repairing.repair import check_destination, repair
 from harness.models.repairing.text import repair_text
+from harness.models.repairing.versions import repair_versions
 from harness.reports.storage import to_json
 
 
@@ -25,15 +29,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--all", action="store_true", help="every Const that any build might swap or refuse"
     )
+    add_build_option(parser)
     add_version_option(parser)
     add_json_option(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    location = locate(arguments.model)
-    check_destination(location, arguments.output)
-    with WorkerPool(confined_settings(arguments)) as pool:
-        model = open_model(pool, location, arguments.writer_order)
-        result = repair(model, arguments.output, arguments.all)
+    build, out = build_named(arguments.build), arguments.output
+    with WorkerPool(confined_settings(arguments)) as pool, located(pool, arguments.model) as found:
+        check_destination(found, out)
+        opened = functools.partial(
+            open_model, pool, writer_order=arguments.writer_order, build=build
+        )
+        if found.versions:
+            result = repair_versions(found, opened, out, arguments.all)
+        else:
+            result = repair(opened(found), out, arguments.all)
     print(to_json(result) if arguments.json else repair_text(result))
-    return exit_status(result.answers)
+    return Answer.of(result.answers).exit_status

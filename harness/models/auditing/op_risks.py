@@ -9,13 +9,16 @@ from harness.formats.tensor_protos import tensor_in
 from harness.judging.call_distortions import INPUTS, OUTPUTS
 from harness.judging.distortions import DISTORTIONS
 from harness.judging.predictions import Prediction
-from harness.models.auditing.loaders import LOADERS, Rules
+from harness.models.auditing.builds import Failure
+from harness.models.auditing.loaders import LOADERS
+from harness.models.auditing.rules import Rules
 from harness.models.reading.dataflow import dtypes_of, node_of, ops_in, scopes_of
 from harness.models.reading.flow import Flow, Value
 from harness.models.reading.model import UNKNOWN_OP, Model
 from harness.models.reading.tflite_model import TfliteModel, flex_node
 from harness.values.calls import Call
 from harness.values.dtypes import BY_NAME, STRING
+from harness.values.endpoints import Endpoint
 from harness.values.tensor import Tensor
 
 _RUNTIME, _INTERPRETER = LOADERS["GraphDef"][0].endpoint(), LOADERS["tflite"][0].endpoint()
@@ -29,7 +32,8 @@ class OpRisk:
     where: str
     name: str
     dtypes: Sequence[str]
-    finding: str
+    finding: str | None
+    """None for what only the build that was named does wrong."""
     why: str
     effect: str
     at_risk: bool
@@ -69,12 +73,12 @@ def in_graph(schema: Schema, rules: Rules, graph: Proto) -> Iterator[tuple[OpRis
         by_name = functools.cache(lambda nodes=nodes: {node.name: node for node in nodes})
         for node in nodes:
             is_raw = node.op == "ParseTensor" and _is_given_raw_protos(schema, flow, where, node)
-            if faults := rules.op_faults(
-                _RUNTIME, node.op, "tensor_content" if is_raw else "typed"
-            ):
+            faults = rules.op_faults(_RUNTIME, node.op, "tensor_content" if is_raw else "typed")
+            failure = rules.op_failure(_RUNTIME, node.op)
+            if faults or failure:
                 scalars = dict(_scalars(node, by_name()))
                 described = _Node(where, node.name, _call_of(schema, node), scalars)
-                yield from ((risk, node) for risk in _risks(rules, faults, described))
+                yield from ((risk, node) for risk in _risks(rules, faults, failure, described))
 
 
 def _call_of(schema: Schema, node: Proto) -> Call:
@@ -113,30 +117,31 @@ def _in_tflite(schema: Schema, rules: Rules, model: TfliteModel) -> Iterator[OpR
             if each.flex_node is not None:
                 node = flex_node(schema, each)
                 described = _Node(subgraph.where, each.name, _call_of(schema, node), {})
-                risks = _risks(rules, rules.op_faults(_RUNTIME, node.op), described)
+                risks = _risks(rules, *_against(rules, _RUNTIME, node.op), described)
                 yield from (replace(risk, op=each.op) for risk in risks)
-            elif faults := rules.op_faults(_INTERPRETER, each.op):
+            elif any(found := _against(rules, _INTERPRETER, each.op)):
                 dtypes = {subgraph.tensors[at].dtype_name for at in (*each.inputs, *each.outputs)}
                 call = Call(
                     each.op, {**each.options, "constant": []}, (), dtypes=(*sorted(dtypes),)
                 )
-                yield from _risks(rules, faults, _Node(subgraph.where, each.name, call, {}))
+                yield from _risks(rules, *found, _Node(subgraph.where, each.name, call, {}))
 
 
-def _risks(rules: Rules, faults: Sequence[Prediction], node: _Node) -> list[OpRisk]:
-    return [
-        OpRisk(
-            op=node.call.op,
-            where=node.where,
-            name=node.name,
-            dtypes=node.call.dtypes,
-            finding=name,
-            why=rules.ledger.findings[name].warning,
-            effect=fault.anomaly_kind or "wrong_value",
-            at_risk=rules.ledger.findings[name].byte_order,
-        )
-        for name, fault in {f.finding: f for f in faults if _shows(f, node)}.items()
-    ]
+def _against(rules: Rules, reader: Endpoint, op: str) -> tuple[list[Prediction], Failure | None]:
+    return rules.op_faults(reader, op), rules.op_failure(reader, op)
+
+
+def _risks(
+    rules: Rules, faults: Sequence[Prediction], failure: Failure | None, node: _Node
+) -> Iterator[OpRisk]:
+    risk = functools.partial(
+        OpRisk, op=node.call.op, where=node.where, name=node.name, dtypes=node.call.dtypes
+    )
+    for name, fault in {f.finding: f for f in faults if _shows(f, node)}.items():
+        known, effect = rules.ledger.findings[name], fault.anomaly_kind or "wrong_value"
+        yield risk(finding=name, why=known.warning, effect=effect, at_risk=known.byte_order)
+    if failure:
+        yield risk(finding=None, why=failure.why, effect=failure.effect, at_risk=True)
 
 
 def _shows(fault: Prediction, node: _Node) -> bool:

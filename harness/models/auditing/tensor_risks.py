@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from harness.judging.distortions import DISTORTIONS
-from harness.models.auditing.loaders import Loader, Rules
+from harness.models.auditing.loaders import Loader
+from harness.models.auditing.rules import Rules
 from harness.models.reading.stored import Listed, Stored, hashed_form, listed
 from harness.values.architectures import AMD64
 from harness.values.cells import PLACEMENTS
@@ -18,7 +19,8 @@ _MANY = 1024
 # A buffer of strings is read as a piece of offsets and a piece of text.
 _ON_PIECES: dict[str | None, str] = {"string_offsets_unswapped": "unswapped"}
 _NO_LOADER = "no scenario covers that loader on such a tensor"
-_VARIANT_REFUSED = "A variant tensor cannot be swapped, so the other byte order refuses it"
+_NOT_IN_THE_RUN = "the run of that build has no cell for {} on such a tensor"
+_VARIANT_REFUSED = "variant-checkpoint-refused"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,29 +86,39 @@ class _Distorted:
 
 
 def audited(
-    stored: Stored, loaders: Sequence[Loader], rules: Rules, is_from_s390x: bool = False
+    stored: Stored,
+    loaders: Sequence[Loader],
+    rules: Rules,
+    is_from_s390x: bool = False,
+    with_digests: bool = True,
 ) -> Audited:
     """For loading on s390x, or on amd64 if it comes from there."""
     unknown = stored.unknown or (None if loaders else _NO_LOADER)
     faults = [] if unknown else list(_faults(stored, loaders, rules, is_from_s390x))
     outcomes = {f.distortion: _Distorted(f.distortion) for f in faults if f.distortion}
     sha256, start = hashlib.sha256(), 0
-    for piece in stored.pieces() if stored.pieces else ():
+    for piece in stored.pieces() if stored.pieces and (with_digests or outcomes) else ():
         sha256.update(hashed_form(piece))
         for outcome in outcomes.values():
             outcome.add(piece, start)
         start += piece.size
+        if not with_digests and all(each.element is not None for each in outcomes.values()):
+            break
     head = vars(listed(stored, sha256.hexdigest() if stored.pieces else None))
-    # No fault, so no entry in the ledger: `checkpoint_variant` holds TensorFlow to it.
-    is_variant = (stored.kind, stored.dtype_name) == ("variable", "variant")
-    if why := _VARIANT_REFUSED if is_variant else stored.refusal:
-        refusal = Risk(loader=loaders[0].name, finding=None, why=why, effect="refusal")
+    finding = (
+        _VARIANT_REFUSED if (stored.kind, stored.dtype_name) == ("variable", "variant") else None
+    )
+    if why := rules.ledger.findings[finding].warning if finding else stored.refusal:
+        refusal = Risk(loader=loaders[0].name, finding=finding, why=why, effect="refusal")
         return Audited(**head, at_risk=True, risks=[refusal])
     if unknown:
         return Audited(**head, at_risk=None, not_checked=unknown)
     found = [(fault, _risk(fault, outcomes.get(fault.distortion or ""))) for fault in faults]
     risks = [risk for fault, risk in found if risk and fault.counts]
     cautions = [risk for fault, risk in found if risk and not fault.counts]
+    untried = [e.title for e in loaders if e.is_usual and not rules.is_known(e, stored)]
+    if untried and not risks and not is_from_s390x:
+        return Audited(**head, at_risk=None, not_checked=_NOT_IN_THE_RUN.format(untried[0]))
     lucky = not risks and any(f.counts and _could_change(f, stored) for f in faults)
     return Audited(**head, at_risk=bool(risks), risks=risks, cautions=cautions, safe_by_luck=lucky)
 
@@ -127,6 +139,8 @@ def _faults(
     for loader in loaders:
         if (wrong := stored.misstored) and loader.is_usual:
             yield _Fault(loader.name, wrong.finding, wrong.why, True, wrong.distortion)
+        if not is_from_s390x and stored.size and (failure := rules.failure(loader, stored)):
+            yield _Fault(loader.name, None, failure.why, loader.is_usual, None, failure.effect)
         on_amd64 = rules.faults(loader, stored, AMD64)
         for fault in on_amd64 if is_from_s390x else rules.faults(loader, stored):
             if fault.applies_to(alike) and (fault.anomaly_kind or has_words):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from harness.errors import BadInputError
 from harness.judging.distortions import DISTORTIONS
-from harness.models.auditing.loaders import Rules
+from harness.models.auditing.rules import Rules
 from harness.models.ordering.evidence import CONVINCING, OVERWHELMING, Clue, clues_in
 from harness.models.reading.stored import Misstored, Stored
 from harness.values.tensor import Tensor

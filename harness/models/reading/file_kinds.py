@@ -6,13 +6,12 @@ from harness.errors import BadInputError
 from harness.formats.checkpoints import TABLE_MAGIC
 from harness.formats.records import begins_with_a_record
 
-_KERAS_REMEDY = "Export it as a SavedModel with `model.export(FOLDER)`, and name that folder"
+HDF5, GZIP, ZIP, NUMPY = b"\x89HDF\r\n", b"\x1f\x8b\x08", b"PK\x03\x04", b"\x93NUMPY"
+_PACKED = (HDF5, GZIP, ZIP)
 _NOT_OURS = {
     b"version https://git-lfs": "is a Git LFS pointer, not the file itself. Run `git lfs pull`",
-    b"\x89HDF\r\n": f"is a Keras HDF5 file. {_KERAS_REMEDY}",
-    b"PK\x03\x04": f"is a zip archive, such as a Keras .keras file. {_KERAS_REMEDY}, or unpack it",
-    b"\x1f\x8b\x08": "is compressed with gzip. Unpack it first",
-    b"\x93NUMPY": "is a NumPy array, not a model",
+    **dict.fromkeys(_PACKED, "is an archive or a Keras file, and no part of a model"),
+    NUMPY: "is a NumPy array, not a model",
 }
 
 
@@ -25,6 +24,12 @@ def is_table(file: Path) -> bool:
     with file.open("rb") as stream:
         stream.seek(max(0, file.stat().st_size - len(TABLE_MAGIC)))
         return stream.read() == TABLE_MAGIC
+
+
+def is_packed(file: Path) -> bool:
+    """Whether it is an archive or a Keras file."""
+    head = head_of(file, 262)
+    return head.startswith(_PACKED) or (file.suffix == ".tar" and head.endswith(b"ustar"))
 
 
 def check_kind(file: Path) -> Path:

@@ -29,7 +29,7 @@ def tensors_in_file(schema: Schema, file: GraphFile) -> list[Stored]:
                 # Defaults of arguments are no Consts, and matter only if a swap can reach them.
                 if proto.tensor_content:
                     tensors.append(
-                        _stored(schema, proto, field.name, path.lstrip("/"), "attribute")
+                        stored_in(schema, proto, field.name, path.lstrip("/"), "attribute")
                     )
     if (total := sum(stored.byte_size for stored in tensors)) > EXPANDED_LIMIT:
         largest = max(tensors, key=lambda stored: stored.byte_size)
@@ -51,15 +51,15 @@ def _in_graph(schema: Schema, graph: Proto) -> Iterator[Stored]:
                 if holds == "tensor" and (node.op, key) == ("Const", "value"):
                     is_raw = bool(value.tensor.tensor_content)
                     used = flow.uses(Value(where, node.name)) if is_raw else ()
-                    yield _stored(schema, value.tensor, where, node.name, placement, uses=used)
+                    yield stored_in(schema, value.tensor, where, node.name, placement, uses=used)
                 elif holds == "tensor":
-                    yield _stored(schema, value.tensor, where, node.name, "attribute", key)
+                    yield stored_in(schema, value.tensor, where, node.name, "attribute", key)
                 if holds == "list" and not (value.list.tensor or value.list.func):
                     continue
                 if holds in ("list", "func") or value.tensor.variant_val:
                     inner = value.tensor.variant_val if holds == "tensor" else value
                     for path, proto in _nested(inner, key):
-                        yield _stored(schema, proto, where, node.name, "attribute", path)
+                        yield stored_in(schema, proto, where, node.name, "attribute", path)
 
 
 def _nested(value: Proto, path: str) -> Iterator[tuple[str, Proto]]:
@@ -77,7 +77,7 @@ def _nested(value: Proto, path: str) -> Iterator[tuple[str, Proto]]:
             yield from _nested(inner, f"{path}/{field.name}")
 
 
-def _stored(
+def stored_in(
     schema: Schema,
     proto: Proto,
     where: str,

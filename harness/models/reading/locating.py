@@ -16,6 +16,7 @@ from harness.models.reading.file_kinds import (
     check_not_a_pointer,
     check_table,
     head_of,
+    is_packed,
     is_table,
 )
 
@@ -46,6 +47,12 @@ class Location:
     tflite: Path | None = None
     folder: Path | None = None
     """A SavedModel's."""
+    versions: tuple[Path, ...] = ()
+    """If it was named by a folder of numbered versions: all of them, and this one last."""
+    packed: Path | None = None
+    """An archive or a Keras file, which `packed.py` opens."""
+    origin: Path | None = None
+    """The one that it was taken from."""
     passed_over: tuple[str, ...] = ()
     """Sentences on other versions that lie beside this one."""
     gaps: tuple[str, ...] = ()
@@ -53,9 +60,8 @@ class Location:
 
     @property
     def path(self) -> Path:
-        path = (
-            self.folder or self.graph or self.tflite or (self.checkpoint and self.checkpoint.prefix)
-        )
+        files = self.origin, self.packed, self.folder, self.graph, self.tflite
+        path = next(filter(None, files), self.checkpoint and self.checkpoint.prefix)
         assert path
         return path
 
@@ -70,6 +76,10 @@ def locate(path: Path) -> Location:
 
 def _saved_model_file(folder: Path) -> Path | None:
     return next((folder / n for n in SAVED_MODEL_FILES if (folder / n).is_file()), None)
+
+
+def is_saved_model(folder: Path) -> bool:
+    return _saved_model_file(folder) is not None
 
 
 def _enclosing_saved_model(path: Path) -> Path | None:
@@ -97,9 +107,9 @@ def _in_folder(folder: Path) -> Location:
         *older, newest = sorted(versions, key=lambda version: int(version.name))
         notes = tuple(f"version {p.name}: only the highest, {newest.name}, was read" for p in older)
         found = _in_folder(newest)
-        return _among_others(
-            replace(found, passed_over=notes + found.passed_over), folder, versions
-        )
+        served = (*older, newest) if is_saved_model(newest) else ()
+        found = replace(found, passed_over=notes + found.passed_over, versions=served)
+        return _among_others(found, folder, versions)
     if (folder / "variables").is_dir():
         raise BadInputError(f"{folder} has variables/ but no saved_model.pb or saved_model.pbtxt")
     if (folder / _STATE_FILE).is_file():
@@ -128,10 +138,9 @@ def _models_in(folder: Path) -> dict[Path, Path]:
 def _models_below(top: Path, skipped: list[Path]) -> Iterator[Path]:
     for place, folders, _ in os.walk(top):
         folder = Path(place)
-        is_saved_model = _saved_model_file(folder) is not None
         wanted = (n for n in sorted(folders) if not n.startswith(".") and folder / n not in skipped)
-        folders[:] = [] if is_saved_model else wanted
-        yield from [folder] if is_saved_model else _models_in(folder)
+        folders[:] = [] if is_saved_model(folder) else wanted
+        yield from [folder] if is_saved_model(folder) else _models_in(folder)
 
 
 def _among_others(found: Location, folder: Path, skipped: list[Path]) -> Location:
@@ -167,6 +176,8 @@ def _at_file_or_prefix(path: Path) -> Location:
         return _saved_model(file.parent)
     if checkpoint or path.suffix == ".meta":
         return _at_prefix(prefix)
+    if is_packed(path):
+        return Location(packed=path)
     is_tflite = head_of(check_kind(path))[4:8] == b"TFL3" or path.suffix == ".tflite"
     return Location(tflite=path) if is_tflite else Location(graph=path)
 

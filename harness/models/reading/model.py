@@ -7,9 +7,11 @@ from pathlib import Path
 from harness.engine.client import TensorFlowError
 from harness.engine.pool import WorkerPool
 from harness.errors import BadInputError
-from harness.formats.schema import Proto, Schema
+from harness.formats.schema import MalformedError, Proto, Schema
 from harness.judging.ledger import Ledger
-from harness.models.auditing.loaders import LOADERS, Loader, Rules
+from harness.models.auditing.builds import Build
+from harness.models.auditing.loaders import Loader
+from harness.models.auditing.rules import Rules
 from harness.models.ordering.writer_order import (
     LITTLE,
     WriterOrder,
@@ -17,6 +19,7 @@ from harness.models.ordering.writer_order import (
     order_of_checkpoint,
     require_little_endian,
 )
+from harness.models.reading import warm_up
 from harness.models.reading.graph_files import GraphFile, read_graph_file
 from harness.models.reading.graph_tensors import tensors_in_file
 from harness.models.reading.locating import Location
@@ -25,6 +28,7 @@ from harness.models.reading.staged import StagedModel, brief_error
 from harness.models.reading.stored import Stored
 from harness.models.reading.tflite_model import TfliteModel, damaged
 from harness.models.reading.variables import Variables
+from harness.models.reading.warm_up import WarmUp
 from harness.protocol import messages
 from harness.subjects.full import REFERENCE_ENDPOINT
 from harness.wheels.wheel import Wheel
@@ -46,6 +50,7 @@ class Model:
     consts: list[Stored] = field(default_factory=list)
     variables: list[Stored] = field(default_factory=list)
     tflite: TfliteModel | None = None
+    warm_up: WarmUp | None = None
 
     @property
     def schema(self) -> Schema:
@@ -65,12 +70,24 @@ class Model:
     @property
     def tensors(self) -> list[Stored]:
         buffers = self.tflite.buffers if self.tflite else ()
-        return [*self.consts, *self.variables, *(buffer.stored for buffer in buffers)]
+        requests = self.warm_up.tensors if self.warm_up else ()
+        return [*self.consts, *self.variables, *(buffer.stored for buffer in buffers), *requests]
+
+    @property
+    def loaders(self) -> Sequence[Loader]:
+        """The ways to load its graph, or else its buffers or its checkpoint."""
+        checkpoint = self.location.checkpoint
+        other = checkpoint.version if checkpoint else "tflite"
+        return self.rules.loaders(self.graph.format if self.graph else other)
 
     def loaders_of(self, stored: Stored) -> Sequence[Loader]:
         if stored.kind == "variable" and self.location.checkpoint:
-            return LOADERS[self.location.checkpoint.version]
-        return LOADERS[self.graph.format if self.graph else stored.encoding or "tflite"]
+            return self.rules.loaders(self.location.checkpoint.version)
+        if stored.kind == warm_up.KIND:
+            return self.rules.loaders(stored.kind)
+        return (
+            self.rules.loaders(stored.encoding) if self.tflite and stored.encoding else self.loaders
+        )
 
     @property
     def assets(self) -> dict[str, Path]:
@@ -90,16 +107,22 @@ class Model:
         return [*self.location.passed_over, *(assets if self.assets else ())]
 
 
-def open_model(pool: WorkerPool, location: Location, writer_order: str | None = None) -> Model:
+def open_model(
+    pool: WorkerPool,
+    location: Location,
+    writer_order: str | None = None,
+    build: Build | None = None,
+) -> Model:
+    """`build` is the one that will load it, if that is not stock TensorFlow."""
     try:
-        return _opened(pool, location, writer_order)
+        return _opened(pool, location, writer_order, Rules(Ledger.read(), pool.version_of, build))
     except PermissionError as error:
         raise BadInputError(f"cannot read {error.filename}: {error.strerror}") from error
 
 
-def _opened(pool: WorkerPool, location: Location, writer_order: str | None) -> Model:
+def _opened(pool: WorkerPool, location: Location, writer_order: str | None, rules: Rules) -> Model:
     schema, reference = pool.subjects.wheel.schema, StagedModel(pool, REFERENCE_ENDPOINT)
-    common = location, pool.subjects.wheel, reference, Rules(Ledger.read(), pool.version_of)
+    common = location, pool.subjects.wheel, reference, rules
     if location.tflite:
         if writer_order not in (None, LITTLE):
             raise BadInputError(
@@ -115,9 +138,19 @@ def _opened(pool: WorkerPool, location: Location, writer_order: str | None) -> M
     if graph is None:
         return Model(*common, order_of_checkpoint(is_big), location.gaps, variables=variables)
     found = tensors_in_file(schema, graph)
-    consts, order = in_writer_order(found, graph.format, is_big, writer_order, common[-1])
+    consts, order = in_writer_order(found, graph.format, is_big, writer_order, rules)
     gaps = [*location.gaps, *gaps_in(graph, [v.name for v in variables] if checkpoint else None)]
-    return Model(*common, order, gaps, graph, consts, variables)
+    requests = None
+    if location.folder and (file := location.folder / warm_up.FILE).is_file():
+        try:
+            requests = WarmUp.read(schema, file)
+        except MalformedError as error:
+            gaps.append(f"{warm_up.FILE}: TF Serving refuses it: {error}")
+    if requests and order.is_big:
+        gaps.append(f"{warm_up.FILE}: it does not say which byte order wrote it")
+    return Model(
+        *common, order, gaps, graph, consts, variables, None, None if order.is_big else requests
+    )
 
 
 def _refusal_of(reference: StagedModel, path: Path) -> list[str]:

@@ -30,7 +30,7 @@ class Misstored:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Stored:
     kind: str
-    """const, variable or buffer."""
+    """const, variable, buffer or warmup."""
     where: str
     name: str
     dtype_name: str

@@ -2,6 +2,7 @@
 
 import filecmp
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,11 @@ from harness.models.repairing.privacy import restrict
 from harness.progress import progress
 
 _LARGE = 100 << 20
+
+
+def scratch_beside(out: Path) -> tempfile.TemporaryDirectory[str]:
+    """So that the last step is a rename."""
+    return tempfile.TemporaryDirectory(prefix=".tf-crossarch-", dir=out.parent)
 
 
 def copy_folder(folder: Path, into: Path, out: Path) -> None:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from harness.formats.schema import Proto, Schema
-from harness.models.auditing.loaders import Rules
 from harness.models.auditing.op_risks import OpRisk, in_graph
+from harness.models.auditing.rules import Rules
 from harness.models.reading.dataflow import TOP_LEVEL, scopes_of
 from harness.models.reading.tflite_model import FLEX
 from harness.values.dtypes import BY_ENUM, BY_NAME
@@ -29,7 +29,7 @@ class _Rewrite:
 
 _CAST = _Conversion("Cast", "SrcT", "DstT", "y")
 _BITCAST = _Conversion("Bitcast", "T", "type", "output")
-_REWRITES = {
+_REWRITES: dict[str | None, _Rewrite] = {
     "arg-max-axis": _Rewrite(1, "Tidx", _CAST, "int32"),
     "sparse-segment-count": _Rewrite(3, "Tnumsegments", _CAST, "int32"),
     # On either CPU, Bitcast gives the bytes that amd64 would have hashed.

@@ -1,7 +1,7 @@
 """Writes a copy of a model whose at-risk Consts are in typed fields, which no loader swaps."""
 
 import os
-import tempfile
+import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,14 +11,14 @@ from harness.models.auditing.loaders import LOADERS
 from harness.models.auditing.op_risks import OpRisk, op_risks, unknown_ops
 from harness.models.auditing.tensor_risks import Audited, audited, is_mishandled_anywhere
 from harness.models.ordering.writer_order import WriterOrder
-from harness.models.reading import graph_files
+from harness.models.reading import graph_files, warm_up
 from harness.models.reading.graph_files import TEXT_SUFFIXES, GraphFile, read_graph_file
 from harness.models.reading.graph_tensors import tensors_in_file
 from harness.models.reading.locating import BYTE_ORDER_MARK, SAVED_MODEL_FILES, Location
 from harness.models.reading.model import Model
 from harness.models.reading.stored import Listed, Stored, with_progress
 from harness.models.reading.typed_fields import move_to_typed_field, typed_size
-from harness.models.repairing.copying import copy_file, copy_folder, publish
+from harness.models.repairing.copying import copy_file, copy_folder, publish, scratch_beside
 from harness.models.repairing.op_rewrites import rewrite_ops
 from harness.models.repairing.privacy import restrict
 from harness.values.dtypes import as_dtype
@@ -59,7 +59,8 @@ def check_destination(location: Location, out: Path) -> None:
             raise BadInputError(f"{path} exists, and repair never overwrites")
     if not out.parent.is_dir():
         raise BadInputError(f"there is no folder {out.parent} to write into")
-    if location.folder and out.resolve().is_relative_to(location.folder.resolve()):
+    folder = location.versions[0].parent if location.versions else location.folder
+    if folder and out.resolve().is_relative_to(folder.resolve()):
         raise BadInputError(f"{out} lies inside the model, which repair never changes")
 
 
@@ -78,8 +79,8 @@ def repair(model: Model, out: Path, everything: bool = False) -> Repair:
     if not location.folder and out.suffix in (".pb", *TEXT_SUFFIXES):
         as_text = out.suffix != ".pb"
     notes = list(location.passed_over)
-    # Beside the destination, so that the last step is a rename.
-    with tempfile.TemporaryDirectory(prefix=".tf-crossarch-", dir=out.parent) as scratch:
+    requests: list[Audited] = []
+    with scratch_beside(out) as scratch:
         draft, proto = Path(scratch, "draft"), Path(scratch, "proto")
         try:
             after, ops = _write_and_check(model, file, proto, as_text, before)
@@ -98,6 +99,7 @@ def repair(model: Model, out: Path, everything: bool = False) -> Repair:
         if location.folder:
             copy_folder(location.folder, draft, out)
             proto.rename(draft / SAVED_MODEL_FILES[as_text])
+            requests = _mend_warm_up(model, draft / warm_up.FILE, everything)
             moves = {out: draft}
             if all((location.folder / name).exists() for name in SAVED_MODEL_FILES):
                 notes.append(f"the copy has no {SAVED_MODEL_FILES[1]}, which would not be repaired")
@@ -122,7 +124,7 @@ def repair(model: Model, out: Path, everything: bool = False) -> Repair:
         model=str(location.path),
         output=str(out),
         writer_order=model.order,
-        repaired=[before[at] for at in moved],
+        repaired=[*(before[at] for at in moved), *requests],
         ops_repaired=rewritten,
         still_at_risk=[tensor for tensor in variables if tensor.at_risk],
         ops_still_at_risk=[risk for risk in ops if risk.at_risk],
@@ -145,7 +147,7 @@ def _move_consts(model: Model, audits: Sequence[Audited], everything: bool) -> l
     def is_wanted(stored: Stored, audit: Audited) -> bool:
         # After a big-endian writer none may be left whose order a reader would have to guess.
         if stored.unknown or not (everything or model.order.is_big):
-            return bool(audit.at_risk)
+            return bool(audit.at_risk or (audit.at_risk is None and not stored.unknown))
         return is_mishandled_anywhere(stored, LOADERS["SavedModel"], model.rules)
 
     pairs = enumerate(zip(model.consts, audits, strict=True))
@@ -160,6 +162,34 @@ def _move_consts(model: Model, audits: Sequence[Audited], everything: bool) -> l
     for stored in with_progress(chosen, "rewrote"):
         move_to_typed_field(stored.proto, as_dtype(stored.dtype_name))
     return moved
+
+
+def _mend_warm_up(model: Model, copy: Path, everything: bool) -> list[Audited]:
+    """Gives the tensors that it moved to typed fields."""
+    tensors = model.warm_up.tensors if model.warm_up else []
+    before = _audit(model, tensors, "audited")
+    raw = (
+        at
+        for at, s in enumerate(tensors)
+        if s.encoding == "tensor_content" and s.dtype and s.dtype.swappable
+    )
+    if not (
+        model.warm_up
+        and (moved := [at for at in raw if everything or before[at].at_risk is not False])
+    ):
+        return []
+    for at in moved:
+        move_to_typed_field(tensors[at].proto, as_dtype(tensors[at].dtype_name))
+    mode = copy.stat().st_mode
+    copy.chmod(stat.S_IRUSR | stat.S_IWUSR)
+    copy.write_bytes(model.warm_up.content())
+    copy.chmod(mode)
+    after = _audit(model, warm_up.WarmUp.read(model.schema, copy).tensors, "checked")
+    if [(t.label, t.sha256, t.at_risk or False) for t in after] != [
+        (t.label, t.sha256, False) for t in before
+    ]:
+        raise CouldNotRunError(f"the copy of {warm_up.FILE} failed its check")
+    return [before[at] for at in moved]
 
 
 def _check_size(size: int) -> None:

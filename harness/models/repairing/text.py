@@ -1,18 +1,19 @@
 """A repair as text for a terminal."""
 
+from collections import Counter
+
+from harness.models.answers import listing
 from harness.models.repairing.repair import Repair
-from harness.models.text_layout import NAMES_SHOWN, as_text, op_line, order_line, section
+from harness.models.text_layout import NAMES_SHOWN, as_text, op_lines, order_line, section
 from harness.reports.summary import counted
 
 
 def repair_text(repair: Repair) -> str:
     names = [tensor.title for tensor in repair.repaired]
-    rewritten, left = (
-        [*map(op_line, risks)] for risks in (repair.ops_repaired, repair.ops_still_at_risk)
-    )
-    counts = counted(len(names), "Const") + (
-        f" and {counted(len(rewritten), 'op')}" if rewritten else ""
-    )
+    rewritten, left = op_lines(repair.ops_repaired), op_lines(repair.ops_still_at_risk)
+    kinds = Counter("Const" if t.kind == "const" else "warm-up tensor" for t in repair.repaired)
+    kinds += Counter(op=len(repair.ops_repaired))
+    counts = listing([counted(count, noun) for noun, count in kinds.items()] or ["0 Consts"])
     if repair.answers:
         lack = "is still at risk" if False in repair.answers else "was not checked"
         verdict = f"Wrote {repair.output}: {counts} repaired, but part of it {lack}."

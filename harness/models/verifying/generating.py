@@ -1,7 +1,8 @@
 """Seeded inputs that most ops accept: positive floats, and integers below a bound."""
 
+import contextlib
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,19 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.formats.schema import Proto, Schema
-from harness.formats.tensor_protos import shape_in, tensor_in
+from harness.formats.tensor_protos import typed_values
+from harness.models.inputs.fitting import NoInputError, dtype_of
 from harness.models.reading.dataflow import node_of, scopes_of
 from harness.models.verifying.composites import SPARSE_PARTS, VALUES, Composite
-from harness.models.verifying.inputs import NoInputError, dtype_of
+from harness.models.verifying.features import features_in
 from harness.models.verifying.signatures import Input
+from harness.models.verifying.vocabularies import FEATURE, Vocabularies
 from harness.values.arrays import as_tensor
-from harness.values.dtypes import BY_ENUM, STRING, DType
+from harness.values.dtypes import STRING, DType
 from harness.values.tensor import Tensor
 
 _MOST_GENERATED = 1 << 26
 _IN_A_ROW = 3
 _SPARE_BITS = 6  # So that every byte is in use, and a sum still fits.
-_FEATURE_TYPES = ("sparse_types", "Tdense", "ragged_value_types")
 
 
 @dataclass(frozen=True)
@@ -38,32 +40,36 @@ class Sizes:
 
 
 class Generator:
-    def __init__(self, schema: Schema, graph: Proto, seed: int, sizes: Sizes) -> None:
+    def __init__(
+        self, schema: Schema, graph: Proto, seed: int, sizes: Sizes, vocabularies: Vocabularies
+    ) -> None:
         """`graph`, if there is one, shows which `tf.Example`s its strings should be."""
         self._schema = schema
         self._sizes = sizes
+        self._vocabularies = vocabularies
         self._random = np.random.default_rng(seed)
         self._bound: int | None = None
-        # Apart, so that a bound changes nothing but the integers.
-        self._large = np.random.default_rng([seed, 1])
-        self._features = list(_features(graph)) if graph else []
+        # Apart, so that a bound changes nothing but the integers and the keys.
+        self._large, self._keys = (np.random.default_rng([seed, each]) for each in (1, 2))
+        self._features = list(features_in(graph)) if graph else []
         nodes = (node for _, nodes in (scopes_of(graph) if graph else ()) for node in nodes)
         self._parses_examples = any("Example" in node.op for node in nodes)
         self._layouts: dict[Composite, Mapping[str, NDArray[Any]]] = {}
 
     def make(self, wanted: Input, bound: int | None = None) -> Tensor:
-        """Integers are 0 or 1, or with a `bound`, large ones below it."""
+        """Integers are 0 or 1, and keys are in their table. With a `bound`, neither is so."""
         self._bound = bound
-        dtype = dtype_of(wanted)
+        dtype, keys = dtype_of(wanted), self._vocabularies.get(node_of(wanted.tensor))
         if wanted.part is None:
             text = self._example if self._parses_examples else self._word
-            return self._values(dtype, self._sizes.of(wanted.shape), text)
+            keys = None if self._parses_examples and dtype is STRING else keys
+            return self._values(dtype, self._sizes.of(wanted.shape), text, keys)
         composite, part = wanted.part
         if composite not in self._layouts:
             self._layouts[composite] = self._layout(composite)
         array = self._layouts[composite][part]
         return (
-            self._values(dtype, array.tolist(), self._word)
+            self._values(dtype, array.tolist(), self._word, keys)
             if part == VALUES
             else as_tensor(array, dtype)
         )
@@ -88,9 +94,13 @@ class Generator:
             zip(composite.parts, [np.array([count, *shape[depth + 1 :]]), *splits], strict=True)
         )
 
-    def _values(self, dtype: DType, shape: Sequence[int], text: Callable[[], bytes]) -> Tensor:
+    def _values(
+        self, dtype: DType, shape: Sequence[int], text: Callable[[], bytes], keys: Tensor | None
+    ) -> Tensor:
         if (size := math.prod(shape)) > _MOST_GENERATED:
             raise NoInputError(f"{size} elements are too many to generate")
+        if keys and (known := self._drawn_from(keys, dtype, shape)) and not self._bound:
+            return known
         if dtype is STRING:
             return Tensor.of_strings([text() for _ in range(size)], shape)
         if dtype.kind != "float":
@@ -105,37 +115,30 @@ class Generator:
         real, imaginary = self._random.uniform(0.05, 1, (2, *shape))
         return as_tensor(np.asarray(real + 1j * imaginary if dtype.parts > 1 else real), dtype)
 
+    def _drawn_from(self, keys: Tensor, dtype: DType, shape: Sequence[int]) -> Tensor | None:
+        """None if the input is not of their kind. A file's numbers come as text."""
+        every = (
+            np.array(keys.strings, object)
+            if keys.strings
+            else keys.words.view(f"<i{keys.dtype.width}")
+        )
+        chosen = np.asarray(every[self._keys.integers(keys.size, size=shape)], every.dtype)
+        with contextlib.suppress(ValueError, OverflowError):
+            if dtype.kind == "signed" or dtype is keys.dtype is STRING:
+                return as_tensor(chosen if dtype is STRING else chosen.astype(np.int64), dtype)
+        return None
+
     def _word(self) -> bytes:
         return b"%d" % self._random.integers(10)
 
     def _example(self) -> bytes:
         example = self._schema.new("Example")
-        for key, dtype, count in self._features:
-            feature, values = (
-                example.features.feature[key],
-                self._values(dtype, [count], self._word),
-            )
+        for key, dtype, size, _ in self._features:
+            values = self._values(dtype, [size], self._word, self._vocabularies.get(FEATURE + key))
+            feature = example.features.feature[key]
             if dtype is STRING:
                 feature.bytes_list.value[:] = values.strings
             else:
                 numbers = feature.float_list if dtype.kind == "float" else feature.int64_list
-                numbers.value[:] = values.words.tolist()
+                numbers.value[:] = typed_values(values)
         return bytes(example.SerializeToString(deterministic=True))
-
-
-def _features(graph: Proto) -> Iterator[tuple[str, DType, int]]:
-    """Each that the graph parses, with its dtype and how many values it takes."""
-    for _, nodes in scopes_of(graph):
-        consts = {node.name: node for node in nodes if node.op == "Const"}
-        for node in (node for node in nodes if node.op in ("ParseExample", "ParseExampleV2")):
-            lists = {key: value.list for key, value in node.attr.items()}
-            sparse, dense, ragged = ([*lists[k].type] if k in lists else [] for k in _FEATURE_TYPES)
-            shapes = lists["dense_shapes"].shape if dense else []
-            counts = [*(1 for _ in sparse), *(abs(math.prod(shape_in(s))) for s in shapes)]
-            counts += [1] * len(ragged)
-            sources = node.input[2 : 5 if node.op.endswith("V2") else 2 + len(counts)]
-            if all(node_of(source) in consts for source in sources):
-                values = (tensor_in(consts[node_of(s)].attr["value"].tensor) for s in sources)
-                keys = [key.decode(errors="replace") for each in values for key in each.strings]
-                dtypes = [BY_ENUM[number] for number in (*sparse, *dense, *ragged)]
-                yield from zip(keys, dtypes, counts, strict=False)

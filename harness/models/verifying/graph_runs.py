@@ -2,10 +2,11 @@
 
 import functools
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from harness.formats.op_graphs import text
 from harness.formats.schema import Proto
+from harness.models.inputs.fitting import Batch
 from harness.models.reading.dataflow import ops_in
 from harness.models.reading.flow import Flow
 from harness.models.reading.model import UNKNOWN_OP, Model
@@ -20,6 +21,7 @@ from harness.models.verifying.rounding import Noise
 from harness.models.verifying.signature_runs import Fetch, NotCheckedError, SignatureRun, Tensors
 from harness.models.verifying.signatures import Signature
 from harness.models.verifying.tracing import Tap, add_taps
+from harness.models.verifying.vocabularies import Vocabularies, vocabularies_in
 from harness.values.tensor import Tensor
 
 _NO_XLA = "it asks for XLA (jit_compile), which did not run on s390x; the ops' own kernels did"
@@ -32,7 +34,7 @@ class GraphRun(SignatureRun):
         self,
         model: Model,
         signature: Signature,
-        given: Tensors,
+        given: Iterable[Batch],
         seed: int,
         with_compilers: bool = False,
     ) -> None:
@@ -67,6 +69,10 @@ class GraphRun(SignatureRun):
 
     def _graph(self) -> Proto:
         return graph_in(self._as_saved())
+
+    @functools.cached_property
+    def _vocabularies(self) -> Vocabularies:
+        return vocabularies_in(Flow(self._graph()), self._assets, self.model.assets)
 
     def random_source(self, output: str) -> RandomSource | None:
         return self._random_sources[output]

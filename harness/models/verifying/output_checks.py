@@ -1,6 +1,7 @@
 """Compares what a signature gives on the target with amd64, and says why an output differs."""
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -35,6 +36,8 @@ class Output:
     matches: bool | None
     inputs: str | None = None
     """given, generated or mixed."""
+    rows: int | None = None
+    """How many of the user's rows or requests were run."""
     tolerance: float | None = None
     largest_error: float | None = None
     detail: str | None = None
@@ -58,15 +61,39 @@ def all_outputs(signature: Signature, matches: bool | None, detail: str) -> list
 
 def check(run: SignatureRun, samples: Sequence[Sample], target: Target) -> list[Output]:
     """One sample that differs is enough, and otherwise one that matches."""
-    progress.info("running %s on %s", run.signature.name or "it", target.staged.client.endpoint)
-    found: list[list[Output]] = []
-    for sample in samples:
-        if not found or any(output.matches is not False for output in found[-1]):
-            found.append(_check_sample(run, sample, target))
-    return [
-        replace(min(outputs, key=lambda o: (False, True, None).index(o.matches)), inputs=run.source)
-        for outputs in zip(*found, strict=True)
-    ]
+    name = " ".join(filter(None, [run.signature.name or "it", run.way]))
+    progress.info("running %s on %s", name, target.staged.client.endpoint)
+    found: list[Output] = []
+    rows = 0
+    for sample in itertools.chain(samples, run.later_samples()):
+        where = " ".join(filter(None, [sample.place and f"in {sample.place}", run.way]))
+        outputs = [_placed(each, where) for each in _check_sample(run, sample, target)]
+        found = [*map(_merged, found, outputs)] if found else outputs
+        rows += sample.rows if sample.place else 0
+        if all(output.matches is False for output in found):
+            break
+    return [replace(output, inputs=run.source, rows=rows or None) for output in found]
+
+
+def of_both_ways(first: Output, second: Output) -> Output:
+    """Each way of running it must match."""
+    return _worst(first, second, (False, None, True))
+
+
+def _merged(first: Output, second: Output) -> Output:
+    return _worst(first, second, (False, True, None))
+
+
+def _worst(first: Output, second: Output, order: Sequence[bool | None]) -> Output:
+    if first.matches and second.matches:
+        error = max(first.largest_error or 0, second.largest_error or 0) or first.largest_error
+        return replace(first, largest_error=error, detail=first.detail or second.detail)
+    return min(first, second, key=lambda output: order.index(output.matches))
+
+
+def _placed(output: Output, where: str) -> Output:
+    is_worth_saying = where and output.detail and not output.matches
+    return replace(output, detail=f"{output.detail} ({where})") if is_worth_saying else output
 
 
 def _check_sample(run: SignatureRun, sample: Sample, target: Target) -> list[Output]:

@@ -18,6 +18,7 @@ from harness.models.reading.stored import Listed, Stored, batches, digest, liste
 from harness.models.reading.tflite_model import Buffer
 from harness.models.reading.variables import BATCH_BYTES, restore
 from harness.models.verifying.tflite_excerpts import without_operators
+from harness.operations import serving
 from harness.operations.saved_models import MODEL_FILE, addresses
 from harness.operations.tflite import little_endian
 from harness.protocol import messages
@@ -63,6 +64,19 @@ def check_consts(model: Model, target: StagedModel, loader: str) -> list[Verifie
         alike = [stored for stored in model.consts if stored.placement == placement]
         found |= _check(alike, load, target, control, loader)
     return [found[stored] for stored in model.consts]
+
+
+def check_warm_up(requests: Sequence[Stored], target: StagedModel, loader: str) -> list[Verified]:
+    def load(staged: StagedModel, batch: Sequence[Stored]) -> list[Loaded]:
+        tensors = serving.read_request(staged.client, [stored.proto for stored in batch])
+        return [Loaded(t.dtype.name, t.shape, digest([t])) for t in tensors]
+
+    if target.client.endpoint.subject == REFERENCE:
+        return [
+            _unchecked(stored, "TF Serving reads it, and Python does not") for stored in requests
+        ]
+    found = _check(requests, load, target, None, loader)
+    return [found[stored] for stored in requests]
 
 
 def check_variables(model: Model, target: StagedModel, loader: str) -> list[Verified]:
@@ -129,8 +143,8 @@ def _obstacle(stored: Stored) -> str | None:
         return f"the dtype {stored.dtype_name} cannot be compared"
     if stored.pieces is None:
         return f"refusal on amd64: {stored.refusal}" if stored.refusal else stored.unknown
-    if stored.kind == "const" and max(stored.byte_size, stored.proto.ByteSize()) > SIZE_LIMIT:
-        return "it is past the limit of 900 MiB for one Const"
+    if stored.proto is not None and max(stored.byte_size, stored.proto.ByteSize()) > SIZE_LIMIT:
+        return "it is past the limit of 900 MiB for one tensor"
     return None
 
 

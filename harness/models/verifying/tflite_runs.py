@@ -1,8 +1,9 @@
 """A signature of a `.tflite` model, run by the interpreter."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from harness.formats.tflite import TENSOR_TYPES
+from harness.models.inputs.fitting import Batch
 from harness.models.reading.model import UNKNOWN_OP, Model
 from harness.models.reading.staged import StagedModel
 from harness.models.reading.tflite_model import FLEX, Operator, TfliteModel, flex_node
@@ -43,13 +44,24 @@ def _number(dtype_name: str) -> int:
 class TfliteRun(SignatureRun):
     sizes = (Sizes(1), Sizes(1, 1))
 
-    def __init__(self, model: Model, signature: Signature, given: Tensors, seed: int) -> None:
+    def __init__(
+        self,
+        model: Model,
+        signature: Signature,
+        given: Iterable[Batch],
+        seed: int,
+        with_xnnpack: bool = False,
+    ) -> None:
         super().__init__(model, signature, given, seed)
+        self._options = [messages.XNNPACK] * with_xnnpack
+        self.way = "with XNNPACK" * with_xnnpack
         assert model.tflite
         self._file = model.tflite
         self._entry = next(each for each in self._file.signatures if each.name == signature.name)
         self._subgraph = self._file.subgraphs[self._entry.subgraph]
-        self.ops = {each.op: set() for each in self._file.operators}
+        self.ops = {
+            op: set() for op in (*(each.op for each in self._file.operators), *self._options)
+        }
         self.barred_ops = {
             each.op: why for each in self._file.operators if (why := self._why_barred(each))
         }
@@ -123,6 +135,6 @@ class TfliteRun(SignatureRun):
         shapes = {at: value.shape for at, value in inputs.items()}
         content = computing(self._file, self._entry.subgraph, shapes, outputs, operators, move)
         request = messages.RunTflite(
-            {"model.tflite": content}, [*map(to_wire, inputs.values())], [1]
+            {"model.tflite": content}, [*map(to_wire, inputs.values())], [1], options=self._options
         )
         return tensors_in_reply(staged.client.ask(request))

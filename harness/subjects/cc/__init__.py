@@ -28,6 +28,8 @@ class Cc(TreeSubject[Runtime]):
         messages.RunGraph,
         messages.WriteProto,
         messages.ReadProto,
+        messages.ParseServingRequest,
+        messages.WriteServingReply,
         messages.WriteRecords,
         messages.ReadRecords,
         messages.WriteSnapshot,

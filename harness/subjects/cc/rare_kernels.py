@@ -18,7 +18,13 @@ _DUCC_SHA256 = "5214b7a888f522158bef6ec6979608d5035accd53776be30ac16778078c1a4fa
 _USES_DUCC = "tensorflow/core/kernels/fft_ops.cc"
 _USES_SQLITE = re.compile(r"tensorflow/core/(kernels/summary_kernels|summary/|lib/db/)")
 # The flag leaves their kernels out, though they need no Grappler.
-_NOT_MOBILE = re.compile(r"tensorflow/core/kernels/data/(dataset_ops|model_dataset_op)\.cc")
+_NOT_MOBILE = re.compile(
+    r"tensorflow/core/kernels/(lrn_op|data/(dataset_ops|finalize_dataset_op|model_dataset_op))\.cc"
+)
+_WANTS_C_MATHS = "tensorflow/core/kernels/uniform_quant_ops/math_utils.cc"
+_PROTO_POOL = "tensorflow/core/util/proto/local_descriptor_pool_registration.cc"
+ALSO_REGISTERED = {"DecodeProtoV2": _PROTO_POOL, "EncodeProto": _PROTO_POOL}
+"""For an op, a file that its kernel needs and that no symbol leads to."""
 
 
 def options_for(source: str, usual: Options, cache: Cache, architecture: Architecture) -> Options:
@@ -29,6 +35,8 @@ def options_for(source: str, usual: Options, cache: Cache, architecture: Archite
         return replace(usual, flags=(*usual.flags, f"-isystem{headers}"))
     if _NOT_MOBILE.fullmatch(source):
         return replace(usual, prelude=f"{usual.prelude}#undef IS_MOBILE_PLATFORM\n")
+    if source == _WANTS_C_MATHS:
+        return replace(usual, prelude=f"{usual.prelude}#include <math.h>\n")
     return usual
 
 

@@ -61,7 +61,8 @@ class Runtime(Recipe):
         return self.registrations.definitions
 
     def files_for(self, op: str, dtypes: Collection[str]) -> set[str]:
-        files = {file for file in [self.registrations.definitions.get(op)] if file}
+        named = self.registrations.definitions.get(op), rare_kernels.ALSO_REGISTERED.get(op)
+        files = {file for file in named if file and self.stock_sources.path(file)}
         for name in self.registrations.implementing(op):
             only_for = _only_dtype_of(name)
             if only_for is None or any(dtype.startswith(only_for) for dtype in dtypes):

@@ -16,7 +16,7 @@ DELEGATE = "tensorflow/lite/delegates/xnnpack/"
 _HOOK = "tensorflow/lite/tflite_with_xnnpack.cc"
 _LIBRARY = re.compile(
     rf"{PREFIX}(pthreadpool/src/(shim|legacy-api)|xnnpack/(build_identifier"
-    r"|src/((configs|enums|operators|reference|subgraph|tables)/.*|[^/]+)))\.cc?"
+    r"|src/((configs|enums|operators|reference|subgraph|tables|xnnpack)/.*|[^/]+)))\.cc?"
 )
 _INCLUDES = ("xnnpack", "xnnpack/include", "xnnpack/src", "pthreadpool/include", "fxdiv/include")
 # amd64 does without its vector kernels, so that the control runs the same code as s390x.

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import tensorflow as tf
+from packaging.version import Version
 from tensorflow.lite.python import interpreter as lite
 from tensorflow.python.util import _pywrap_checkpoint_reader
 
 from ...protocol.messages import (
     CheckpointEntries,
     Done,
+    ExportKeras,
     HeldTensors,
     ListCheckpoint,
     OpenTflite,
@@ -21,6 +24,8 @@ from .registry import operation, refusing_with
 from .staged import among_staged_files, hold
 from .tflite_runs import KERNELS_ALONE
 
+_FIRST_SAFE_FOR_HDF5 = Version("3.11.3")
+
 
 @operation
 def list_checkpoint(request: ListCheckpoint) -> CheckpointEntries:
@@ -29,6 +34,20 @@ def list_checkpoint(request: ListCheckpoint) -> CheckpointEntries:
         reader = _pywrap_checkpoint_reader.CheckpointReader(request.prefix)
     shapes, types = reader.get_variable_to_shape_map(), reader._GetVariableToDataTypeMap()
     return CheckpointEntries([(name, int(types[name]), shapes[name]) for name in sorted(shapes)])
+
+
+@operation
+def export_keras(request: ExportKeras) -> Done:
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    import keras
+
+    with among_staged_files():
+        path = os.path.abspath(request.name)
+    with refusing_with(Exception):
+        if path.endswith(".h5") and Version(keras.__version__) < _FIRST_SAFE_FOR_HDF5:
+            raise ValueError(f"Keras {keras.__version__} has no safe mode for HDF5 files")
+        keras.saving.load_model(path, compile=False, safe_mode=True).export("model")
+    return Done()
 
 
 @operation

@@ -1,11 +1,11 @@
 // Bazel's build of DUCC has these three entry points. Each hands its arguments to DUCC's own.
 #pragma once
 
-#define DUCC0_NO_LOWLEVEL_THREADING
 #define DUCC0_NO_SIMD
 #include "ducc0/fft/fft.h"
 #include "ducc0/fft/fftnd_impl.h"
 #include "ducc0/infra/mav.cc"
+#include "ducc0/infra/string_utils.cc"
 #include "ducc0/infra/threading.cc"
 
 namespace ducc0::google {
