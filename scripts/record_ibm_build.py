@@ -16,6 +16,7 @@ from harness.patches.diffs import Patch
 from harness.run import run_cells
 from harness.settings import Selection, Settings
 from harness.subjects.subject import stock_endpoints
+from harness.values.cells import Verdict
 
 
 def main(patch: Path, version: str) -> None:
@@ -27,7 +28,7 @@ def main(patch: Path, version: str) -> None:
     arguments = ["-n", "auto", "-q", "--tb=no", "-rN"]
     selection = Selection(pytest_arguments=arguments, only_ids=wanted, uses_stored_failures=False)
     report = run_cells(settings, selection).report
-    if not (report and report.complete):
+    if not report or len(report.cells) != len(wanted) or report.counts[Verdict.ERROR]:
         sys.exit("the run did not end, so nothing was recorded")
     IBM_RECORD.write_text(Build.of(report, f"IBM's build (its patch for {version})").as_json())
 

@@ -79,7 +79,7 @@ class Containers(GraphState):
     def arguments(self, step: Step) -> dict[str, Any]:
         return {
             **dict.fromkeys(["dtype", "elem_type"], self.dtype),
-            **dict.fromkeys(["dtypes", "component_types"], (self.dtype,)),
+            "dtypes": [self.dtype],
             "shared_name": self.folder.strip("./-"),
         }
 
@@ -104,13 +104,6 @@ class Containers(GraphState):
             self.call(step, f"{kind}Stage", key, [0], [values])
         ops = (kind + way for way in ("Peek", "Size", "Unstage", "UnstageNoKey"))
         return [each for op in ops for each in self.call(step, op, key=keys[0], indices=[0])]
-
-    @start("Barrier(InsertMany|ReadySize|TakeMany)?")
-    def barrier(self, step: Step) -> list[Output]:
-        (barrier,) = self.call(step, "Barrier", shapes=[(COLUMNS,)])
-        self.call(step, "BarrierInsertMany", barrier, ["a", "b"], step.rows(2), component_index=0)
-        ready = self.build("BarrierReadySize", barrier)
-        return [ready, *self.call(step, "BarrierTakeMany", barrier, 2)]
 
     @start("(Resource)?(ConditionalAccumulator|Accumulator(Apply|Take)Gradient)", FLOATS)
     def accumulate(self, step: Step) -> list[Output]:

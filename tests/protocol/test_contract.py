@@ -16,8 +16,10 @@ from harness import (
     proto_files,
     record_file,
     saved_models,
+    serving,
     slicing,
     snapshots,
+    tensor_fields,
     tflite,
     xla,
 )
@@ -231,6 +233,20 @@ def _(at):
         proto = at.client.schema.new("GraphDef", **graph.fields)
         staged.run(proto, [SessionRun(graph.feeds, [fetch])])
     assert staged.whole(0).data == VALUE.data
+
+
+@contract(messages.ParseServingRequest, messages.WriteServingReply)
+def _(at):
+    proto = at.client.schema.new("TensorProto", **tensor_fields(VALUE, "typed"))
+    assert serving.read_request(at.client, [proto]) == VALUES
+    assert serving.write_reply(at.client, VALUES, "typed") == VALUES
+
+
+@contract(messages.ExportKeras)
+def _(at):
+    at.client.ask(messages.StageFile(b"model.keras", b"no archive", append=False))
+    with pytest.raises(TensorFlowError, match=r"refusal.*model\.keras"):
+        at.client.ask(messages.ExportKeras("model.keras"))
 
 
 @contract(messages.OpenTflite)

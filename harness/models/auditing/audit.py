@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from harness.models.answers import Answer
 from harness.models.auditing import advice
@@ -13,7 +14,7 @@ from harness.models.ordering.writer_order import WriterOrder
 from harness.models.reading import warm_up
 from harness.models.reading.model import Model
 from harness.models.reading.stored import Stored, with_progress
-from harness.reports.summary import counted
+from harness.reports.summary import counted, some_of
 
 _OUT_OF_SCOPE = "ops with no known fault: `verify` runs them"
 
@@ -93,6 +94,8 @@ def _found(model: Model, chosen: Loader | None, with_digests: bool) -> Audit:
         for stored in with_progress(model.tensors, "audited")
     ]
     gaps, build = [*model.gaps, *unknown_ops(model)], model.rules.build
+    left = [Path(file).name for file in build.not_applied] if build else []
+    partly = [f"parts of its patch that did not apply in its run: {some_of(left)}"] if left else []
     ways = [chosen] if chosen else model.loaders if model.graph or model.tflite else []
     result = Audit(
         build=build.title if build else advice.STOCK_BUILD,
@@ -103,7 +106,7 @@ def _found(model: Model, chosen: Loader | None, with_digests: bool) -> Audit:
         ops=op_risks(model),
         safe_loaders=[each.name for each in ways if is_safe(each.name)],
         gaps=gaps,
-        not_checked=[*gaps, *model.remarks, _OUT_OF_SCOPE],
+        not_checked=[*gaps, *model.remarks, *partly, _OUT_OF_SCOPE],
     )
     return replace(result, answer=Answer.of(result.answers))
 

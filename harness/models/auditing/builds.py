@@ -47,6 +47,8 @@ class Build:
     title: str
     patches: Mapping[str, str]
     """The SHA-256 of each."""
+    not_applied: Sequence[str]
+    """Files with hunks that did not apply."""
     versions: Mapping[str, str]
     """Of each endpoint."""
     cells: Mapping[str, Sequence[Outcome]]
@@ -65,7 +67,8 @@ class Build:
         }
         patches = {patch.name: patch.sha256 for run in report.runs for patch in run.patches}
         versions = {name: facts.tensorflow for name, facts in sorted(report.endpoints.items())}
-        return cls(title, patches, versions, cells)
+        left = {f.split()[0] for run in report.runs for p in run.patches for f in p.left_out}
+        return cls(title, patches, sorted(left), versions, cells)
 
     def as_json(self) -> str:
         """With a line for each group of cells, so that a new record can be read as a diff."""
@@ -137,7 +140,8 @@ def is_about_loading(cell: Cell | CellResult) -> bool:
 def _has_judged_the_reader(cell: CellResult) -> bool:
     if cell.verdict is Verdict.FAIL:
         return bool(cell.problem and cell.problem.side is Side.READER)
-    return cell.verdict is not Verdict.ERROR
+    is_idle = cell.verdict is Verdict.UNSUPPORTED and not cell.finding
+    return cell.verdict is not Verdict.ERROR and not is_idle
 
 
 def _outcome(cell: CellResult) -> Outcome:

@@ -24,7 +24,7 @@ _LINK_FLAGS = """
     -Wl,--wrap=_ZN3tsl4port6MallocEm,--wrap=_ZN3tsl4port4FreeEPv
     -l:libfarmhash.a -l:libhighwayhash.a -l:libdouble-conversion.a -ljsoncpp
 """.split()
-_KERNEL_CODE = re.compile(r"tensorflow/core/(kernels|lib/(gif|jpeg|jxl|png|webp))/")
+_KERNEL_CODE = re.compile(r"tensorflow/core/(kernels|summary|lib/(gif|jpeg|jxl|png|webp))/")
 # Some ops have a file for each dtype, such as conv_ops_half.cc.
 _FILES_BY_DTYPE = {"half": "float16", "double": "float64"} | {
     name: name for name in ("bfloat16", "complex", "complex64", "complex128", "int32")

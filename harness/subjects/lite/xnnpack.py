@@ -19,11 +19,13 @@ _LIBRARY = re.compile(
     r"|src/((configs|enums|operators|reference|subgraph|tables|xnnpack)/.*|[^/]+)))\.cc?"
 )
 _INCLUDES = ("xnnpack", "xnnpack/include", "xnnpack/src", "pthreadpool/include", "fxdiv/include")
-# amd64 does without its vector kernels, so that the control runs the same code as s390x.
-_TURNED_OFF = "ASSEMBLY AVX AVX2 CPUINFO F16C FMA3 KLEIDIAI SSE SSE2 SSE41 SSSE3".split()
 _FLAGS = (
-    *(f"-DXNN_ENABLE_{name}=0" for name in _TURNED_OFF),
+    *(f"-DXNN_ENABLE_{name}=0" for name in ("ASSEMBLY", "CPUINFO", "KLEIDIAI")),
     *("-DXNN_ENABLE_SPARSE=1", "-DXNN_LOG_LEVEL=0", "-DXARCH_XNNPACK", "-ffp-contract=off"),
+)
+# amd64 does without its vector kernels, so that the control runs the same code as s390x.
+_NO_KNOWN_CPU = (
+    '#include "src/xnnpack/common.h"\n#undef XNN_ARCH_X86_64\n#define XNN_ARCH_X86_64 0\n'
 )
 
 
@@ -44,9 +46,10 @@ def options(
 ) -> Options:
     """`usual` are those of TFLite's own files."""
     includes = [f"-I{cache.get(libraries.step)}/{PREFIX}{folder}" for folder in _INCLUDES]
-    if source.endswith(".c"):
-        return Options((*library_options(source).flags, "-D_GNU_SOURCE", *_FLAGS, *includes))
+    if source.startswith(PREFIX):
+        level = library_options(source).flags if source.endswith(".c") else usual.flags
+        return Options((*level, "-D_GNU_SOURCE", *_FLAGS, *includes), prelude=_NO_KNOWN_CPU)
     if schema := sources.path(f"{DELEGATE}weight_cache_schema.fbs"):
         header = f"{DELEGATE}{schema.stem}_generated.h"
         includes.append(f"-I{cache.get(generated_from(schema, libraries, [header]))}")
-    return replace(usual, flags=(*usual.flags, *_FLAGS, *includes), header=None)
+    return replace(usual, flags=(*usual.flags, *_FLAGS, *includes))
