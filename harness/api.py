@@ -20,6 +20,7 @@ from harness.formats.tensor_protos import tensor_fields, tensor_in
 from harness.formats.tflite import TFLITE_DTYPES
 from harness.judging.distortions import equal_values_merged, unswapped
 from harness.judging.refusals import BAD_DATA, NOT_FOUND, UNIMPLEMENTED
+from harness.kinds.programs import programs_on
 from harness.kinds.round_trips import scenario, tensor_cases
 from harness.kinds.sweeps import sweep
 from harness.kinds.upstream_tests import upstream_tests
@@ -38,6 +39,7 @@ from harness.operations import (
     xla,
 )
 from harness.operations.slicing import Key
+from harness.programs import states
 from harness.subjects.full import REFERENCE
 from harness.values import slices
 from harness.values.calls import Call
@@ -99,6 +101,7 @@ __all__ = [
     "kind_of_answer",
     "literal_proto",
     "ordered_code",
+    "programs_on",
     "proto_files",
     "record_file",
     "saved_models",
@@ -108,6 +111,7 @@ __all__ = [
     "slices",
     "slicing",
     "snapshots",
+    "states",
     "strategies",
     "subject_of",
     "sweep",

@@ -77,6 +77,7 @@ def _unknown_names(
         return
     for axis in _AXES & prediction.filters.keys():
         names = _values_of(axis, readable)
+        names |= {op for op in prediction.filters[axis] if any(s.can_test(op) for s in readable)}
         if axis == "op" and _unmatched(prediction, axis, names):  # The night's ops need the tree.
             names = _values_of(axis, readable, Scope(Subjects(Settings()), PROFILES["nightly"]))
         yield from ((axis, word, names) for word in _unmatched(prediction, axis, names))

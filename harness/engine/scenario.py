@@ -73,6 +73,10 @@ class Scenario(ABC):
     def run(self, trial: Trial, cases: list[Any], prepared: "PreparedCell") -> None:
         """Ask the trial's endpoints about these cases, and record the answers in it."""
 
+    def can_test(self, op: str) -> bool:
+        """Whether it is known, with no tree to ask, that the night has a cell for this op."""
+        return False
+
     def named_cases(self, prepared: "PreparedCell") -> Sequence[str]:
         """Those that only the endpoint can list."""
         return ()

@@ -86,6 +86,18 @@ def test_no_stock_entry_is_dead():
     # Any of TensorFlow's tests can be asked for.
     named = {p.test_file for f in Ledger.read().findings.values() for p in f.predictions}
     cells += [replace(c, test_file=name) for c in cells if c.test_file for name in named]
+    # And any op that has a program.
+    ops = {
+        op
+        for f in Ledger.read().findings.values()
+        for p in f.predictions
+        for op in p.filters.get("op", ())
+    }
+    for name, each in bundled_scenarios().items():
+        routes = {
+            replace(c, scenario=name, op=None) for c in cells if c.scenario.startswith("program_")
+        }
+        cells += [replace(c, op=op) for c in routes for op in ops if each.can_test(op)]
     cells += [cell.on_controls() for cell in cells]
     versions = ("2.14.1", "2.17.1", "2.19.1", "2.22.0")
     for finding in Ledger.read().findings.values():

@@ -4,7 +4,7 @@ from harness.cli import main
 from harness.engine.ledger_names import read_ledger
 from harness.errors import BadInputError, HarnessError
 from harness.judging.ledger import STOCK_LEDGER, Ledger
-from harness.models.auditing import loaders
+from harness.models.auditing import rules
 from tests.judging.test_ledger import ENTRY
 
 OWN_SCENARIO = """
@@ -66,10 +66,10 @@ def test_no_stock_entry_accepts_any_message():
 
 @pytest.mark.parametrize("ledger_is_renamed_too", [False, True])
 def test_after_a_missed_rename_audit_cannot_say_safe(monkeypatch, ledger_is_renamed_too):
-    scenarios, text = dict(loaders.bundled_scenarios()), STOCK_LEDGER.read_text()
+    scenarios, text = dict(rules.bundled_scenarios()), STOCK_LEDGER.read_text()
     scenarios["const_frozen"] = scenarios.pop("const_frozen_graph")
-    monkeypatch.setattr(loaders, "bundled_scenarios", lambda: scenarios)
+    monkeypatch.setattr(rules, "bundled_scenarios", lambda: scenarios)
     if ledger_is_renamed_too:
         text = text.replace("const_frozen_graph", "const_frozen")
     with pytest.raises(HarnessError, match="const_frozen_graph"):
-        loaders.Rules(Ledger.parse(text), str)
+        rules.Rules(Ledger.parse(text), str)

@@ -9,7 +9,7 @@ from harness.formats.const_graphs import const_graph
 from harness.formats.tensor_protos import tensor_fields
 from harness.judging.ledger import Ledger
 from harness.models.auditing.audit import audit
-from harness.models.auditing.loaders import Rules
+from harness.models.auditing.rules import Rules
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
 from harness.operations import tflite
@@ -47,7 +47,7 @@ def test_the_command_names_loader_cause_and_value(schema, tmp_path, command):
     model = const_model(schema, tmp_path)
     status, out, _ = command("audit", model)
     assert status == 1
-    for part in "LoadSavedModel", "top-level-const", "[1, 2] becomes [16777216, 33554432]":
+    for part in "TF Serving", "top-level-const", "[1, 2] becomes [16777216, 33554432]":
         assert part in out
     document = json.loads(command("audit", model, "--json")[1])
     assert [t["name"] for t in document["tensors"] if t["at_risk"]] == ["value_0000"]
@@ -107,7 +107,7 @@ def test_tensors_in_lists_variants_and_defaults_are_found(schema, tmp_path, audi
 def test_a_tensor_that_cannot_be_judged_is_not_all_well(schema, tmp_path, command):
     variant = {"name": "v", "op": "Const", "attr": {"value": {"tensor": {"dtype": 21}}}}
     status, out, _ = command("audit", frozen(schema, tmp_path, variant))
-    assert (status, "1 not checked" in out) == (3, True)
+    assert (status, "1 part could not be judged" in out) == (3, True)
 
 
 def test_names_cannot_steer_the_terminal(schema, tmp_path, command):

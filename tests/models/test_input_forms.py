@@ -54,7 +54,7 @@ def test_any_file_of_a_saved_model_names_it(schema, tmp_path, audit_of):
     [
         ("saved_model.pb", POINTER, "Git LFS pointer"),
         ("m.tflite", POINTER, "Git LFS pointer"),
-        ("m.keras", b"PK\x03\x04....", "Keras"),
+        ("m.keras", b"PK\x03\x04....", "truncated or damaged"),
         ("m.h5", b"\x89HDF\r\n\x1a\n", "Keras"),
         ("m.pb", b"", "empty"),
         ("data.pb", record_file([b"one", b"two"]), "is a TFRecord file"),

@@ -12,7 +12,7 @@ from harness.engine.profiles import PROFILES
 from harness.engine.scenario import Scope, bundled_scenarios
 from harness.judging.ledger import Ledger
 from harness.kinds.programs.drawing import Drawing
-from harness.operations.programs import run_moved, run_whole
+from harness.kinds.programs.running import run_moved, run_whole
 from harness.patches.edit_rules import MUTANTS, originals_of
 from harness.programs.program import Program
 from harness.programs.state import Step

@@ -1,4 +1,4 @@
-"""`programs`: a cell for each op of some kinds of state, tested as one step of short programs."""
+"""`programs_on`: a cell for each op of some kinds of state, as one step of short programs."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from harness.judging.computations import Outputs
 from harness.judging.shrinking import Fit
 from harness.kinds.op_cells import ALL_ZERO, OpCells, is_all_zero, parts_for
 from harness.kinds.programs.drawing import Drawing
-from harness.operations.programs import run_in_interpreter, run_moved, run_whole
+from harness.kinds.programs.running import run_in_interpreter, run_moved, run_whole
 from harness.programs.graph import Graph
 from harness.programs.graph_state import GraphState, Run
 from harness.programs.lite_model import model_of
@@ -33,7 +33,7 @@ _NO_CHANGE = "The step changes nothing that the program shows"
 
 
 @dataclass(kw_only=True, eq=False)
-class Programs(OpCells):
+class ProgramCells(OpCells):
     states: Sequence[type[State[Any]]]
 
     checks = ("step *",)
@@ -61,6 +61,9 @@ class Programs(OpCells):
             ways += [(wheel, other), (other, wheel)]
         for writer, reader in ways:
             yield Cell(scenario=self.name, op=whole.op, variant=MOVED, writer=writer, reader=reader)
+
+    def can_test(self, op: str) -> bool:
+        return self._state_for(op) is not None
 
     def cases_in(self, cell: Cell, scope: Scope) -> Cases:
         drawing, profile = self._drawing(cell, scope), scope.profile
@@ -137,10 +140,10 @@ class Programs(OpCells):
         return Drawing(state, str(cell.op), dtypes, cell.variant == MOVED, (*parts_for(cell),))
 
 
-def programs(*states: type[State[Any]], name: str, quick: str = "") -> Programs:
+def programs_on(*states: type[State[Any]], name: str, quick: str = "") -> ProgramCells:
     """One test for each op that these states have a step for. `quick` names that profile's."""
     needs = run_whole if issubclass(states[0], GraphState) else run_in_interpreter
-    return Programs(name=name, states=states, quick=(*quick.split(),), readers=[needs])
+    return ProgramCells(name=name, states=states, quick=(*quick.split(),), readers=[needs])
 
 
 def _as_case(program: Program) -> Case:

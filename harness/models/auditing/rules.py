@@ -15,6 +15,7 @@ from harness.judging.predictions import Prediction
 from harness.models.auditing.builds import Build, Failure, Outcome
 from harness.models.auditing.loaders import LOADERS, SCENARIOS_OF_OPS, WRITERS, Loader
 from harness.models.reading.stored import Misstored, Stored
+from harness.subjects.cc import Cc
 from harness.subjects.full import REFERENCE_ENDPOINT
 from harness.subjects.subject import stock_endpoints
 from harness.values.architectures import S390X, Architecture
@@ -54,7 +55,7 @@ class Rules:
 
     def loaders(self, kind: str) -> list[Loader]:
         """A whole TensorFlow was asked through Python, which says nothing of its C++ loaders."""
-        in_python = [each for each in LOADERS[kind] if each.subject != "cc"]
+        in_python = [each for each in LOADERS[kind] if each.subject != Cc.name]
         return in_python if self.build and self.build.is_whole and in_python else LOADERS[kind]
 
     def is_known(self, loader: Loader, stored: Stored) -> bool:
