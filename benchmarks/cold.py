@@ -8,6 +8,7 @@ What it has measured is kept there, so the same command takes up a run that was 
 
 import argparse
 import contextlib
+import functools
 import json
 import os
 import re
@@ -20,6 +21,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import psutil
+from keras_models import export
 from speed import HERE, Row, quietly, ratio
 
 from harness.reports.markdown import table
@@ -47,6 +49,15 @@ class Clone:
     def __init__(self, commit: str, folder: Path) -> None:
         self._commit, self._folder = commit, folder
 
+    def tabular_model(self) -> Path:
+        """As `repair` leaves it."""
+        folder = self._folder / "models"
+        if not (folder / "repaired").exists():
+            export(folder, "tabular")
+            command = self._installed() / OUR_COMMAND
+            quietly(command, "repair", folder / "tabular", "-o", folder / "repaired")
+        return folder / "repaired"
+
     def first_run(self) -> Cost:
         return self._main_job("first")
 
@@ -73,6 +84,11 @@ class Clone:
             self._cost(f"prove-{n}", *command, f"--patch={self._patch(file, n)}") for n in (3, 4)
         ]
 
+    def verification(self, name: str, model: Path, *options: str) -> Cost:
+        """With a cache that only `verify` fills."""
+        command = OUR_COMMAND, "verify", "--runner=qemu", str(model), *options
+        return self._cost(f"verify-{name}", *command, cache="models-cache")
+
     def _main_job(self, name: str) -> Cost:
         report = f"--xarch-report={self._folder / name}"
         return self._cost(name, PYTEST, "-m", "cross_arch", "-n", "2", *SAME_CASES, report)
@@ -91,13 +107,13 @@ class Clone:
         patch.write_text(f"--- a/{path}\n+++ b/{path}\n{hunk}")
         return patch
 
-    def _cost(self, name: str, *command: str) -> Cost:
+    def _cost(self, name: str, *command: str, cache: str = "cache") -> Cost:
         record, output = self._folder / f"{name}.json", self._folder / f"{name}.txt"
         if not record.exists():
             root = self._installed()
-            if name == "first":  # An attempt that was stopped has left a part of it.
-                shutil.rmtree(self._folder / "cache", ignore_errors=True)
-            status, cost = _measured(command, root, self._folder / "cache", output)
+            if name.endswith("first"):  # An attempt that was stopped has left a part of it.
+                shutil.rmtree(self._folder / cache, ignore_errors=True)
+            status, cost = _measured(command, root, self._folder / cache, output)
             print(f"{output}: {cost}", file=sys.stderr)
             if status:
                 sys.exit(f"{command} ended with {status}; see {output}")
@@ -168,8 +184,35 @@ def tests(this: Clone, other: Clone) -> Iterator[Row]:
     yield "CPU for the README's test command, from an empty cache", "at most 0.5", measured
 
 
+def verify(this: Clone, other: Clone) -> Iterator[Row]:
+    model = this.tabular_model()
+    for name, signature, what, goal in (
+        ("first", "examples", "the first `verify` of a tabular model, from an empty cache", 0.4),
+        ("another", "serve", "another signature of it", 0.2),
+    ):
+        cpu_of = functools.partial(_cpu_to_verify, name, model, f"--signature={signature}")
+        yield f"CPU for {what}", f"at most {goal}", _side_by_side(cpu_of, this, other)
+    few, many = (
+        this.verification(f"{count}-rows", model, f"--inputs={_rows(model.parent, count)}")
+        for count in (10_000, 100_000)
+    )
+    yield "CPU for 100,000 rows of a CSV, against 10,000", "at most 10", ratio(many.cpu, few.cpu)
+    yield "Peak memory for the same", "flat", f"{many.gigabytes / few.gigabytes:.2f}"
+
+
+def _cpu_to_verify(name: str, model: Path, option: str, clone: Clone) -> float:
+    return clone.verification(name, model, option).cpu
+
+
+def _rows(folder: Path, count: int) -> Path:
+    rows = (f"{n % 50_000 / 100},{('DE', 'JP', 'US')[n % 3]},5411\n" for n in range(count))
+    path = folder / f"{count}.csv"
+    path.write_text("amount,country,merchant\n" + "".join(rows))
+    return path
+
+
 MEASURES: dict[str, Callable[[Clone, Clone], Iterator[Row]]] = {
-    measure.__name__: measure for measure in (first, later, patches, prove, tests)
+    measure.__name__: measure for measure in (first, later, patches, prove, tests, verify)
 }
 
 

@@ -2,8 +2,8 @@
 
     python benchmarks/keras_models.py NEW_FOLDER NAME...
 
-Each is exported as the SavedModel NAME. Those that take images are also converted, to NAME.tflite
-and NAME-int8.tflite.
+Each is saved as NAME.keras and exported as the SavedModel NAME. Those that take images are also
+converted, to NAME.tflite and NAME-int8.tflite. Those with named inputs also take a `tf.Example`.
 """
 
 import subprocess
@@ -34,6 +34,22 @@ def text():
         layers.Embedding(12, 8), layers.LSTM(8), layers.Dense(2, activation="softmax"),
     ])
 
+def lstm():
+    return keras.Sequential([
+        keras.Input((6, 2)), layers.LSTM(8, return_sequences=True), layers.LSTM(4),
+        layers.Dense(1, activation="sigmoid"),
+    ])
+
+def tabular():
+    dtypes = {"amount": "float32", "country": "string", "merchant": "int64"}
+    given = {name: keras.Input((1,), dtype=dtype, name=name) for name, dtype in dtypes.items()}
+    x = layers.Concatenate()([
+        layers.Normalization(mean=80.0, variance=900.0)(given["amount"]),
+        layers.StringLookup(vocabulary=["DE", "JP", "US"], output_mode="one_hot")(given["country"]),
+        layers.IntegerLookup(vocabulary=[5411, 5812], output_mode="multi_hot")(given["merchant"]),
+    ])
+    return keras.Model(given, layers.Dense(1, "sigmoid")(layers.Dense(16, "relu")(x)))
+
 def transformer():
     tokens = keras.Input((8,), dtype="int32")
     x = layers.Embedding(16, 16)(tokens)
@@ -53,9 +69,23 @@ def mobilenet():
 def images(model, count):
     return np.random.uniform(0.05, 1, (count, *model.input_shape[1:])).astype("float32")
 
+def export_for_examples(model, path):
+    specs = {name: tf.TensorSpec(x.shape, x.dtype, name) for name, x in model.input.items()}
+    features = {name: tf.io.FixedLenFeature([1], spec.dtype) for name, spec in specs.items()}
+    archive = keras.export.ExportArchive()
+    archive.track(model)
+    archive.add_endpoint("serve", lambda columns: model(columns), [specs])
+    parsing = lambda examples: model(tf.io.parse_example(examples, features))
+    archive.add_endpoint("examples", parsing, [tf.TensorSpec([None], tf.string, "examples")])
+    archive.write_out(path)
+
 for name in sys.argv[2:]:
     keras.utils.set_random_seed(1)
     model, path = globals()[name](), f"{sys.argv[1]}/{name}"
+    model.save(f"{path}.keras")
+    if isinstance(model.input, dict):
+        export_for_examples(model, path)
+        continue
     takes_images = len(model.input_shape) == 4
     if takes_images:
         model(images(model, 1))

@@ -7,6 +7,7 @@ passed over, and one that the list lacks is searched for.
 """
 
 import contextlib
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -23,6 +24,11 @@ from harness.host import CommandError
 FOLDER = Path(__file__).with_name("lists")
 # It and numeric_op.h define classes of one name.
 _CLASHING_HEADER = "/cwise_ops_common.h"
+_XLAS = re.compile(r"(third_party/xla|generated)/xla/(?!tsl/)|tensorflow/compiler/")
+
+
+def is_xlas(name: str) -> bool:
+    return bool(_XLAS.match(name))
 
 
 def listed(program: str) -> list[str]:
@@ -33,12 +39,13 @@ def listed(program: str) -> list[str]:
 def groups_among(
     files: Iterable[str], sources: Sources, options: Callable[[str], Options]
 ) -> list[Group]:
+    """XLA's files keep to themselves, so that a worker without them has the same other groups."""
     alike = defaultdict(list)
     for name in filter(sources.path, files):
-        alike[options(name), _CLASHING_HEADER in sources.text(name)].append(name)
+        alike[options(name), _CLASHING_HEADER in sources.text(name), is_xlas(name)].append(name)
     return [
         group
-        for (shared, _), names in alike.items()
+        for (shared, *_), names in alike.items()
         for group in form_groups(sources, names, partial(group_size, options=shared), shared.flags)
     ]
 

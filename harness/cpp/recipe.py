@@ -124,7 +124,7 @@ class Recipe(ABC):
 
         own = [worker_files("**/*.h"), worker_files("**/*.cc"), code_behind(type(self).__module__)]
         usual = self.listed(self.name)
-        inputs = [self.tree.identity, TOOLS, sysroot(architecture), own, usual]
+        inputs = [self.title, self.tree.identity, TOOLS, sysroot(architecture), own, usual]
         tree = [self.tree.place] if isinstance(self.tree.place, BuildStep) else []
         needs = [
             *tree,

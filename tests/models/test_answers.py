@@ -112,8 +112,10 @@ def test_a_patch_is_run_by_verify_and_its_report_gives_the_rules(schema, tmp_pat
     assert {t["dtype"]: t["at_risk"] for t in tensors if t["name"] == "value_0000"} == {
         "int32": False
     }
-    floats = samples.const_model(schema, tmp_path / "floats", [Tensor.telling("int64")])
-    assert audited(command, floats, *fixed)["answer"] == "unknown"
+    for placement, answer in ("top_level", "no"), ("function", "unknown"):
+        untried = [Tensor.telling("int64")]
+        model = samples.const_model(schema, tmp_path / placement, untried, placement)
+        assert audited(command, model, *fixed)["answer"] == answer
 
 
 @pytest.mark.wheel

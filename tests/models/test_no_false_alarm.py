@@ -8,6 +8,7 @@ import pytest
 from harness.engine.pool import WorkerPool
 from harness.judging.closeness import compare
 from harness.judging.distortions import unswapped
+from harness.models.inputs.arrays import NamedArrays
 from harness.models.reading.locating import locate
 from harness.models.reading.model import open_model
 from harness.models.verifying.verify import Options, verify
@@ -112,7 +113,7 @@ def test_a_graph_is_held_to_the_same_tree_on_amd64(pool, models, cpus, matches):
     )
     patch = Change("mine", "", (edit,)).as_patch(originals_of(pool.subjects))
     with WorkerPool(replace(pool.settings, patches=(patch,), cc="pinned")) as faulty:
-        options = Options(inputs={"x": np.array([1.0, 2.0])})
+        options = Options(inputs=NamedArrays("given", {"x": np.array([1.0, 2.0])}))
         [output] = verify(open_model(pool, locate(models / "total")), pool, faulty, options).outputs
         assert "cc-amd64" in faulty.facts
     assert output.matches is matches

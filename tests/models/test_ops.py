@@ -73,7 +73,11 @@ def test_an_op_is_named_and_mended(
 @pytest.mark.parametrize("name", ["cross", pytest.param("examples", marks=pytest.mark.slow)])
 def test_an_op_that_cannot_be_mended(models, tmp_path, command, verify_of, name):
     status, out, _ = command("audit", models / name)
-    assert (status, "SparseCrossHashed" in out, "cannot fix" in out) == (1, True, True)
+    assert (status, "SparseCrossHashed" in out, "replace SparseCrossHashed" in out) == (
+        1,
+        True,
+        True,
+    )
     status, out, _ = command("repair", models / name, "-o", tmp_path / "out")
     assert (status, "Ops that cannot be rewritten" in out) == (1, True)
     [output] = verify_of(tmp_path / "out").outputs

@@ -1,11 +1,12 @@
 """The `cc` subject: TensorFlow's C++ runtime, built from source."""
 
+import functools
 from collections.abc import Collection
 
 from harness.cpp.flags import BUILD_FACTS
 from harness.cpp.sources import is_tree_source
 from harness.protocol import messages
-from harness.subjects.cc.recipe import Runtime
+from harness.subjects.cc.recipe import Runtime, RuntimeForModels
 from harness.subjects.cc.roots import has_xla
 from harness.subjects.lite.recipe import is_lites
 from harness.subjects.tree_subject import TreeSubject
@@ -46,6 +47,14 @@ class Cc(TreeSubject[Runtime]):
         messages.TakeHeld,
         *_XLA_OPERATIONS,
     )
+
+    @functools.cached_property
+    def recipe(self) -> Runtime:
+        """For a user's model, no more is built than it needs, unless the main job has built it."""
+        whole = super().recipe
+        if self.settings.is_confined and not self.cache.has(whole.stock(self.architecture)):
+            return RuntimeForModels(self.cache, self.tree())
+        return whole
 
     def has_source_for(self, path: str) -> bool:
         return is_tree_source(path) and not is_lites(path)

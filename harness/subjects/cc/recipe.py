@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.cache.store import BuildStep
 from harness.cpp import decoders
 from harness.cpp.contents import Contents
+from harness.cpp.file_lists import is_xlas
 from harness.cpp.flags import VARIABLE_KERNELS, VARIABLE_OPS_LEFT_OUT, RuntimeOptions
 from harness.cpp.objects import Options
 from harness.cpp.protos import protoc, tree_sources, with_generated_code
@@ -32,6 +33,7 @@ _FILES_BY_DTYPE = {"half": "float16", "double": "float64"} | {
 # The runtime rewrites functional control flow into these.
 _LOWERED = re.compile(r"(Stateless)?(If|While|Case)")
 _LOWERED_TO = "Switch"
+_FOR_SCENARIOS = re.compile(r"worker/(compressed|proto_files|records|slices|snapshots|xla)\.cc")
 
 
 class Runtime(Recipe):
@@ -113,6 +115,22 @@ class Runtime(Recipe):
     @functools.cached_property
     def registrations(self) -> Registrations:
         return Registrations(self.stock_sources)
+
+
+class RuntimeForModels(Runtime):
+    """Without XLA, and without our code for the scenarios alone."""
+
+    title = "the part of TensorFlow's runtime that models need"
+    seconds = 240
+
+    def roots(self, sources: Sources) -> list[str]:
+        every = super().roots(sources)
+        return [name for name in every if not (is_xlas(name) or _FOR_SCENARIOS.fullmatch(name))]
+
+    def listed(self, program: str) -> list[str]:
+        """The kernels of `quick` are no guide to a model's."""
+        usual = super().listed(program) if program == self.name else []
+        return [name for name in usual if not is_xlas(name)]
 
 
 def _only_dtype_of(file: str) -> str | None:
