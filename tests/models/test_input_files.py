@@ -179,3 +179,14 @@ def test_an_example_that_ends_in_zero_arrives_whole(read, schema):
 def test_other_files_are_named_for_what_they_are(read, name, content, cause):
     with pytest.raises(BadInputError, match=cause):
         read(name, content)
+
+
+def test_a_space_after_every_comma_is_no_part_of_a_value(read):
+    assert read("spaced.csv", CLEAN.replace(", ", ",").replace(",", ", ")) == read("a.csv", CLEAN)
+    assert read("b.csv", CLEAN.replace(",Z", ", Z")) != read("a.csv", CLEAN)
+
+
+def test_numbered_columns_go_by_their_numbers(read):
+    wanted = signature(x=("int32", (-1, 3)))
+    shuffled = read("a.csv", "x_10,x_2,x_9\n3,1,2\n", wanted)
+    assert shuffled == read("b.csv", "1,2,3\n", wanted)

@@ -70,6 +70,14 @@ def test_an_op_is_named_and_mended(
     assert before == after != {}
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("fix", "status"), [("arg-max-axis", 0), ("top-level-const", 1)])
+def test_a_patch_clears_an_op_only_if_it_mends_it(models, tmp_path, command, fix, status):
+    (patch := tmp_path / "fix.diff").write_text(command("patch", fix)[1])
+    found, out, _ = command("verify", models / "arg_max", "--runner=qemu", "--patch", patch)
+    assert (found, "arg-max-axis" in out) == (status, bool(status)), out
+
+
 @pytest.mark.parametrize("name", ["cross", pytest.param("examples", marks=pytest.mark.slow)])
 def test_an_op_that_cannot_be_mended(models, tmp_path, command, verify_of, name):
     status, out, _ = command("audit", models / name)

@@ -40,6 +40,11 @@ class Spreadsheet(Source):
         lines = sample.decode(self._encoding, "ignore").splitlines()[:200]
         # The one that gives most lines the same width. In a tie, commas are decimal marks.
         self._delimiter = max(_DELIMITERS, key=lambda each: _agreement(lines, each))
+        # A space after every delimiter is layout. After only some, it is part of a value.
+        spaced = (
+            line.count(f"{self._delimiter} ") == line.count(self._delimiter) for line in lines
+        )
+        self._is_spaced = all(spaced)
 
     def batches(self, signature: Signature) -> Iterator[Batch]:
         rows = self._rows()
@@ -59,7 +64,9 @@ class Spreadsheet(Source):
     def _rows(self) -> Iterator[Row]:
         """Those with anything in them."""
         with self._path.open(encoding=self._encoding, newline="") as file:
-            reader = csv.reader(file, delimiter=self._delimiter, strict=True)
+            reader = csv.reader(
+                file, delimiter=self._delimiter, skipinitialspace=self._is_spaced, strict=True
+            )
             try:
                 yield from ((reader.line_num, row) for row in reader if any(map(str.strip, row)))
             except (csv.Error, UnicodeError) as error:
@@ -145,7 +152,7 @@ def _agreement(lines: Sequence[str], delimiter: str) -> tuple[int, bool]:
 
 
 def _columns_named(titles: Sequence[str], signature: Signature) -> dict[str, list[int]]:
-    """An input with several values has columns such as `x_0` or `x[0]`, in their order."""
+    """An input with several values has columns such as `x_0` or `x[0]`, by their numbers."""
     inputs = {name.casefold(): name for name in signature.inputs}
     columns: dict[str, list[int]] = {}
     for at, title in enumerate(title.strip() for title in titles):
@@ -153,4 +160,5 @@ def _columns_named(titles: Sequence[str], signature: Signature) -> dict[str, lis
         names = (s if s in signature.inputs else inputs.get(s.casefold()) for s in stems)
         if name := next(filter(None, names), None):
             columns.setdefault(name, []).append(at)
-    return columns
+    numbers = [[*map(int, re.findall(r"\d+", title))] for title in titles]
+    return {name: sorted(each, key=numbers.__getitem__) for name, each in columns.items()}
