@@ -105,17 +105,22 @@ def test_no_slack_lets_a_reversed_value_pass():
     assert compare(right, unswapped(right), slack=1e9).difference.startswith("element 0")
 
 
-@pytest.mark.parametrize(("cpus", "matches"), [("defined(__s390x__)", False), ("1", True)])
-def test_a_graph_is_held_to_the_same_tree_on_amd64(pool, models, cpus, matches):
+@pytest.mark.parametrize(
+    ("cpus", "is_the_trees", "matches"),
+    [("defined(__s390x__)", True, False), ("1", True, True), ("1", False, False)],
+)
+def test_a_graph_is_held_to_the_unpatched_tree_on_amd64(pool, models, cpus, is_the_trees, matches):
     no_shift = f"\\g<0>\n#if {cpus}\ncontext->set_output(0, context->input(0)); return;\n#endif\n"
     edit = Edit(
         "core/kernels/roll_op.cc", r"void Compute\(OpKernelContext\* context\).*\n", no_shift
     )
     patch = Change("mine", "", (edit,)).as_patch(originals_of(pool.subjects))
     with WorkerPool(replace(pool.settings, patches=(patch,), cc="pinned")) as faulty:
+        if is_the_trees:
+            faulty.stock = lambda: faulty  # As in a named tree that has the change.
         options = Options(inputs=NamedArrays("given", {"x": np.array([1.0, 2.0])}))
         [output] = verify(open_model(pool, locate(models / "total")), pool, faulty, options).outputs
-        assert "cc-amd64" in faulty.facts
+        assert "cc-amd64" in faulty.stock().facts
     assert output.matches is matches
     assert "same tree" in output.detail if matches else output.first_differing_node.op == "Roll"
 

@@ -63,7 +63,7 @@ def test_a_big_endian_header_stops_every_command_until_the_order_is_named(pool, 
     assert not out.exists()
     status, text, _ = command("audit", model, "--writer-order", "big")
     assert (status, "[1, 2] becomes [16777216, 33554432]" in text) == (1, True)
-    assert "at risk on amd64" in text
+    assert text.splitlines()[-1].startswith("No: with stock TensorFlow on amd64")
     assert command("repair", model, "-o", out, "--writer-order", "big")[0] == 0
     status, text, _ = command("audit", out, "--json")
     found = {t["sha256"] for t in json.loads(text)["tensors"] if t["name"] == "value_0000"}
