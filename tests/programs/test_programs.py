@@ -123,6 +123,13 @@ def test_a_failure_names_the_first_step_that_differs(pool):
     assert result.problem.difference.what == "step 2 (ResourceCountUpTo): state 1"
 
 
+@pytest.mark.slow
+@pytest.mark.s390x
+def test_the_control_has_the_kernels_of_lists():
+    done = command("mutants", "program-list-index", "--seed=1", "--control", "--runner=qemu")
+    assert "on amd64 that cell is: pass" in done.stdout
+
+
 @pytest.mark.s390x
 def test_verify_runs_a_pipeline(pool, tmp_path):
     """From TensorFlow's bug report 39170."""

@@ -22,6 +22,8 @@ _NOT_MOBILE = re.compile(
     r"tensorflow/core/kernels/(lrn_op|data/(dataset_ops|finalize_dataset_op|model_dataset_op))\.cc"
 )
 _WANTS_C_MATHS = "tensorflow/core/kernels/uniform_quant_ops/math_utils.cc"
+# On amd64 alone their header has code for pluggable devices, which needs StreamExecutor.
+_PLUGGABLE = re.compile(r"tensorflow/core/kernels/(list_kernels|ragged_tensor_to_tensor_op)\.cc")
 _PROTO_POOL = "tensorflow/core/util/proto/local_descriptor_pool_registration.cc"
 ALSO_REGISTERED = {"DecodeProtoV2": _PROTO_POOL, "EncodeProto": _PROTO_POOL}
 """For an op, a file that its kernel needs and that no symbol leads to."""
@@ -37,6 +39,8 @@ def options_for(source: str, usual: Options, cache: Cache, architecture: Archite
         return replace(usual, prelude=f"{usual.prelude}#undef IS_MOBILE_PLATFORM\n")
     if source == _WANTS_C_MATHS:
         return replace(usual, prelude=f"{usual.prelude}#include <math.h>\n")
+    if _PLUGGABLE.fullmatch(source):
+        return replace(usual, prelude=f"{usual.prelude}#define PLATFORM_CHROMIUMOS\n")
     return usual
 
 
