@@ -15,6 +15,7 @@ from harness.engine.trial import Trial
 from harness.errors import CouldNotRunError, UnsupportedError
 from harness.judging.computations import Outputs
 from harness.judging.distortions import unswapped
+from harness.judging.results import CellResult
 from harness.kinds.comparing import CallComparison, Make
 from harness.protocol.messages import XNNPACK
 from harness.protocol.programs import ALWAYS_BUILT_DTYPES, Ops
@@ -59,7 +60,7 @@ class OpCells(Scenario):
         return {*self.quick, *(_more_ops(scope, subject_name) if scope else ())} - {XNNPACK}
 
     def delegated(self, cells: Iterable[Cell], scope: Scope | None) -> Iterator[Cell]:
-        """The same with XNNPACK, in the night or if a patch bears on it."""
+        """The same with XNNPACK, in the night, on request or if a patch bears on it."""
         for cell in cells if self.runs_tflite else ():
             more = _more_ops(scope, cell.reader.subject) if scope else ()
             if (scope and scope.profile.sweeps_every_op) or XNNPACK in more:
@@ -126,7 +127,12 @@ class OpCells(Scenario):
             raise UnsupportedError(f"Not swept: {reason}")
 
 
-def parts_for(cell: Cell) -> Ops:
+def ops_to_name(cells: Iterable[CellResult]) -> set[str]:
+    """As `--xarch-op`, so that a run has these cells whatever its patches."""
+    return {op for cell in cells if cell.op for op in (cell.op, *parts_for(cell))}
+
+
+def parts_for(cell: Cell | CellResult) -> Ops:
     """What it needs built besides kernels."""
     return {XNNPACK: ALWAYS_BUILT_DTYPES} if cell.variant == WITH_XNNPACK else {}
 
@@ -140,6 +146,6 @@ def _more_ops(scope: Scope, subject_name: str) -> Iterator[str]:
     subject = scope.subjects[subject_name]
     if scope.profile.sweeps_every_op:
         yield from subject.ops()
-    yield from (op for op in scope.subjects.settings.ops if op in subject.ops())
+    yield from (op for op in scope.subjects.settings.ops if op == XNNPACK or op in subject.ops())
     for path in scope.subjects.apply_patches().paths_taken_by(subject_name):
         yield from subject.ops_in(path)

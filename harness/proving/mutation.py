@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from harness.errors import BadInputError, CouldNotRunError
 from harness.judging.results import CellResult
+from harness.kinds.op_cells import ops_to_name
 from harness.patches.edit_rules import Change, originals_of
 from harness.run import run_cells
 from harness.settings import Selection, Settings
@@ -56,7 +57,7 @@ def _first_catch(mutated: Settings, likeliest: str) -> CellResult | None:
             tried.update(cell.id for cell in cells)
             if (last := cells[-1]).verdict is not Verdict.FAIL:
                 break
-            stock = replace(mutated, patches=(), ops=(last.op,) if last.op else ())
+            stock = replace(mutated, patches=(), ops=tuple(ops_to_name([last])))
             stock = replace(stock, tests=(last.test_file,) if last.test_file else ())
             (anyway,) = _cells_run(stock, replace(_UNTIL_A_FAILURE, id_prefix=last.id))
             if not anyway.verdict.is_red:  # A cell that is red anyway has caught nothing.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.engine.scenario import bundled_cells
 from harness.errors import BadInputError, CouldNotRunError
+from harness.kinds.op_cells import ops_to_name
 from harness.progress import progress
 from harness.proving.baselines import Baseline, settings_of
 from harness.proving.bystanders import Bystanders
@@ -74,7 +75,7 @@ def proof_runs(patched: Settings, arguments: Sequence[str], folder: Path) -> dic
 def _ops_added(after: Report) -> tuple[str, ...]:
     """By the patch. They must be run without it too."""
     usual = {cell.op for _, cell in bundled_cells(stock_endpoints())}
-    return tuple(sorted({cell.op for cell in after.cells if cell.op and cell.op not in usual}))
+    return tuple(sorted(ops_to_name(after.cells) - usual))
 
 
 def _tests_added(after: Report) -> tuple[str, ...]:

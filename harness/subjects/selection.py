@@ -9,6 +9,7 @@ from harness.cpp.upstream.files import all_tests, is_test_file, tests_below
 from harness.errors import BadInputError
 from harness.patches.applying import PatchedFiles, apply_patches
 from harness.patches.diffs import is_inside
+from harness.protocol.messages import XNNPACK
 from harness.settings import Settings
 from harness.subjects.cc import Cc
 from harness.subjects.subject import SUBJECTS, Subject, subject_named
@@ -63,7 +64,7 @@ class Subjects:
         if self.settings.cc and self.tree().is_users_own:
             self[Cc.name].check_patched({})
         for op in self.settings.ops:
-            if not any(op in subject.ops() for subject in self):
+            if op != XNNPACK and not any(op in subject.ops() for subject in self):
                 raise BadInputError(f"TensorFlow {self.tree()} has no op {op}")
         for test in self.settings.tests:
             self._check_test(test)

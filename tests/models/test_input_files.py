@@ -190,3 +190,8 @@ def test_numbered_columns_go_by_their_numbers(read):
     wanted = signature(x=("int32", (-1, 3)))
     shuffled = read("a.csv", "x_10,x_2,x_9\n3,1,2\n", wanted)
     assert shuffled == read("b.csv", "1,2,3\n", wanted)
+
+
+def test_a_table_is_not_fed_to_the_signature_that_takes_examples(tmp_path):
+    (tmp_path / "rows.csv").write_text(CLEAN)
+    assert [*given_inputs([SERIALIZED, TABLE], read_inputs(None, tmp_path / "rows.csv"))] == [TABLE]

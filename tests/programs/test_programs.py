@@ -125,8 +125,9 @@ def test_a_failure_names_the_first_step_that_differs(pool):
 
 @pytest.mark.slow
 @pytest.mark.s390x
-def test_the_control_has_the_kernels_of_lists():
-    done = command("mutants", "program-list-index", "--seed=1", "--control", "--runner=qemu")
+@pytest.mark.parametrize("mutant", ["program-list-index", "program-xnnpack-rank"])
+def test_lists_and_xnnpack_have_a_baseline_and_a_control(mutant):
+    done = command("mutants", mutant, "--seed=1", "--control", "--runner=qemu")
     assert "on amd64 that cell is: pass" in done.stdout
 
 

@@ -43,6 +43,10 @@ class Source(ABC):
     def batches(self, signature: Signature) -> Iterator[Batch]:
         """Raises NoInputError if it does not fit this signature."""
 
+    def meant_for(self, signatures: Sequence[Signature]) -> Sequence[Signature]:
+        """Those to which it is to be fitted."""
+        return signatures
+
     def check_all_used(self, signatures: Sequence[Signature]) -> None:  # noqa: B027
         """Once it has been fitted to each."""
 
@@ -59,7 +63,7 @@ class Given:
 def given_inputs(signatures: Sequence[Signature], source: Source) -> dict[Signature, Given]:
     """For those that it fits. All of it is read now, so that a bad row costs no build."""
     given, misfits = {}, []
-    for signature in signatures:
+    for signature in source.meant_for(signatures):
         try:
             if sum(1 for batch in source.batches(signature) if batch.tensors):
                 given[signature] = Given(source, signature)

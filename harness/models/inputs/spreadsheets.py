@@ -46,6 +46,12 @@ class Spreadsheet(Source):
         )
         self._is_spaced = all(spaced)
 
+    def meant_for(self, signatures: Sequence[Signature]) -> Sequence[Signature]:
+        """A header that names one signature's inputs is no row of values for another."""
+        head = [*itertools.islice(self._rows(), _ROWS_BEFORE_THE_HEADER)]
+        named = [s for s in signatures if any(_columns_named(cells, s) for _, cells in head)]
+        return named or signatures
+
     def batches(self, signature: Signature) -> Iterator[Batch]:
         rows = self._rows()
         head = [*itertools.islice(rows, _ROWS_BEFORE_THE_HEADER)]

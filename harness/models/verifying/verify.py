@@ -198,10 +198,9 @@ def _inputs_for(
     given: dict[Signature, Iterable[Batch]] = dict.fromkeys(signatures, ())
     if source:
         return given | given_inputs(signatures, source), [*source.remarks]
-    with contextlib.suppress(BadInputError):  # They may all be for another signature.
-        return given | given_inputs(
-            signatures, Requests(model.warm_up)
-        ) if model.warm_up else given, []
+    if model.warm_up:
+        with contextlib.suppress(BadInputError):  # They may all be for another signature.
+            given |= given_inputs(signatures, Requests(model.warm_up))
     return given, []
 
 
