@@ -192,9 +192,10 @@ def verify(this: Clone, other: Clone) -> Iterator[Row]:
     ):
         cpu_of = functools.partial(_cpu_to_verify, name, model, f"--signature={signature}")
         yield f"CPU for {what}", f"at most {goal}", _side_by_side(cpu_of, this, other)
-    few, many = (
+    # The first builds the kernels for all signatures.
+    _, few, many = (
         this.verification(f"{count}-rows", model, f"--inputs={_rows(model.parent, count)}")
-        for count in (10_000, 100_000)
+        for count in (10, 10_000, 100_000)
     )
     yield "CPU for 100,000 rows of a CSV, against 10,000", "at most 10", ratio(many.cpu, few.cpu)
     yield "Peak memory for the same", "flat", f"{many.gigabytes / few.gigabytes:.2f}"

@@ -176,7 +176,11 @@ def _outcome(model: Model, result: Verification) -> tuple[str, str]:
             "its stored tensors load rightly",
             "no output was compared, so run it before you rely on it",
         )
-    if any(output.inputs != "given" for output in outputs):
+    kinds = {output.inputs for output in outputs}
+    if "given" in kinds and len(kinds) > 1:
+        next_step = "give --inputs for the other signatures too, if you use them"
+        return "it gives amd64's results for the inputs given and for generated ones", next_step
+    if kinds - {"given"}:
         return "it gives amd64's results for generated inputs", "give --inputs to try your own"
     return "it gives amd64's results for the inputs given", "you can move it as it is"
 
