@@ -61,9 +61,11 @@ class OpCells(Scenario):
 
     def delegated(self, cells: Iterable[Cell], scope: Scope | None) -> Iterator[Cell]:
         """The same with XNNPACK, in the night, on request or if a patch bears on it."""
-        for cell in cells if self.runs_tflite else ():
-            more = _more_ops(scope, cell.reader.subject) if scope else ()
-            if (scope and scope.profile.sweeps_every_op) or XNNPACK in more:
+        if not (scope and self.runs_tflite):
+            return
+        more_ops = functools.cache(lambda subject: {*_more_ops(scope, subject)})
+        for cell in cells:
+            if scope.profile.sweeps_every_op or XNNPACK in more_ops(cell.reader.subject):
                 yield replace(cell, variant=WITH_XNNPACK)
 
     @property
